@@ -1,0 +1,1 @@
+//! BSPlib's C interface on Superstep.

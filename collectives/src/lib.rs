@@ -1,0 +1,1 @@
+//! Superstep's collective algorithms and the choice among them.

@@ -1,0 +1,1 @@
+//! Readers for host files, scheduler allocations and platform files.

@@ -1,0 +1,1 @@
+//! Superstep's launcher: agents, output and supervision.

@@ -1,0 +1,49 @@
+//! What every rank of a job knows alike.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Where the ranks run, and the job's settings. All ranks hold the same roster, so a choice that
+/// depends on it alone is the same everywhere.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roster {
+    /// For each rank, its index in `hosts`.
+    pub host_of: Vec<usize>,
+    /// The distinct hosts. The ranks of one host share its network link.
+    pub hosts: Vec<Host>,
+    /// The `BSP_*` settings by name, as the coordinator has them.
+    pub settings: BTreeMap<String, String>,
+    /// Whether the network is simulated.
+    pub simulated: bool,
+}
+
+/// One host of a job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    /// Its name, as the user gave it.
+    pub name: String,
+    /// Equal for hosts under one kernel, such as containers: their ranks share its cores.
+    pub kernel: u64,
+    /// The cores that its ranks may use between them.
+    pub cores: usize,
+}
+
+impl Roster {
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
+        self.host_of.len()
+    }
+
+    /// The host of `rank`.
+    pub fn host(&self, rank: usize) -> &Host {
+        &self.hosts[self.host_of[rank]]
+    }
+
+    /// How many ranks compete for each core where `rank` runs.
+    pub fn ranks_per_core(&self, rank: usize) -> f64 {
+        let own = self.host(rank);
+        let neighbours = self.host_of.iter().filter(|&&host| self.hosts[host].kernel == own.kernel);
+        neighbours.count() as f64 / own.cores.max(1) as f64
+    }
+}

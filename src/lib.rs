@@ -1,0 +1,1 @@
+//! Run one program on many machines over plain TCP.
