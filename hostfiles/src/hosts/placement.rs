@@ -1,0 +1,134 @@
+//! Which rank runs where.
+
+use std::fmt;
+
+use super::{Entry, Host, HostList, MAX_SLOTS};
+use crate::{Error, Result};
+
+/// The order in which ranks take slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MapBy {
+    /// Fill each line's slots before the next line's.
+    #[default]
+    Slot,
+    /// Deal one rank to each host in turn, skipping those whose slots are full.
+    Host,
+}
+
+/// The part that the launcher's own machine plays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Local {
+    /// It is a host like any other, if it is listed.
+    #[default]
+    Anywhere,
+    /// It runs rank 0, listed or not.
+    First,
+    /// It runs no rank.
+    Never,
+}
+
+/// How to place a job's ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Placing {
+    /// How many ranks. The default is one a slot.
+    pub ranks: Option<usize>,
+    /// The order in which they take slots.
+    pub map_by: MapBy,
+    /// What runs on the launcher's machine.
+    pub local: Local,
+}
+
+/// The host of every rank. It displays as one line a rank: `RANK HOST`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Placement {
+    /// The hosts that have ranks, each once, in order of their lowest rank.
+    pub hosts: Vec<Host>,
+    /// For each rank, its index in `hosts`.
+    pub host_of: Vec<usize>,
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut ranks = self.host_of.iter().enumerate();
+        ranks.try_for_each(|(rank, &host)| writeln!(f, "{rank} {}", self.hosts[host].name))
+    }
+}
+
+impl HostList {
+    /// Places ranks in slots, wrapping round when they run out, but never past a host's
+    /// `max_slots`. `here` is the name of the launcher's machine.
+    pub fn place(&self, placing: &Placing, here: &str) -> Result<Placement> {
+        let refuse = |cause: String| Err(Error::new(&self.origin, None, cause));
+        let is_here = |host: usize| self.hosts[host].is_machine(here);
+        let mut entries = self.entries.clone();
+        let mut unlisted = None;
+        match placing.local {
+            Local::Anywhere => {}
+            Local::Never => entries.retain(|entry| !is_here(entry.host)),
+            Local::First => match entries.iter().position(|entry| is_here(entry.host)) {
+                Some(first) => entries.rotate_left(first),
+                None => unlisted = Some(Host::named(here)),
+            },
+        }
+        if entries.is_empty() {
+            return refuse("no hosts are left once -nolocal removes this machine".to_owned());
+        }
+        let mut cycle = match placing.map_by {
+            MapBy::Slot => by_slot(&entries),
+            MapBy::Host => by_host(&entries, self.hosts.len()),
+        };
+        let ranks = placing.ranks.unwrap_or(cycle.len());
+        if !(1..=MAX_SLOTS).contains(&ranks) {
+            return refuse(format!("cannot place {ranks} ranks: a job has 1 to {MAX_SLOTS}"));
+        }
+
+        let hosts = Vec::from_iter(unlisted);
+        let mut placement = Placement { host_of: vec![0; hosts.len()], hosts };
+        let mut index_of = vec![None; self.hosts.len()];
+        let mut room: Vec<usize> =
+            self.hosts.iter().map(|host| host.max_slots.unwrap_or(usize::MAX)).collect();
+        while placement.host_of.len() < ranks {
+            if cycle.is_empty() {
+                let most = placement.host_of.len();
+                return refuse(format!("cannot place {ranks} ranks: max_slots allows {most}"));
+            }
+            cycle.retain(|&host| {
+                if room[host] > 0 && placement.host_of.len() < ranks {
+                    room[host] -= 1;
+                    placement.host_of.push(*index_of[host].get_or_insert_with(|| {
+                        placement.hosts.push(self.hosts[host].clone());
+                        placement.hosts.len() - 1
+                    }));
+                }
+                room[host] > 0
+            });
+        }
+        Ok(placement)
+    }
+}
+
+/// The host of each slot.
+fn by_slot(entries: &[Entry]) -> Vec<usize> {
+    entries.iter().flat_map(|entry| std::iter::repeat_n(entry.host, entry.slots)).collect()
+}
+
+fn by_host(entries: &[Entry], hosts: usize) -> Vec<usize> {
+    let mut slots = vec![0; hosts];
+    let mut open = Vec::new();
+    for entry in entries {
+        if slots[entry.host] == 0 {
+            open.push(entry.host);
+        }
+        slots[entry.host] += entry.slots;
+    }
+    let mut cycle = Vec::new();
+    while !open.is_empty() {
+        cycle.extend(&open);
+        open.retain(|&host| {
+            slots[host] -= 1;
+            slots[host] > 0
+        });
+    }
+    cycle
+}
