@@ -11,6 +11,7 @@
 
 mod error;
 mod hosts;
+pub mod platform;
 mod text;
 
 pub use error::{Error, Result};

@@ -17,6 +17,8 @@ pub use scheduler::Scheduler;
 use crate::{Result, text};
 use listing::Listings;
 
+const MAX_BYTES: usize = 16 << 20;
+
 /// The most hosts, slots or ranks that a list may have.
 pub(crate) const MAX_SLOTS: usize = 1_000_000;
 
@@ -81,12 +83,12 @@ pub struct HostList {
 impl HostList {
     /// Reads a host file in any of the known forms.
     pub fn read(path: &Path, variables: Variables<'_>) -> Result<HostList> {
-        HostList::parse(&text::read(path)?, &path.display().to_string(), variables)
+        HostList::parse(&text::read(path, MAX_BYTES)?, &path.display().to_string(), variables)
     }
 
     /// Reads the contents of a host file, which errors call `origin`.
     pub fn parse(bytes: &[u8], origin: &str, variables: Variables<'_>) -> Result<HostList> {
-        let text = text::decode(bytes, origin)?;
+        let text = text::decode(bytes, origin, MAX_BYTES)?;
         let mut listings = Listings::new(origin);
         if oxford::recognises(&text) {
             oxford::parse(&text, variables, &mut listings)?;
@@ -143,7 +145,7 @@ impl HostList {
 
     /// The user may not know that the variable is set, so a missing file is blamed on it.
     fn read_named_by(variable: &str, path: &str, variables: Variables<'_>) -> Result<HostList> {
-        let bytes = text::read(Path::new(path))
+        let bytes = text::read(Path::new(path), MAX_BYTES)
             .map_err(|error| crate::Error::new(variable, None, error))?;
         HostList::parse(&bytes, path, variables)
     }

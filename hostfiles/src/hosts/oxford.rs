@@ -2,10 +2,9 @@
 
 use super::listing::{self, Listing, Listings, NCPUS};
 use super::pattern::Pattern;
-use super::{Host, Variables};
+use super::{Host, MAX_BYTES, Variables};
 use crate::Result;
 use crate::error::quote;
-use crate::text::MAX_BYTES;
 
 pub(super) fn recognises(text: &str) -> bool {
     let mut scanner = Scanner::new(text, &|_| None);
