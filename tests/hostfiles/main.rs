@@ -4,6 +4,7 @@
 mod cases;
 mod forms;
 mod placement;
+mod platforms;
 mod schedulers;
 
 use superstep_hostfiles::{HostList, Placing, Result};

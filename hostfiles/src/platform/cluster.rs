@@ -42,7 +42,9 @@ pub(super) fn read(cluster: Element<'_>, platform: &mut Platform) -> Result<()> 
         Some(bandwidth) => {
             Some(platform.add_link(bandwidth, backbone_latency, backbone_sharing).up)
         }
-        None if backbone_latency > 0.0 => return Err(cluster.error("has `bb_lat` but no `bb_bw`")),
+        None if backbone_latency > 0.0 => {
+            Some(platform.add_link(f64::INFINITY, backbone_latency, fat.1).up)
+        }
         None => None,
     };
 
