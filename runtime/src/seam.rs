@@ -6,7 +6,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::pin::Pin;
 use std::time::Duration;
 
-use crate::{Error, Result};
+use crate::{Error, Pacing, Result};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -31,6 +31,9 @@ pub(crate) trait Links: Send {
 
     /// Stops reporting a link that has ended or failed.
     fn close(&mut self, peer: usize);
+
+    /// Holds all later writes, together, to the rate of `pacing`.
+    fn pace(&mut self, _pacing: &Pacing) {}
 }
 
 /// News of the link to one peer.

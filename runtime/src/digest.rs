@@ -1,0 +1,28 @@
+//! A quick hash that is the same in every process, for values that ranks compare.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Digest(u64);
+
+impl Digest {
+    pub(crate) fn of(seed: u64) -> Digest {
+        Digest::default().number(seed)
+    }
+
+    #[must_use]
+    pub(crate) fn number(self, number: u64) -> Digest {
+        // Each step is a bijection, so sequences that differ in one number never collide.
+        let mixed = (self.0.rotate_left(23) ^ number).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (mixed ^ (mixed >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+        Digest(mixed ^ (mixed >> 29))
+    }
+
+    #[must_use]
+    pub(crate) fn text(self, text: &str) -> Digest {
+        let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        text.as_bytes().chunks(8).map(word).fold(self.number(text.len() as u64), Digest::number)
+    }
+
+    pub(crate) fn value(self) -> u64 {
+        self.0
+    }
+}

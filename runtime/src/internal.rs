@@ -1,0 +1,70 @@
+//! What Superstep's other crates need of the runtime. None of it is promised to anyone else.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::Comm;
+pub use crate::roster::{Host, Roster};
+pub use crate::superstep::areas::Slot;
+pub use crate::superstep::engine::Supersteps;
+pub use crate::superstep::mail::Cursor;
+pub use crate::superstep::plan::SyncPlan;
+
+/// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.
+pub fn block_on<F: Future>(comm: &Comm, future: F) -> F::Output {
+    crate::driver::block_on(&comm.team.rank, future)
+}
+
+/// The inside of a [`Comm`].
+pub trait CommInternals {
+    /// The job's hosts and settings.
+    fn roster(&self) -> &Arc<Roster>;
+
+    /// The job's number for a rank of this team.
+    fn job_rank(&self, team_rank: usize) -> usize;
+
+    /// The team's one value of type `T`. A call, and a part of a team, share their team's.
+    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T>;
+
+    /// The rank's one value of type `T`.
+    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T>;
+
+    /// Hands `data` to whoever launched the job.
+    fn emit(&self, topic: &str, data: Vec<u8>);
+
+    /// How the team ends a superstep.
+    fn sync_plan(&self) -> SyncPlan;
+
+    /// Changes that, which all ranks must do alike between the same two syncs.
+    fn set_sync_plan(&self, plan: SyncPlan);
+}
+
+impl CommInternals for Comm {
+    fn roster(&self) -> &Arc<Roster> {
+        &self.team.rank.roster
+    }
+
+    fn job_rank(&self, team_rank: usize) -> usize {
+        Comm::job_rank(self, team_rank)
+    }
+
+    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
+        self.team.state.get_or_init(init)
+    }
+
+    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
+        self.team.rank.state.get_or_init(init)
+    }
+
+    fn emit(&self, topic: &str, data: Vec<u8>) {
+        self.team.rank.supervisor.emit(topic, data);
+    }
+
+    fn sync_plan(&self) -> SyncPlan {
+        *crate::lock(&self.team.sync_plan).get_or_insert_with(|| SyncPlan::default_for(self))
+    }
+
+    fn set_sync_plan(&self, plan: SyncPlan) {
+        *crate::lock(&self.team.sync_plan) = Some(plan);
+    }
+}

@@ -1,0 +1,206 @@
+//! The frame format, and a decoder that takes a stream in pieces of any size.
+
+use bytes::{Buf, BufMut};
+
+/// The bytes of a header.
+pub(crate) const HEADER: usize = 40;
+/// The most payload in one frame. It bounds what a short write makes the sender copy.
+pub(crate) const MAX_PAYLOAD: usize = 256 << 10;
+/// The longest text of a [`Kind::Describe`] frame.
+pub(crate) const MAX_DESCRIPTION: usize = 1024;
+/// How many descriptions of calls each direction of a link remembers.
+pub(crate) const DESCRIPTIONS: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Opens a message that is paid for with credit. Any payload is its first bytes.
+    Eager = 1,
+    /// Opens a message whose bytes wait for a `Grant`, or for credit.
+    Announce,
+    /// More bytes of message `id`.
+    Data,
+    /// The announced message `id` has been matched, and may come.
+    Grant,
+    /// The announced message `id` comes now, paid for with credit.
+    Charge,
+    /// The sender has abandoned message `id`.
+    Cancel,
+    /// Nothing but the credit that any header can carry.
+    #[default]
+    Credit,
+    /// Fills `slot` with a call's signature: its hash in `total`, its text in the payload.
+    Describe,
+    /// The sender has finished, so the end of the stream will be no crash.
+    Goodbye,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub(crate) kind: Kind,
+    /// Which remembered description is the signature of this message's call.
+    pub(crate) slot: u8,
+    /// The bytes that follow this header.
+    pub(crate) payload: u32,
+    /// The message's number on this link.
+    pub(crate) id: u32,
+    /// Credit that the sender of this frame gives back.
+    pub(crate) credit: u32,
+    pub(crate) team: u64,
+    /// The collective's number in its team, or 0 for a point-to-point message.
+    pub(crate) call: u32,
+    pub(crate) tag: u32,
+    /// The bytes of the whole message.
+    pub(crate) total: u64,
+}
+
+impl Header {
+    pub(crate) fn new(kind: Kind, id: u32) -> Header {
+        Header { kind, id, ..Header::default() }
+    }
+
+    pub(crate) fn encode(&self) -> [u8; HEADER] {
+        let mut bytes = [0; HEADER];
+        let mut out = &mut bytes[..];
+        out.put_slice(&[self.kind as u8, self.slot, 0, 0]);
+        out.put_u32_le(self.payload);
+        out.put_u32_le(self.id);
+        out.put_u32_le(self.credit);
+        out.put_u64_le(self.team);
+        out.put_u32_le(self.call);
+        out.put_u32_le(self.tag);
+        out.put_u64_le(self.total);
+        bytes
+    }
+
+    fn decode(bytes: &[u8; HEADER]) -> Result<Header, Malformed> {
+        use Kind::*;
+        let kinds = [Eager, Announce, Data, Grant, Charge, Cancel, Credit, Describe, Goodbye];
+        let kind =
+            *kinds.get(usize::from(bytes[0]).wrapping_sub(1)).ok_or("a frame of no known kind")?;
+        let mut rest = &bytes[4..];
+        let header = Header {
+            kind,
+            slot: bytes[1],
+            payload: rest.get_u32_le(),
+            id: rest.get_u32_le(),
+            credit: rest.get_u32_le(),
+            team: rest.get_u64_le(),
+            call: rest.get_u32_le(),
+            tag: rest.get_u32_le(),
+            total: rest.get_u64_le(),
+        };
+        let most = match kind {
+            Eager | Data => MAX_PAYLOAD,
+            Describe => MAX_DESCRIPTION,
+            _ => 0,
+        };
+        if header.payload as usize > most {
+            return Err("a frame that is too long");
+        }
+        if usize::from(header.slot) >= DESCRIPTIONS {
+            return Err("a description's slot out of range");
+        }
+        Ok(header)
+    }
+}
+
+/// What a peer sent that the protocol does not allow.
+pub(crate) type Malformed = &'static str;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Piece<'a> {
+    Header(Header),
+    /// Some of the last header's payload; never empty.
+    Payload(&'a [u8]),
+}
+
+/// Where one link's stream stands. It keeps no payload, so an idle link holds no buffer.
+pub(crate) struct Decoder {
+    header: [u8; HEADER],
+    filled: usize,
+    payload_left: usize,
+}
+
+impl Default for Decoder {
+    fn default() -> Decoder {
+        Decoder { header: [0; HEADER], filled: 0, payload_left: 0 }
+    }
+}
+
+impl Decoder {
+    /// Takes the next piece off `input`. `None` means that all of it is used.
+    pub(crate) fn next<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+    ) -> Result<Option<Piece<'a>>, Malformed> {
+        if input.is_empty() {
+            return Ok(None);
+        }
+        if self.payload_left > 0 {
+            let (payload, rest) = input.split_at(self.payload_left.min(input.len()));
+            *input = rest;
+            self.payload_left -= payload.len();
+            return Ok(Some(Piece::Payload(payload)));
+        }
+        let taken = (HEADER - self.filled).min(input.len());
+        input.copy_to_slice(&mut self.header[self.filled..self.filled + taken]);
+        self.filled += taken;
+        if self.filled < HEADER {
+            return Ok(None);
+        }
+        self.filled = 0;
+        let header = Header::decode(&self.header)?;
+        self.payload_left = header.payload as usize;
+        Ok(Some(Piece::Header(header)))
+    }
+
+    /// The bytes of the current frame that have yet to be read.
+    pub(crate) fn payload_left(&self) -> usize {
+        self.payload_left
+    }
+
+    /// Accounts for payload that was read straight into its destination.
+    pub(crate) fn skip(&mut self, bytes: usize) {
+        self.payload_left -= bytes;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_decodes_alike_however_it_is_cut() {
+        let first = Header {
+            payload: 5,
+            team: u64::MAX,
+            call: 7,
+            tag: 9,
+            total: 1 << 40,
+            ..Header::new(Kind::Eager, 3)
+        };
+        let second = Header { credit: 77, ..Header::new(Kind::Goodbye, 0) };
+        let stream = [&first.encode()[..], b"hello", &second.encode()].concat();
+        for step in 1..=stream.len() {
+            let (mut decoder, mut headers, mut payload) = (Decoder::default(), vec![], vec![]);
+            for mut piece in stream.chunks(step) {
+                while let Some(piece) = decoder.next(&mut piece).unwrap() {
+                    match piece {
+                        Piece::Header(header) => headers.push(header),
+                        Piece::Payload(bytes) => payload.extend_from_slice(bytes),
+                    }
+                }
+            }
+            assert_eq!((headers, &payload[..]), (vec![first, second], &b"hello"[..]));
+        }
+    }
+
+    #[test]
+    fn lengths_and_kinds_outside_the_protocol_are_refused() {
+        let long = Header { payload: MAX_PAYLOAD as u32 + 1, ..Header::new(Kind::Data, 0) };
+        let laden = Header { payload: 1, ..Header::new(Kind::Grant, 0) };
+        for bytes in [long.encode(), laden.encode(), [0; HEADER], [200; HEADER]] {
+            assert!(Decoder::default().next(&mut &bytes[..]).is_err());
+        }
+    }
+}

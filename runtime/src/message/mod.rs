@@ -1,0 +1,20 @@
+//! Messages: tagged, ordered for each pair of ranks, and flow-controlled, within a team.
+//!
+//! A sender pays with credit for payload that no receive has matched, and the receiver gives the
+//! credit back on the match. Without enough credit a message is announced, and its bytes follow
+//! once it is matched or the credit has returned. Only payload ever waits, so a rank can always
+//! read every link to its end in bounded memory.
+
+pub(crate) mod call;
+pub(crate) mod comm;
+pub(crate) mod engine;
+mod incoming;
+pub(crate) mod ledger;
+pub(crate) mod matching;
+pub(crate) mod nonblocking;
+pub(crate) mod operation;
+mod peer;
+mod receiving;
+mod sending;
+pub(crate) mod team;
+pub(crate) mod transfer;

@@ -1,0 +1,118 @@
+//! What the handles of one team share.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::ledger::CallRecord;
+use crate::digest::Digest;
+use crate::lock;
+use crate::rank::Rank;
+use crate::superstep::plan::SyncPlan;
+
+pub(crate) struct Team {
+    pub(crate) rank: Arc<Rank>,
+    /// Derived alike by every member, with no communication.
+    pub(super) id: u64,
+    /// The call in which the team was made. While that lasts, the team's calls are made in its name.
+    pub(super) origin: Option<Arc<CallRecord>>,
+    calls: AtomicU32,
+    pub(super) offspring: Offspring,
+    pub(crate) supersteps: AtomicU64,
+    pub(crate) sync_plan: Mutex<Option<SyncPlan>>,
+    /// Why the team can no longer be used.
+    pub(super) poison: OnceLock<String>,
+    pub(crate) state: TypedSlots,
+}
+
+impl Team {
+    pub(crate) fn new(rank: Arc<Rank>, id: u64, origin: Option<Arc<CallRecord>>) -> Arc<Team> {
+        Arc::new(Team {
+            rank,
+            id,
+            origin,
+            calls: AtomicU32::new(0),
+            offspring: Offspring::default(),
+            supersteps: AtomicU64::new(0),
+            sync_plan: Mutex::default(),
+            poison: OnceLock::new(),
+            state: TypedSlots::default(),
+        })
+    }
+
+    /// Numbers a collective. 0 stands for point-to-point messages, also when the count wraps.
+    pub(super) fn next_call(&self) -> u32 {
+        match self.calls.fetch_add(1, Relaxed).wrapping_add(1) {
+            0 => self.next_call(),
+            call => call,
+        }
+    }
+
+    pub(super) fn poison(&self, why: impl FnOnce() -> String) {
+        self.poison.get_or_init(why);
+        self.rank.engine().out_of_step = true;
+    }
+}
+
+/// Counts the teams made from a team or a call, apart for each set of members, since only those
+/// know that one was made.
+#[derive(Default)]
+pub(super) struct Offspring(Mutex<BTreeMap<u64, u64>>);
+
+impl Offspring {
+    pub(super) fn next(&self, members: u64) -> u64 {
+        let mut counts = lock(&self.0);
+        let count = counts.entry(members).or_default();
+        *count += 1;
+        *count
+    }
+}
+
+/// The job's ranks that make up a team, in the team's order, where that is not the whole job.
+pub(super) struct Members {
+    pub(super) job_ranks: Box<[usize]>,
+    pub(super) digest: u64,
+    by_job_rank: OnceLock<BTreeMap<usize, usize>>,
+}
+
+impl Members {
+    pub(super) fn new(job_ranks: Box<[usize]>) -> Members {
+        let digest =
+            job_ranks.iter().fold(Digest::default(), |digest, &rank| digest.number(rank as u64));
+        Members { job_ranks, digest: digest.value(), by_job_rank: OnceLock::new() }
+    }
+
+    pub(super) fn team_rank(&self, job_rank: usize) -> Option<usize> {
+        let index = || {
+            self.job_ranks
+                .iter()
+                .enumerate()
+                .map(|(team_rank, &job_rank)| (job_rank, team_rank))
+                .collect()
+        };
+        self.by_job_rank.get_or_init(index).get(&job_rank).copied()
+    }
+}
+
+/// One value of each type, for what other crates keep beside a team or a rank.
+#[derive(Default)]
+pub(crate) struct TypedSlots(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl TypedSlots {
+    pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
+        let find = |slots: &[Arc<dyn Any + Send + Sync>]| {
+            slots.iter().find(|slot| slot.is::<T>())?.clone().downcast().ok()
+        };
+        if let Some(found) = find(&lock(&self.0)) {
+            return found;
+        }
+        // Outside the lock, since `init` may ask for another slot.
+        let fresh = Arc::new(init());
+        let mut slots = lock(&self.0);
+        find(&slots).unwrap_or_else(|| {
+            slots.push(fresh.clone());
+            fresh
+        })
+    }
+}

@@ -1,0 +1,362 @@
+//! The typed, safe face of supersteps.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, Index, IndexMut, Range};
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::Pod;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::engine::{Supersteps, UNKNOWN_AREA};
+use super::handles::{Area, AreaSet, Queue, Ticket};
+use super::mail::Cursor;
+use super::memory::{Block, Span};
+use crate::message::transfer::Origin;
+use crate::{Comm, Error, Result};
+
+/// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
+/// next [`sync`](Bsp::sync). It is also the team's [`Comm`].
+///
+/// Offsets and ranges count elements. A put or a get of no elements does nothing, whatever its other
+/// arguments. Any other that names a missing rank, a removed area or elements outside the area on
+/// the other rank is returned by the next `sync`, with its line, and fails the job.
+pub struct Bsp {
+    engine: Supersteps,
+    queues: u32,
+    /// The results of this superstep's gets, and of the last one's.
+    ordered: Vec<Option<Block>>,
+    ready: Vec<Option<Block>>,
+}
+
+impl Bsp {
+    pub(crate) fn on(engine: Supersteps) -> Bsp {
+        Bsp { engine, queues: 0, ordered: Vec::new(), ready: Vec::new() }
+    }
+
+    /// Supersteps of their own on a [`duplicate`](Comm::duplicate) of `team`. They leave those of
+    /// the caller alone, and need no `finish`.
+    pub fn new(team: &Comm) -> Bsp {
+        Bsp::on(Supersteps::new(team))
+    }
+
+    /// Waits for this rank's requests and for all ranks, and leaves the job that [`join`](Bsp::join)
+    /// joined. Puts and messages since the last sync are not delivered.
+    ///
+    /// # Cancel safety
+    /// Dropped part-way, the rank has not finished, and fails the job when it exits.
+    #[track_caller]
+    pub fn finish(self) -> impl Future<Output = Result<()>> + Send + use<> {
+        self.engine.finish()
+    }
+
+    /// The team. Clone it to use it while an area is borrowed.
+    pub fn comm(&self) -> &Comm {
+        &self.engine
+    }
+
+    /// The number of supersteps that have ended.
+    pub fn superstep(&self) -> u64 {
+        self.team.supersteps.load(Relaxed)
+    }
+
+    /// Makes `memory` an area that other ranks can put into and get from, at once. All ranks register
+    /// their areas in the same order and supersteps. The lengths may differ.
+    pub fn register<T: Pod + Send + Sync>(&mut self, memory: Vec<T>) -> Area<T> {
+        const { assert!(size_of::<T>() > 0, "the elements of an area must have a size") };
+        let block = Block::new(memory);
+        Area {
+            slot: self.engine.add_area(block.span(), Some(block), type_name::<T>()),
+            element: PhantomData,
+        }
+    }
+
+    /// Frees `area` at the end of the next sync. All ranks remove the same areas in a superstep.
+    #[track_caller]
+    pub fn deregister<T>(&mut self, area: Area<T>) {
+        self.engine.remove_at_sync(Origin::here("deregister"), area.slot);
+    }
+
+    /// Borrows several areas at once: `let (x, y) = bsp.areas_mut((x, y));`.
+    ///
+    /// # Panics
+    /// If an area is named twice, or has been removed.
+    #[track_caller]
+    pub fn areas_mut<S: AreaSet>(&mut self, areas: S) -> S::Slices<'_> {
+        areas.borrow_from(self)
+    }
+
+    /// Borrows `area` together with the means to put, so that a loop can update it and put from it.
+    ///
+    /// # Panics
+    /// If the area has been removed.
+    #[track_caller]
+    pub fn edit<T: Pod>(&mut self, area: Area<T>) -> (&mut [T], Puts<'_>) {
+        (bytemuck::cast_slice_mut(self.span(area).bytes_mut()), Puts(&mut self.engine))
+    }
+
+    /// Copies `data` now, and at the next sync writes it into `area` on rank `to`, from `offset` on.
+    #[track_caller]
+    #[inline]
+    pub fn put<T: Pod>(&mut self, to: usize, area: Area<T>, offset: usize, data: &[T]) {
+        Puts(&mut self.engine).put(to, area, offset, data);
+    }
+
+    /// A [`put`](Bsp::put) that takes its data instead of copying it.
+    #[track_caller]
+    pub fn put_owned<T: Pod + Send + Sync>(
+        &mut self,
+        to: usize,
+        area: Area<T>,
+        offset: usize,
+        data: Vec<T>,
+    ) {
+        self.engine.put_block(
+            Origin::here("put_owned"),
+            to,
+            area.slot,
+            bytes::<T>(offset),
+            Block::new(data),
+        );
+    }
+
+    /// A [`put`](Bsp::put) of `range` of this rank's `source`, which may be `area` itself.
+    #[track_caller]
+    pub fn put_from<T: Pod>(
+        &mut self,
+        to: usize,
+        area: Area<T>,
+        offset: usize,
+        source: Area<T>,
+        range: Range<usize>,
+    ) {
+        let origin = Origin::here("put_from");
+        if let Some(source) = self.own_part(origin, source, range.start, range.len()) {
+            self.engine.put_copy(origin, to, area.slot, bytes::<T>(offset), source.bytes());
+        }
+    }
+
+    /// Reads `range` of `area` on rank `from` at the next sync, before any put lands.
+    #[track_caller]
+    pub fn get<T: Pod + Send + Sync>(
+        &mut self,
+        from: usize,
+        area: Area<T>,
+        range: Range<usize>,
+    ) -> Ticket<T> {
+        let (origin, offset) = (Origin::here("get"), bytes::<T>(range.start));
+        // Asked first, so that a range that is out of bounds allocates nothing.
+        let is_admitted =
+            self.engine.admit(origin, from, area.slot, offset, bytes::<T>(range.len())).is_some();
+        let result = bytemuck::try_zeroed_vec::<T>(if is_admitted { range.len() } else { 0 })
+            .unwrap_or_else(|()| {
+                self.engine.refuse(
+                    origin,
+                    format_args!("there is no memory for {} elements", range.len()),
+                );
+                Vec::new()
+            });
+        let result = Block::new(result);
+        self.engine.get_span(origin, from, area.slot, offset, result.span());
+        self.ordered.push(Some(result));
+        Ticket {
+            team: self.channel().team,
+            superstep: self.superstep(),
+            index: self.ordered.len() - 1,
+            element: PhantomData,
+        }
+    }
+
+    /// What a [`get`](Bsp::get) of the last superstep has read. At any other time, [`Error::Invalid`].
+    #[track_caller]
+    pub fn redeem<T: Pod>(&mut self, ticket: Ticket<T>) -> Result<Vec<T>> {
+        let is_due = ticket.team == self.channel().team && ticket.superstep + 1 == self.superstep();
+        let result = self
+            .ready
+            .get_mut(ticket.index)
+            .filter(|_| is_due)
+            .and_then(|result| result.take()?.into_vec());
+        let Origin { name, site } = Origin::here("redeem");
+        result.ok_or_else(|| {
+            Error::Invalid(self.report(
+                name,
+                site,
+                "a ticket is good only in its own team, in the superstep after its get",
+            ))
+        })
+    }
+
+    /// A [`get`](Bsp::get) that writes into this rank's `destination` from `offset` on, before any put.
+    #[track_caller]
+    pub fn get_into<T: Pod>(
+        &mut self,
+        from: usize,
+        area: Area<T>,
+        range: Range<usize>,
+        destination: Area<T>,
+        offset: usize,
+    ) {
+        let origin = Origin::here("get_into");
+        if let Some(destination) = self.own_part(origin, destination, offset, range.len()) {
+            self.engine.get_span(origin, from, area.slot, bytes::<T>(range.start), destination);
+        }
+    }
+
+    /// Makes a queue. All ranks make their queues in the same order and supersteps.
+    pub fn queue<T: Serialize + DeserializeOwned>(&mut self) -> Queue<T> {
+        self.engine.fresh_queues += 1;
+        self.engine.fresh_types = self.engine.fresh_types.text(type_name::<Queue<T>>());
+        self.queues = self.queues.wrapping_add(1);
+        Queue { team: self.channel().team, number: self.queues, element: PhantomData }
+    }
+
+    /// Copies `message` now, and at the next sync delivers it to `queue` on rank `to`.
+    #[track_caller]
+    pub fn enqueue<T: Serialize>(&mut self, to: usize, queue: Queue<T>, message: &T) {
+        let (origin, mut encoded) = (Origin::here("enqueue"), Ok(()));
+        if queue.team != self.channel().team {
+            return self.engine.refuse(origin, FOREIGN_QUEUE);
+        }
+        self.engine.enqueue_with(origin, to, queue.number, |mail| {
+            encoded = postcard::to_io(message, mail).map(drop)
+        });
+        if let Err(error) = encoded {
+            self.engine.refuse(origin, format_args!("the message cannot be encoded: {error}"));
+        }
+    }
+
+    /// What the last sync delivered to `queue`, each with its source: by source rank, then in the
+    /// order of sending. The next sync drops them.
+    #[track_caller]
+    pub fn messages<T: DeserializeOwned>(&self, queue: Queue<T>) -> Result<Vec<(usize, T)>> {
+        let (Origin { name, site }, mut cursor) = (Origin::here("messages"), Cursor::default());
+        if queue.team != self.channel().team {
+            return Err(Error::Invalid(self.report(name, site, FOREIGN_QUEUE)));
+        }
+        let decode = |(source, _, payload)| match postcard::from_bytes(payload) {
+            Ok(message) => Ok((source, message)),
+            Err(error) => Err(Error::Mismatch(self.report(
+                name,
+                site,
+                format_args!("a message from rank {source} is no {}: {error}", type_name::<T>()),
+            ))),
+        };
+        std::iter::from_fn(|| self.engine.next_message(&mut cursor))
+            .filter(|&(_, number, _)| number == queue.number)
+            .map(decode)
+            .collect()
+    }
+
+    /// Ends the superstep, once all ranks of the team have called it.
+    ///
+    /// Every get reads, then gets write, then puts write, then removed areas go. Puts that overlap
+    /// land by source rank and then in the order of their calls, so timing never matters.
+    ///
+    /// # Cancel safety
+    /// Dropping it poisons the team.
+    #[track_caller]
+    pub fn sync(&mut self) -> impl Future<Output = Result<()>> + Send + use<'_> {
+        let Bsp { engine, ordered, ready, .. } = self;
+        let sync = engine.sync(&[]);
+        async move {
+            sync.await?;
+            std::mem::swap(ordered, ready);
+            ordered.clear();
+            Ok(())
+        }
+    }
+
+    #[track_caller]
+    #[inline]
+    pub(super) fn span<T>(&self, area: Area<T>) -> Span {
+        self.engine.areas.get(area.slot).expect(UNKNOWN_AREA).span
+    }
+
+    /// `length` elements of `area` on this rank, unless they are none or not all there.
+    fn own_part<T>(
+        &mut self,
+        origin: Origin,
+        area: Area<T>,
+        offset: usize,
+        length: usize,
+    ) -> Option<Span> {
+        if length == 0 {
+            return None;
+        }
+        let Some(whole) = self.engine.areas.get(area.slot).map(|entry| entry.span) else {
+            self.engine.refuse(origin, UNKNOWN_AREA);
+            return None;
+        };
+        let part = whole.part(bytes::<T>(offset), bytes::<T>(length));
+        if part.is_none() {
+            let (range, extent) =
+                (offset..offset.saturating_add(length), whole.len() / size_of::<T>());
+            self.engine.refuse(
+                origin,
+                format_args!(
+                    "elements {range:?} are out of bounds: this rank's own area has {extent}"
+                ),
+            );
+        }
+        part
+    }
+}
+
+const FOREIGN_QUEUE: &str = "the queue belongs to another team";
+
+/// An overflow saturates, and so is out of bounds.
+#[inline]
+fn bytes<T>(elements: usize) -> usize {
+    elements.saturating_mul(size_of::<T>())
+}
+
+/// The means to put while an area is borrowed, from [`Bsp::edit`].
+pub struct Puts<'a>(&'a mut Supersteps);
+
+impl Puts<'_> {
+    /// The same as [`Bsp::put`].
+    #[track_caller]
+    #[inline]
+    pub fn put<T: Pod>(&mut self, to: usize, area: Area<T>, offset: usize, data: &[T]) {
+        self.0.put(to, area.slot, bytes::<T>(offset), bytemuck::cast_slice(data));
+    }
+}
+
+impl Deref for Bsp {
+    type Target = Comm;
+
+    #[inline]
+    fn deref(&self) -> &Comm {
+        &self.engine
+    }
+}
+
+/// This rank's part of an area. Panics if the area has been removed.
+impl<T: Pod> Index<Area<T>> for Bsp {
+    type Output = [T];
+
+    #[track_caller]
+    #[inline]
+    fn index(&self, area: Area<T>) -> &[T] {
+        bytemuck::cast_slice(self.span(area).bytes())
+    }
+}
+
+impl<T: Pod> IndexMut<Area<T>> for Bsp {
+    #[track_caller]
+    #[inline]
+    fn index_mut(&mut self, area: Area<T>) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.span(area).bytes_mut())
+    }
+}
+
+impl fmt::Debug for Bsp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bsp")
+            .field("team", self.comm())
+            .field("superstep", &self.superstep())
+            .finish_non_exhaustive()
+    }
+}

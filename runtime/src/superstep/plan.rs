@@ -1,0 +1,137 @@
+//! The pattern of the messages that end a superstep.
+
+use crate::Comm;
+
+/// Who sends bundles to whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncPlan {
+    /// Bruck's exchange: ⌈log p⌉ rounds to the base `radix`, of `radix` − 1 messages from each rank.
+    Bruck {
+        /// At least 2. From p on, every rank sends to every other in one round.
+        radix: usize,
+    },
+    /// Up a k-nomial tree and down again: twice the rounds, but only 2(p − 1) messages in all.
+    Tree {
+        /// At least 2. From p on, rank 0 gathers from all and releases all.
+        radix: usize,
+    },
+}
+
+impl SyncPlan {
+    pub(crate) fn default_for(team: &Comm) -> SyncPlan {
+        let roster = &team.team.rank.roster;
+        // With more ranks than cores, the number of messages is what costs, not the rounds.
+        let is_crowded = !roster.simulated && roster.ranks_per_core(team.job_rank(0)) > 1.0;
+        if is_crowded && team.size() > 2 {
+            SyncPlan::Tree { radix: 32 }
+        } else {
+            SyncPlan::Bruck { radix: 4 }
+        }
+    }
+
+    /// The rank to which `holder` passes a parcel for `destination`.
+    pub(super) fn next_hop(self, holder: usize, destination: usize, size: usize) -> usize {
+        match self {
+            SyncPlan::Bruck { radix } => {
+                let distance = (destination + size - holder) % size;
+                let stride = lowest_place(distance, radix, size);
+                (holder + distance / stride % radix * stride) % size
+            }
+            SyncPlan::Tree { radix } => match destination
+                .checked_sub(holder)
+                .filter(|&distance| distance < lowest_place(holder, radix, size))
+            {
+                Some(distance) => {
+                    let stride = radix.pow(distance.ilog(radix));
+                    holder + distance / stride * stride
+                }
+                None => parent(holder, radix, size),
+            },
+        }
+    }
+
+    /// What `rank` does, in order.
+    pub(super) fn steps(self, rank: usize, size: usize) -> Vec<Step> {
+        let (SyncPlan::Bruck { radix } | SyncPlan::Tree { radix }) = self;
+        let strides = |end: usize| {
+            std::iter::successors(Some(1usize), move |stride| stride.checked_mul(radix))
+                .take_while(move |&stride| stride < end)
+        };
+        let multiples = |stride: usize, end: usize| {
+            (1..radix).map(move |digit| digit * stride).take_while(move |&distance| distance < end)
+        };
+        if let SyncPlan::Bruck { .. } = self {
+            let round = |stride| Step {
+                to: multiples(stride, size).map(|distance| (rank + distance) % size).collect(),
+                from: multiples(stride, size)
+                    .map(|distance| (rank + size - distance) % size)
+                    .collect(),
+            };
+            return strides(size).map(round).collect();
+        }
+        let below = lowest_place(rank, radix, size).min(size - rank);
+        let children: Vec<usize> = strides(below)
+            .flat_map(|stride| multiples(stride, below))
+            .map(|distance| rank + distance)
+            .collect();
+        let above: Vec<usize> = (rank > 0).then(|| parent(rank, radix, size)).into_iter().collect();
+        let largest_first = children.iter().rev().copied().collect();
+        let steps = [
+            Step { to: vec![], from: children },
+            Step { to: above.clone(), from: above },
+            Step { to: largest_first, from: vec![] },
+        ];
+        steps.into_iter().filter(|step| !step.to.is_empty() || !step.from.is_empty()).collect()
+    }
+}
+
+/// The place value of the lowest digit of `number` that is not 0; for 0 itself, `size`.
+fn lowest_place(number: usize, radix: usize, size: usize) -> usize {
+    match number {
+        0 => size,
+        _ if !number.is_multiple_of(radix) => 1,
+        _ => radix * lowest_place(number / radix, radix, size),
+    }
+}
+
+fn parent(rank: usize, radix: usize, size: usize) -> usize {
+    let place = lowest_place(rank, radix, size);
+    rank - rank / place % radix * place
+}
+
+/// Bundles that are sent and received at the same time.
+pub(super) struct Step {
+    pub(super) to: Vec<usize>,
+    pub(super) from: Vec<usize>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A parcel must leave each rank in a step after the one in which it came.
+    #[test]
+    fn every_parcel_reaches_its_rank_within_the_steps() {
+        for (size, radix) in (1..=28).flat_map(|size| [2, 3, 4, 5, 32].map(|radix| (size, radix))) {
+            for plan in [SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }] {
+                let steps: Vec<Vec<Step>> = (0..size).map(|rank| plan.steps(rank, size)).collect();
+                for (source, destination) in (0..size * size).map(|pair| (pair / size, pair % size))
+                {
+                    let (mut holder, mut earliest) = (source, 0);
+                    while holder != destination {
+                        let hop = plan.next_hop(holder, destination, size);
+                        assert!(
+                            steps[holder][earliest..].iter().any(|step| step.to.contains(&hop)),
+                            "{plan:?} of {size}: {source} to {destination}"
+                        );
+                        earliest = 1 + steps[hop]
+                            .iter()
+                            .position(|step| step.from.contains(&holder))
+                            .unwrap();
+                        holder = hop;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! How puts and gets are written down: one word each, and a second for a long one.
+//!
+//! A word holds a kind in its lowest 2 bits, a length in the next 16, and an offset in the other 46.
+//! An area is named only when it differs from the last record's.
+
+use super::areas::Areas;
+use super::memory::Span;
+
+/// From this many bytes on, a put or a get travels alone, straight between the two memories.
+pub(super) const LONG: usize = 32 << 10;
+/// No put or get reaches past this offset.
+pub(super) const MAX_EXTENT: u64 = 1 << 46;
+
+const SELECT: u64 = 0;
+const SHORT: u64 = 1;
+const LONG_KIND: u64 = 2;
+const MAX_SHORT: usize = 0xffff;
+const WORD: usize = 8;
+
+#[inline]
+fn word(kind: u64, offset: usize, length: usize) -> [u8; WORD] {
+    (kind | (length as u64) << 2 | (offset as u64) << 18).to_le_bytes()
+}
+
+/// The records for one rank.
+pub(super) struct Records {
+    pub(super) bytes: Vec<u8>,
+    area: usize,
+    /// The position of the last record, if a put that starts at `run_end` can be merged into it.
+    run: usize,
+    run_start: usize,
+    run_end: usize,
+}
+
+impl Default for Records {
+    fn default() -> Records {
+        Records { bytes: Vec::new(), area: usize::MAX, run: 0, run_start: 0, run_end: usize::MAX }
+    }
+}
+
+impl Records {
+    pub(super) fn clear(&mut self) {
+        let mut bytes = std::mem::take(&mut self.bytes);
+        recycle(&mut bytes);
+        *self = Records { bytes, ..Records::default() };
+    }
+
+    #[inline]
+    fn select(&mut self, area: usize) {
+        if self.area != area {
+            (self.area, self.run_end) = (area, usize::MAX);
+            self.bytes.extend_from_slice(&word(SELECT, area, 0));
+        }
+    }
+
+    /// A short put, followed by its data.
+    #[inline]
+    pub(super) fn push_data(&mut self, area: usize, offset: usize, data: &[u8]) {
+        self.select(area);
+        let end = offset + data.len();
+        if offset == self.run_end && end - self.run_start <= MAX_SHORT {
+            self.bytes[self.run..self.run + WORD].copy_from_slice(&word(
+                SHORT,
+                self.run_start,
+                end - self.run_start,
+            ));
+        } else {
+            (self.run, self.run_start) = (self.bytes.len(), offset);
+            self.bytes.extend_from_slice(&word(SHORT, offset, data.len()));
+        }
+        self.run_end = end;
+        match <&[u8; WORD]>::try_from(data) {
+            // One word is the common case, and a copy of known length is a single move.
+            Ok(word) => self.bytes.extend_from_slice(word),
+            Err(_) => self.bytes.extend_from_slice(data),
+        }
+    }
+
+    /// A get, or a long put, whose data travels apart.
+    #[inline]
+    pub(super) fn push_range(&mut self, area: usize, offset: usize, length: usize) {
+        self.select(area);
+        self.run_end = usize::MAX;
+        if length < LONG {
+            self.bytes.extend_from_slice(&word(SHORT, offset, length));
+        } else {
+            self.bytes.extend_from_slice(&word(LONG_KIND, offset, 0));
+            self.bytes.extend_from_slice(&(length as u64).to_le_bytes());
+        }
+    }
+}
+
+/// Empties `buffer` for the next superstep, keeping its memory unless that was mostly unused.
+pub(super) fn recycle(buffer: &mut Vec<u8>) {
+    let used = buffer.len();
+    buffer.clear();
+    if buffer.capacity() > (4 * used).max(256 << 10) {
+        buffer.shrink_to(used);
+    }
+}
+
+/// A record, resolved to the memory that it names on this rank.
+pub(super) enum Record<'a> {
+    /// With its data, if it is a put.
+    Short(Span, &'a [u8]),
+    Long(Span),
+}
+
+/// A record that is cut short, or names memory outside every area.
+pub(super) struct OutOfBounds;
+
+/// Calls `visit` for each record. `with_data` says that they are puts.
+#[inline]
+pub(super) fn walk<'a>(
+    mut bytes: &'a [u8],
+    with_data: bool,
+    areas: &Areas,
+    mut visit: impl FnMut(Record<'a>),
+) -> Result<(), OutOfBounds> {
+    fn take_word(bytes: &mut &[u8]) -> Result<u64, OutOfBounds> {
+        let (word, rest) = bytes.split_first_chunk().ok_or(OutOfBounds)?;
+        *bytes = rest;
+        Ok(u64::from_le_bytes(*word))
+    }
+    let mut area = None;
+    while !bytes.is_empty() {
+        let word = take_word(&mut bytes)?;
+        let (offset, length) = ((word >> 18) as usize, (word >> 2) as usize & MAX_SHORT);
+        let part = |area: Option<Span>, length| {
+            area.and_then(|area| area.part(offset, length)).ok_or(OutOfBounds)
+        };
+        match word & 3 {
+            SELECT => area = areas.span_at(offset),
+            SHORT => {
+                let data =
+                    bytes.split_off(..if with_data { length } else { 0 }).ok_or(OutOfBounds)?;
+                visit(Record::Short(part(area, length)?, data));
+            }
+            _ => visit(Record::Long(part(area, take_word(&mut bytes)? as usize)?)),
+        }
+    }
+    Ok(())
+}
