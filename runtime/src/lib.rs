@@ -11,6 +11,7 @@ mod job;
 mod link;
 mod linux;
 mod message;
+mod profile;
 mod progress;
 mod rank;
 mod roster;

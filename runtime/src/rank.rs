@@ -14,6 +14,7 @@ use crate::message::engine::{Effort, Engine, Fault};
 use crate::message::ledger::{CallRecord, spelling};
 use crate::message::nonblocking::Backlog;
 use crate::message::team::TypedSlots;
+use crate::profile::{self, Profile};
 use crate::roster::Roster;
 use crate::seam::{BoxFuture, Clock, Links, Supervisor};
 use crate::tasks::Tasks;
@@ -30,6 +31,7 @@ pub(crate) struct Rank {
     pub(crate) tasks: Tasks,
     pub(crate) backlog: Mutex<Backlog>,
     pub(crate) state: TypedSlots,
+    pub(crate) profile: Profile,
     /// The program is in C, so a Rust line would tell its author nothing.
     pub(crate) speaks_c: AtomicBool,
     /// How to wait for real sockets; `None` on a simulated network.
@@ -88,6 +90,7 @@ impl Rank {
             tasks: Tasks::default(),
             backlog: Mutex::default(),
             state: TypedSlots::default(),
+            profile: Profile::default(),
             speaks_c: AtomicBool::new(false),
             reactor,
         })
@@ -114,7 +117,7 @@ impl Rank {
     }
 
     pub(crate) fn spawn(self: &Arc<Rank>, task: BoxFuture<()>) {
-        if self.tasks.start(self, task)
+        if self.tasks.start(self, profile::beside_the_program(self, task))
             && let Some(reactor) = &self.reactor
         {
             reactor.progress.request(self);
@@ -136,6 +139,7 @@ impl Rank {
 
     /// Makes every pending and later call return `error`, unless an earlier failure stands.
     pub(crate) fn fail(&self, error: Error) {
+        self.profile.stop(Some(&error));
         self.engine().fail(error);
     }
 
@@ -165,6 +169,7 @@ impl Rank {
             self.fail(error.clone());
             error
         });
+        self.profile.stop(None);
         let left = self.supervisor.leave().await.and(closed);
         let failure = self.engine().failure.clone();
         self.fail(Error::Invalid(Report::new("the job has finished")));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::profile::start_profile;
 use crate::rank::Rank;
 use crate::superstep::engine::Supersteps;
 use crate::{Bsp, Error, Report, Result, driver, job};
@@ -33,7 +34,11 @@ pub(crate) async fn execute<T>(
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
     let mut bsp = Bsp::on(Supersteps::on(rank.world()));
-    match program(&mut bsp).await {
+    let outcome = match start_profile(&bsp).await {
+        Ok(()) => program(&mut bsp).await,
+        Err(error) => Err(error),
+    };
+    match outcome {
         Ok(value) => bsp.finish().await.map(|()| value),
         Err(error) => Err(rank.leave(Err(error.clone())).await.err().unwrap_or(error)),
     }
@@ -59,6 +64,7 @@ impl Bsp {
         });
         // Kept with the team, so that the links are served for as long as any handle on it lives.
         world.team.state.get_or_init(|| stop);
+        start_profile(&world).await?;
         Ok(Bsp::on(Supersteps::on(world)))
     }
 }

@@ -98,6 +98,7 @@ impl Comm {
             is_over: false.into(),
             offspring: Default::default(),
         });
+        team.rank.profile.begin_call(&record, self.size);
         team.rank.engine().begin_call(record.clone());
         Call { comm: Comm { call: Some(record.clone()), ..self.clone() }, record }
     }
@@ -125,6 +126,7 @@ impl Deref for Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
+        self.comm.team.rank.profile.end_call(&self.record);
         if !self.record.is_over.swap(true, Relaxed) {
             self.comm.team.poison(|| format!("{} was dropped before it ended", self.record));
         }

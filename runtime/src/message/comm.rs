@@ -27,7 +27,7 @@ pub struct Comm {
     pub(super) is_subset: bool,
     pub(super) own_rank: usize,
     pub(super) size: usize,
-    pub(super) call: Option<Arc<CallRecord>>,
+    pub(crate) call: Option<Arc<CallRecord>>,
 }
 
 impl Comm {

@@ -53,10 +53,16 @@ impl fmt::Display for CallRecord {
 
 /// An operation's name in the program's language: a call without a site is a C primitive.
 pub(crate) fn spelling(operation: &str, site: Option<&Location<'_>>) -> String {
-    match (site, operation) {
-        (Some(_), _) => operation.to_owned(),
-        (None, "finish") => "bsp_end".to_owned(),
-        (None, _) => format!("bsp_{operation}"),
+    if site.is_some() { operation.to_owned() } else { primitive(operation) }
+}
+
+/// The C primitive that an operation serves.
+pub(crate) fn primitive(operation: &str) -> String {
+    match operation {
+        "finish" => "bsp_end".to_owned(),
+        "allreduce" => "bsp_fold".to_owned(),
+        "alltoall" => "bsp_exchange".to_owned(),
+        _ => format!("bsp_{operation}"),
     }
 }
 

@@ -11,6 +11,7 @@ use super::comm::Comm;
 use super::engine::Effort;
 use super::peer::MESSAGE_OVERHEAD;
 use super::transfer::Origin;
+use crate::profile::Wait;
 use crate::rank::Rank;
 use crate::{Result, lock};
 
@@ -24,6 +25,7 @@ const BACKLOG_LIMIT: usize = 4 << 20;
 pub struct Request<T> {
     rank: Arc<Rank>,
     outcome: Arc<Mutex<Outcome<T>>>,
+    wait: Option<Wait>,
 }
 
 struct Outcome<T> {
@@ -44,11 +46,14 @@ impl<T> Future for Request<T> {
     type Output = T;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let mut outcome = lock(&self.outcome);
+        let Request { rank, outcome, wait } = self.get_mut();
+        let mut outcome = lock(outcome);
         let Some(value) = outcome.value.take() else {
             outcome.waker = Some(cx.waker().clone());
+            *wait = wait.take().or_else(|| Wait::begin(rank, "request"));
             return Poll::Pending;
         };
+        *wait = None;
         Poll::Ready(value)
     }
 }
@@ -70,7 +75,8 @@ impl Comm {
         work: impl Future<Output = T> + Send + 'static,
     ) -> Request<T> {
         let outcome = Arc::new(Mutex::new(Outcome { value: None, waker: None }));
-        let request = Request { rank: self.team.rank.clone(), outcome: outcome.clone() };
+        let request =
+            Request { rank: self.team.rank.clone(), outcome: outcome.clone(), wait: None };
         request.rank.spawn(Box::pin(async move {
             let value = Some(work.await);
             let before = std::mem::replace(&mut *lock(&outcome), Outcome { value, waker: None });

@@ -205,6 +205,8 @@ impl Comm {
     ) -> Result<()> {
         let mut purpose = Some(self.purpose(origin, Some(to), Some(tag))?);
         let (peer, clock) = (self.job_rank(to), &*self.team.rank.clock);
+        let _wait = self.profile_wait(origin.name);
+        self.profile_message(peer, bytes.len(), 0);
         let mut sending = Sending { comm: self, origin, outgoing: None };
         poll_fn(|cx| {
             self.poll_engine(cx, |engine, cx| {
@@ -230,6 +232,7 @@ impl Comm {
     ) -> Result<Message> {
         let mut purpose = Some(self.purpose(origin, from, tag)?);
         let rank = &self.team.rank;
+        let _wait = self.profile_wait(origin.name);
         let mut receiving =
             Receiving { comm: self, origin, borrowed: into.is_some(), operation: None };
         let received = poll_fn(|cx| {
@@ -251,6 +254,11 @@ impl Comm {
         });
         match received.await? {
             Received::Whole(address, bytes) => {
+                self.profile_message(
+                    address.source,
+                    0,
+                    into.map_or(bytes.len(), |into| into.len()),
+                );
                 Ok(Message { source: self.sender(origin, address)?, tag: address.tag, bytes })
             }
             Received::WrongLength { source, length } => {

@@ -23,6 +23,16 @@ pub(super) fn seal(mail: &mut Vec<u8>, start: usize) -> Result<(), usize> {
     Ok(())
 }
 
+/// The bytes of all payloads.
+pub(super) fn payload(mut mail: &[u8]) -> u64 {
+    let mut total = 0;
+    while let Some((prefix, rest)) = mail.split_first_chunk::<PREFIX>() {
+        let length = u64::from_le_bytes(*prefix) >> 32;
+        (total, mail) = (total + length, rest.get(length as usize..).unwrap_or_default());
+    }
+    total
+}
+
 /// A place among the messages of one superstep. The default is before the first.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cursor {

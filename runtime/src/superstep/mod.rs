@@ -15,6 +15,7 @@ mod landing;
 pub(crate) mod mail;
 #[allow(unsafe_code)]
 mod memory;
+mod payloads;
 pub(crate) mod plan;
 mod records;
 mod routing;

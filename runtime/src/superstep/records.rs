@@ -141,3 +141,18 @@ pub(super) fn walk<'a>(
     }
     Ok(())
 }
+
+/// The bytes that the records move.
+pub(super) fn payload(mut bytes: &[u8], with_data: bool) -> u64 {
+    let mut total = 0u64;
+    while let Some((word, rest)) = bytes.split_first_chunk() {
+        let word = u64::from_le_bytes(*word);
+        let (length, skipped) = match (word & 3, (word >> 2) as usize & MAX_SHORT) {
+            (SELECT, _) => (0, 0),
+            (SHORT, length) => (length as u64, if with_data { length } else { 0 }),
+            _ => (rest.first_chunk().map_or(0, |length| u64::from_le_bytes(*length)), WORD),
+        };
+        (total, bytes) = (total.saturating_add(length), rest.get(skipped..).unwrap_or_default());
+    }
+    total
+}

@@ -7,6 +7,7 @@ use super::areas::Extents;
 use super::drafts::Reach;
 use super::engine::Supersteps;
 use super::landing::{self, Stop};
+use super::payloads::payloads;
 use super::routing::{Delivery, Router, mismatch};
 use super::terms::Term;
 use crate::digest::Digest;
@@ -21,7 +22,17 @@ impl Supersteps {
         &'a mut self,
         agreed: &'a [(&'static str, u64)],
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        let (origin, call) = (Origin::here("sync"), self.begin(Signature::new("sync")));
+        self.sync_as(Signature::new("sync"), agreed)
+    }
+
+    /// The same as part of another call, for which all ranks must give one `signature`.
+    #[track_caller]
+    pub fn sync_as<'a>(
+        &'a mut self,
+        signature: Signature,
+        agreed: &'a [(&'static str, u64)],
+    ) -> impl Future<Output = Result<()>> + Send + use<'a> {
+        let (origin, call) = (Origin::here("sync"), self.begin(signature));
         async move {
             let result = self.end_superstep(origin, &call, agreed).await;
             call.finish(result)
@@ -52,6 +63,7 @@ impl Supersteps {
     }
 
     fn enter(&mut self, origin: Origin, call: &Comm) -> Result<()> {
+        call.profile_superstep(std::iter::empty);
         if let Some(fault) = self.fault.take() {
             return Err(call.team.rank.raise(fault));
         }
@@ -92,10 +104,8 @@ impl Supersteps {
             Term::count("the number of areas removed", self.areas.leaving.len() as u64),
             Term::digest("which areas are removed", leaving.value()),
         ];
-        let terms: Vec<Term> = own_terms
-            .into_iter()
-            .chain(agreed.iter().map(|&(name, value)| Term::count(name, value)))
-            .collect();
+        let terms: Vec<Term> =
+            agreed.iter().map(|&(name, value)| Term::count(name, value)).chain(own_terms).collect();
         let lengths = self.areas.fresh_lengths().fold(Digest::default(), Digest::number).value();
         let outgoing: Vec<_> =
             self.drafts.iter().map(|(to, draft)| (to, draft.sections())).collect();
@@ -106,6 +116,7 @@ impl Supersteps {
             self.learn_extents(call, all_alike).await?;
         }
         if !parcels.is_empty() || !self.drafts.listed.is_empty() {
+            call.profile_superstep(|| payloads(&self.drafts, &parcels));
             match landing::land(call, &self.areas, &self.drafts, &parcels).await {
                 Ok(()) => {}
                 Err(Stop::Failed(error)) => return Err(error),
