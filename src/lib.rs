@@ -1,5 +1,7 @@
 //! Run one program on many machines over plain TCP.
 
+pub use superstep_collectives::Using;
+pub use superstep_collectives::prelude::*;
 pub use superstep_runtime::{
     Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Report,
     Request, Result, Signature, Ticket, join_window, run,
@@ -7,5 +9,7 @@ pub use superstep_runtime::{
 
 /// What nearly every program needs: `use superstep::prelude::*;`.
 pub mod prelude {
+    pub use superstep_collectives::prelude::*;
+
     pub use crate::{Bsp, Comm};
 }

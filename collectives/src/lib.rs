@@ -1,1 +1,37 @@
-//! Superstep's collective algorithms and the choice among them.
+//! Superstep's collective algorithms and the choice among them. Programs use it through the
+//! `superstep` crate.
+//!
+//! A call in `api` checks its arguments and erases its types, `tuning` picks an algorithm from the
+//! `table` with the help of the `model`, and that algorithm runs on messages or supersteps.
+
+mod algorithms;
+mod api;
+mod model;
+mod operator;
+mod table;
+mod toolkit;
+mod tuning;
+
+pub use api::{Algorithm, Collectives, NonBlocking, Using, ValueCollectives};
+pub use operator::{
+    ArgMax, ArgMin, BitAnd, BitOr, BitXor, Commutative, Indexed, LogicalAnd, LogicalOr, LogicalXor,
+    Max, Min, Operator, Product, Sum,
+};
+
+/// The collectives and their operators.
+pub mod prelude {
+    pub use crate::{
+        Algorithm, ArgMax, ArgMin, BitAnd, BitOr, BitXor, Collectives, Commutative, Indexed,
+        LogicalAnd, LogicalOr, LogicalXor, Max, Min, NonBlocking, Operator, Product, Sum,
+        ValueCollectives,
+    };
+}
+
+/// What Superstep's other crates need. None of it is promised to anyone else.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::api::{Trial, fold_whole, scan_whole};
+    pub use crate::model::{Case, Layout, Machine, Operation, Order};
+    pub use crate::table::{Choice, Entry, candidates, cheapest};
+    pub use crate::toolkit::WholeOperator;
+}

@@ -1,0 +1,19 @@
+//! Träff's circulant allgather: each round about doubles the blocks that a rank has. For short and
+//! medium blocks, and any p.
+//!
+//! Cost: ⌈log₂ p⌉ α + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("circulant");
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (own, whole) = data.apart();
+    whole[cx.blocks.get(cx.comm.rank())].copy_from_slice(own);
+    circulant::allgather(cx, cx.blocks, whole).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let block = model.block(model.layout.ranks());
+    model.circulant(block) + Cost::path(model.touch(block))
+}

@@ -1,0 +1,20 @@
+//! Gather, then broadcast, on a k-nomial tree. It needs 2(p − 1) messages, for short blocks and when
+//! ranks outnumber cores.
+//!
+//! Cost: ⌈log_k p⌉ (2α + (k − 1)βm) + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree().cutting(Cuts::Vector);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ((own, whole), shape) = (data.apart(), Shape::Knomial(cx.degree));
+    Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, own, whole).await?;
+    let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).pieces(cx.chunk));
+    join_window(WINDOW, chunks.map(|(tag, piece)| tree.bcast(cx, tag, piece.output))).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.deal(model.block(model.layout.ranks()))
+        + model.stream(Shape::Knomial(model.degree), false)
+}

@@ -1,0 +1,9 @@
+//! Allgather: every rank gets every rank's block.
+
+mod circulant;
+mod direct;
+mod knomial;
+mod ring;
+
+pub(crate) static TABLE: &[crate::table::Entry] =
+    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY];

@@ -1,0 +1,98 @@
+//! By host: reduce to one leader a host, run another allreduce among the leaders, and broadcast within
+//! each host, segment by segment. A link carries no more than it would with one rank a host.
+//!
+//! An operator that does not commute has a leader for each run of consecutive ranks on a host.
+//! Cost: that of the other algorithm among the hosts, and a tree each way within a host.
+
+use crate::algorithms::prelude::*;
+
+use super::{direct, doubling, ring};
+use crate::model::{Case, Layout};
+
+pub(super) const DOUBLING: Entry = entry!("hosts-doubling", by_doubling, doubling_cost)
+    .with_degree()
+    .cutting(Cuts::Vector)
+    .keeping(Order::Rank)
+    .needing(TWO_LEVELS, has_two_levels);
+pub(super) const RING: Entry = entry!("hosts-ring", by_ring, ring_cost)
+    .cutting(Cuts::HostBlocks)
+    .needing(TWO_LEVELS, has_two_levels);
+pub(super) const DIRECT: Entry = entry!("hosts-direct", by_direct, direct_cost)
+    .with_degree()
+    .cutting(Cuts::HostBlocks)
+    .keeping(Order::Rank)
+    .needing(TWO_LEVELS, has_two_levels);
+
+const TWO_LEVELS: &str = "needs several hosts, and ranks that can combine within one";
+
+fn has_two_levels(case: &Case, layout: &Layout) -> bool {
+    (2..layout.ranks()).contains(&layout.groups(case.order).count())
+}
+
+#[derive(Clone, Copy)]
+enum Among {
+    Doubling,
+    Ring,
+    Direct,
+}
+
+async fn by_doubling(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    run(cx, data, Among::Doubling).await
+}
+
+async fn by_ring(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    run(cx, data, Among::Ring).await
+}
+
+async fn by_direct(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    run(cx, data, Among::Direct).await
+}
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>, among: Among) -> Result<()> {
+    let hosts = cx.layout.groups(cx.order);
+    let tree = &Tree::within(hosts, Shape::Knomial(cx.degree), cx.comm.rank());
+    let leaders = tree.parent.is_none().then(|| cx.comm.among(&hosts.leaders()));
+    let leaders = &leaders.as_ref().map(|comm| Context { comm, ..*cx });
+    let size =
+        if let Among::Doubling = among { cx.chunk } else { cx.chunk.saturating_mul(hosts.count()) };
+    let segments = data.pieces(size).map(|(tag, mut piece)| async move {
+        tree.reduce(cx, tag, &mut piece).await?;
+        match (leaders, among) {
+            (Some(cx), Among::Doubling) => doubling::segment(cx, tag, &mut piece).await?,
+            (Some(cx), Among::Ring) => ring::segment(cx, tag, &mut piece).await?,
+            (Some(cx), Among::Direct) => direct::segment(cx, tag, &mut piece).await?,
+            (None, _) => {}
+        }
+        tree.bcast(cx, tag, piece.output).await
+    });
+    let scratch = size.saturating_mul(tree.children.len().max(cx.degree));
+    join_window(window(WINDOW, scratch), segments).await
+}
+
+fn doubling_cost(model: &Model<'_>) -> Cost {
+    let (hosts, (n, c)) = (model.layout.groups(model.case.order), model.chunks(model.size().1));
+    doubling::among(model, hosts.count(), model.leaders(hosts), c).times(n) + within(model, n)
+}
+
+fn ring_cost(model: &Model<'_>) -> Cost {
+    let hosts = model.layout.hosts();
+    ring::among(model, hosts) + within(model, model.chunks(model.block(hosts)).0)
+}
+
+fn direct_cost(model: &Model<'_>) -> Cost {
+    let hosts = model.layout.groups(model.case.order);
+    let segments = model.chunks(model.block(hosts.count())).0;
+    direct::among(model, hosts.count(), model.leaders(hosts)) + within(model, segments)
+}
+
+/// The way of all segments up and down the hosts' trees.
+fn within(model: &Model<'_>, segments: f64) -> Cost {
+    let (hosts, (p, m)) = (model.layout.groups(model.case.order), model.size());
+    let (bytes, followers) = (m / segments, p - hosts.count() as f64);
+    let pass =
+        model.level(Shape::Knomial(model.degree), hosts.largest(), model.within(), bytes, true);
+    Cost::path(2.0 * (pass.first + (segments - 1.0) * pass.each))
+        .sending(2.0 * segments * followers, bytes)
+        .touching(followers * m)
+        .holding(pass.children * bytes)
+}

@@ -1,0 +1,28 @@
+//! Träff's circulant reduce-scatter, then his allgather. For medium vectors and any p.
+//!
+//! Needs an operator that commutes. Cost: 2⌈log₂ p⌉ α + 2βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("circulant");
+
+/// Longer vectors go in segments, which bounds the temporary memory.
+const SEGMENT: usize = 4 << 20;
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    for (_, mut segment) in data.pieces(SEGMENT.next_multiple_of(cx.element)) {
+        let blocks = Blocks::even(segment.len(), cx.element, cx.comm.size());
+        segment.settle();
+        circulant::reduce_scatter(cx, blocks, segment.output).await?;
+        circulant::allgather(cx, blocks, segment.output).await?;
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (p, m) = model.size();
+    let segments = (m / SEGMENT as f64).ceil().max(1.0);
+    let phases =
+        model.circulant(model.block(model.layout.ranks()) / segments).times(2.0 * segments);
+    phases + Cost::path(model.touch(2.0 * m)).touching(2.0 * p * m).holding(m / segments / 2.0)
+}

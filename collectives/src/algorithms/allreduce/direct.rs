@@ -1,0 +1,39 @@
+//! Two phases: rank j collects and combines block j of every rank, then sends the result to all. For
+//! long vectors whose operator does not commute.
+//!
+//! Combines as a sequential loop does. Cost: 2(p − 1)(α + βm/p).
+
+use crate::algorithms::prelude::*;
+
+use crate::algorithms::reduce_scatter::direct::fold_block;
+
+pub(super) const ENTRY: Entry =
+    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    for (tag, mut piece) in data.pieces(cx.chunk.saturating_mul(cx.comm.size())) {
+        segment(cx, tag, &mut piece).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
+    let (rank, p) = cx.place();
+    let blocks = Blocks::even(data.len(), cx.element, p);
+    let mut total = cx.pool.take(blocks.get(rank).len());
+    let vector = data.value();
+    fold_block(cx, tag, |owner| &vector[blocks.get(owner)], &mut total).await?;
+    let output = data.overwrite();
+    output[blocks.get(rank)].copy_from_slice(&total);
+    cx.swap_with_all(tag, |_| &total, carve(output, blocks.iter())).await
+}
+
+pub(crate) fn cost(model: &Model<'_>) -> Cost {
+    among(model, model.layout.ranks(), model.to_all())
+}
+
+pub(super) fn among(model: &Model<'_>, count: usize, link: Link) -> Cost {
+    let ((n, c), p) = (model.chunks(model.block(count)), count as f64);
+    let combining = Cost::path(model.touch(p * c)).touching(p * p * c).holding(p * c);
+    (model.all_pairs(count, link, c).times(2.0) + combining).times(n)
+}

@@ -1,0 +1,61 @@
+//! Recursive multiplying: k groups that each know their total swap them, and become one group. Groups
+//! differ by at most one rank, so no p needs extra rounds. For short vectors.
+//!
+//! Keeps rank order. Cost: ⌈log_k p⌉ (α + (k − 1)βm).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("doubling").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let chunks = data
+        .pieces(cx.chunk)
+        .map(|(tag, mut piece)| async move { segment(cx, tag, &mut piece).await });
+    join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
+}
+
+pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
+    let (rank, p) = cx.place();
+    let cuts: Vec<_> = Cut::nested(0..p, rank, cx.degree).collect();
+    for cut in cuts.iter().rev() {
+        let (own, others) = (cut.part(cut.own), cut.count() - 1);
+        let offset = rank - own.start;
+        let groups =
+            || (0..cut.count()).filter(|&group| group != cut.own).map(|group| cut.part(group));
+        let mut totals = cx.pool.take(others * data.len());
+        let receives = groups().zip(slots(&mut totals, others));
+        let (total, step) = (data.value(), own.len());
+        let listeners = groups().flat_map(|group| group.skip(offset).step_by(step));
+        tokio::try_join!(
+            biased;
+            all(receives.map(|(group, room)| cx.comm.recv_into(group.start + offset % group.len(), tag, room))),
+            all(listeners.map(|to| cx.comm.send(to, tag, total))),
+        )?;
+        data.fold(cx.operator, slots(&mut totals, others), cut.own);
+    }
+    data.settle();
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (n, c) = model.chunks(model.size().1);
+    among(model, model.layout.ranks(), model.anywhere(), c).times(n)
+}
+
+pub(super) fn among(model: &Model<'_>, count: usize, link: Link, bytes: f64) -> Cost {
+    let rounds = model.rounds(count).map(|(peers, ranks)| {
+        // A rank of a smaller group serves two of a larger one.
+        let sends = if ranks.fract() == 0.0 {
+            peers
+        } else {
+            peers + (ranks.fract() * (peers + 1.0)).round()
+        };
+        let messages = count as f64 * peers;
+        Cost::path(link.round(sends, bytes) + model.touch(peers * bytes))
+            .sending(messages, bytes)
+            .touching(messages * bytes)
+            .holding(peers * bytes)
+    });
+    rounds.sum()
+}

@@ -1,0 +1,23 @@
+//! Gather all vectors on a k-nomial tree, combine them at its root, and broadcast. For short vectors.
+//!
+//! Combines as a sequential loop does. Cost: 2⌈log_k p⌉ α + (p − 1 + (k − 1)⌈log_k p⌉)βm.
+
+use crate::algorithms::prelude::*;
+
+use crate::algorithms::reduce;
+
+pub(super) const ENTRY: Entry =
+    entry!("gather").with_degree().cutting(Cuts::Vector).only_if_reproducible();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    for (tag, mut piece) in data.pieces(cx.chunk) {
+        reduce::gather::fold(cx, &tree, tag, &mut piece).await?;
+        tree.bcast(cx, tag, piece.output).await?;
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    reduce::gather::cost(model) + model.stream(Shape::Knomial(model.degree), false)
+}

@@ -1,0 +1,22 @@
+//! Reduce, then broadcast, on a k-nomial tree. It sends the fewest messages and bytes in all, which is
+//! what counts when ranks outnumber cores.
+//!
+//! Keeps rank order. Cost: 2⌈log_k p⌉ (α + (k − 1)βm).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let tree = &Tree::new(cx, Shape::Knomial(cx.degree));
+    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+        tree.reduce(cx, tag, &mut piece).await?;
+        tree.bcast(cx, tag, piece.output).await
+    });
+    join_window(tree.window(cx, WINDOW), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.round_trip(Shape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
+}

@@ -1,0 +1,45 @@
+//! Pipelined ring: each of p blocks goes round once to be combined, and once more to be copied. For
+//! long vectors. A rank sends only as fast as it receives, so no queue builds up in the network.
+//!
+//! Needs an operator that commutes. Cost: 2(p − 1)(α + βm/p).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("ring").cutting(Cuts::Blocks);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ring = cx.comm.among(cx.layout.by_host().ranks());
+    let cx = &Context { comm: &ring, ..*cx };
+    let segments = data.pieces(cx.chunk.saturating_mul(ring.size()));
+    let segments =
+        segments.map(|(tag, mut piece)| async move { segment(cx, tag, &mut piece).await });
+    join_window(window(WINDOW, cx.chunk), segments).await
+}
+
+pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
+    let (p, next, previous) = (cx.comm.size(), cx.comm.next(), cx.comm.previous());
+    let cuts = Blocks::even(data.len(), cx.element, p);
+    let mut rest = data.hand_over();
+    let mut blocks: Vec<_> = cuts.iter().map(|block| rest.split_off(block.len())).collect();
+    for step in 0..2 * (p - 1) {
+        let pair = [cx.behind(step % p), cx.behind((step + 1) % p)];
+        let [outgoing, incoming] = blocks.get_disjoint_mut(pair).expect("neighbours differ");
+        if step < p - 1 {
+            tokio::try_join!(biased; incoming.absorb(cx, previous, tag), cx.comm.send(next, tag, outgoing.value()))?;
+        } else {
+            cx.swap(tag, (next, outgoing.value()), (previous, incoming.overwrite())).await?;
+        }
+    }
+    blocks[0].settle();
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    among(model, model.layout.ranks())
+}
+
+pub(super) fn among(model: &Model<'_>, count: usize) -> Cost {
+    let (steps, block) = (count as f64 - 1.0, model.block(count));
+    let combining = Cost::path(model.touch(steps * block)).touching(steps * model.size().1);
+    model.ring(count, 2.0 * steps, block) + combining.holding(model.chunks(block).1)
+}

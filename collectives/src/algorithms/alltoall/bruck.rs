@@ -1,0 +1,53 @@
+//! Bruck's algorithm with radix k: a block travels its distance one base-k digit a round, packed with
+//! all others that make the same move. For short and medium blocks of equal length.
+//!
+//! Cost: ⌈log_k p⌉ (α + βm(k − 1)/k).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("bruck").with_degree().needing("needs equal blocks", |case, _| !case.uneven);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (p, (input, output)) = (cx.comm.size(), data.apart());
+    let packed = Blocks::equal(input.len() / p, p);
+    // A block that goes this far waits, on every rank, in the place where it will end.
+    let place = |distance| cx.blocks.get(cx.behind(distance));
+    for distance in 0..p {
+        output[place(distance)].copy_from_slice(&input[cx.blocks.get(cx.ahead(distance))]);
+    }
+    let (mut outgoing, mut incoming) = (cx.pool.take(input.len()), cx.pool.take(input.len()));
+    for stride in powers(cx.degree, p) {
+        let digit = |distance: &usize| distance / stride % cx.degree;
+        let mut movers: Vec<_> = (0..p).filter(|distance| digit(distance) > 0).collect();
+        movers.sort_by_key(digit);
+        for (slot, &distance) in movers.iter().enumerate() {
+            outgoing[packed.get(slot)].copy_from_slice(&output[place(distance)]);
+        }
+        let mut rest = Buffers::new(&outgoing, &mut incoming);
+        let swaps = movers.chunk_by(|a, b| digit(a) == digit(b)).map(|together| {
+            let (bytes, room) = rest.split_off(packed.span(0..together.len()).len()).apart();
+            let step = digit(&together[0]) * stride;
+            cx.swap(0, (cx.ahead(step), bytes), (cx.behind(step), room))
+        });
+        all(swaps.collect::<Vec<_>>().into_iter()).await?;
+        for (slot, &distance) in movers.iter().enumerate() {
+            output[place(distance)].copy_from_slice(&incoming[packed.get(slot)]);
+        }
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (p, m, link) = (model.layout.ranks(), model.size().1, model.anywhere());
+    let rounds = powers(model.degree, p).map(|stride| {
+        let (cycle, peers) =
+            (stride * model.degree, (p.div_ceil(stride).min(model.degree) - 1) as f64);
+        let staying = p / cycle * stride + (p % cycle).min(stride);
+        let moved = (p - staying) as f64 * model.block(p);
+        Cost::path(link.round(peers, moved / peers) + model.touch(2.0 * moved))
+            .sending(p as f64 * peers, moved / peers)
+            .touching(2.0 * p as f64 * moved)
+    });
+    rounds.sum::<Cost>() + Cost::path(model.touch(m)).touching(p as f64 * m).holding(2.0 * m)
+}

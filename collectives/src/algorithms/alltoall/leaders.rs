@@ -1,0 +1,67 @@
+//! Through one leader a host: it collects its ranks' vectors, swaps one message with each other leader,
+//! and deals out the results. For short blocks of equal length, when many ranks share a host.
+//!
+//! Cost: 2(l − 1) messages of m bytes within a host of l ranks, and pairwise among the hosts.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("leaders")
+    .needing("needs equal blocks and a shared host", |case, layout| {
+        !case.uneven && layout.most_per_host() > 1
+    });
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ((rank, p), (input, output), hosts) = (cx.place(), data.apart(), cx.layout.by_host());
+    let (here, len, block) = (hosts.group_of(rank), input.len(), input.len() / p);
+    let (leader, local) = (hosts.members(here)[0], hosts.members(here).len());
+    if rank != leader {
+        return cx.swap(0, (leader, input), (leader, output)).await;
+    }
+    let followers = || hosts.members(here).iter().copied().skip(1);
+    let mut rows = cx.pool.take(local * len);
+    rows[..len].copy_from_slice(input);
+    let receives = followers().zip(slots(&mut rows, local).skip(1));
+    all(receives.map(|(from, row)| cx.comm.recv_into(from, 0, row))).await?;
+
+    // A host's share holds a block for each pair of ranks, by destination and then by source.
+    let share = |host| hosts.start(host) * local * block..hosts.start(host + 1) * local * block;
+    let mut outgoing = cx.pool.take(local * len);
+    let pairs =
+        hosts.ranks().iter().flat_map(|&to| (0..local).map(move |from| from * len + to * block));
+    for (slot, start) in slots(&mut outgoing, p * local).zip(pairs) {
+        slot.copy_from_slice(&rows[start..][..block]);
+    }
+    let mut incoming = cx.pool.take(if hosts.count() > 1 { local * len } else { 0 });
+    if hosts.count() > 1 {
+        let leaders = cx.comm.among(&hosts.leaders());
+        let among = Context { comm: &leaders, degree: hosts.count(), ..*cx };
+        let rooms = carve(&mut incoming, (0..hosts.count()).map(share));
+        among.swap_with_all(0, |host| &outgoing[share(host)], rooms).await?;
+    }
+
+    for (to, row) in slots(&mut rows, local).enumerate() {
+        for host in 0..hosts.count() {
+            let (sources, shares) =
+                (hosts.members(host), if host == here { &outgoing } else { &incoming });
+            let blocks = &shares[share(host)][to * sources.len() * block..];
+            for (index, &from) in sources.iter().enumerate() {
+                row[cx.blocks.get(from)].copy_from_slice(&blocks[index * block..][..block]);
+            }
+        }
+    }
+    all(followers().zip(slots(&mut rows, local).skip(1)).map(|(to, row)| cx.comm.send(to, 0, row)))
+        .await?;
+    output.copy_from_slice(&rows[..len]);
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let ((p, m), hosts, local) =
+        (model.size(), model.layout.hosts(), model.layout.most_per_host() as f64);
+    let within = Cost::path(model.within().fan(local - 1.0, m) + model.touch(local * m))
+        .sending(p - hosts as f64, m)
+        .touching(p * m)
+        .holding(3.0 * local * m);
+    let among = Model { degree: hosts.max(2), ..*model };
+    within.times(2.0) + among.all_pairs(hosts, model.between(1.0), local * local * m / p)
+}

@@ -1,0 +1,7 @@
+//! All-to-all: block j of rank i becomes block i of rank j.
+
+mod bruck;
+mod leaders;
+mod pairwise;
+
+pub(crate) static TABLE: &[crate::table::Entry] = &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY];

@@ -1,0 +1,24 @@
+//! Dissemination: in round i, signal the k − 1 ranks at multiples of kⁱ ahead, and wait for those behind.
+//!
+//! Cost: ⌈log_k p⌉ α.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("dissemination").with_degree();
+
+async fn run(cx: &Context<'_>, _: Buffers<'_>) -> Result<()> {
+    let p = cx.comm.size();
+    for stride in powers(cx.degree, p) {
+        let distances = (stride..p).step_by(stride).take(cx.degree - 1);
+        all(distances
+            .map(|distance| cx.swap(0, (cx.ahead(distance), &[]), (cx.behind(distance), &mut []))))
+        .await?;
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let ((p, _), link) = (model.size(), model.anywhere());
+    let rounds = model.rounds(model.layout.ranks());
+    rounds.map(|(peers, _)| Cost::path(link.round(peers, 0.0)).sending(p * peers, 0.0)).sum()
+}

@@ -1,0 +1,17 @@
+//! Gather and release on a k-nomial tree. It sends the fewest messages, 2(p − 1).
+//!
+//! Cost: 2⌈log_k p⌉ α.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+
+async fn run(cx: &Context<'_>, mut nothing: Buffers<'_>) -> Result<()> {
+    let tree = Tree::new(cx, Shape::Knomial(cx.degree));
+    tree.reduce(cx, 0, &mut nothing).await?;
+    tree.bcast(cx, 0, &mut []).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.round_trip(Shape::Knomial(model.degree), Order::Any, 1, 1.0)
+}

@@ -1,0 +1,6 @@
+//! Barrier: no rank leaves before all have entered.
+
+mod dissemination;
+mod knomial;
+
+pub(crate) static TABLE: &[crate::table::Entry] = &[dissemination::ENTRY, knomial::ENTRY];

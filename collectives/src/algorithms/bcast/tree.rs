@@ -1,0 +1,30 @@
+//! Gerbessiotis's tree, in supersteps: each holder puts the vector to k − 1 others a superstep.
+//!
+//! Cost: ⌈log_k p⌉ (L + (k − 1)gm).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("tree").with_degree().only_by_name();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (p, len) = (cx.comm.size(), data.len());
+    let mut bsp = Bsp::new(cx.comm);
+    let vector = bsp.register(data.output.to_vec());
+    let place = cx.behind(cx.root);
+    for holders in powers(cx.degree, p) {
+        if place < holders {
+            for distance in (holders..p - place).step_by(holders).take(cx.degree - 1) {
+                bsp.put_from(cx.ahead(distance), vector, 0, vector, 0..len);
+            }
+        }
+        bsp.sync().await?;
+    }
+    data.output.copy_from_slice(&bsp[vector]);
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (p, m) = model.size();
+    let rounds = model.rounds(model.layout.ranks());
+    rounds.map(|(peers, ranks)| model.superstep(peers, p / ranks * peers / (peers + 1.0), m)).sum()
+}

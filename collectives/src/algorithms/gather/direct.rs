@@ -1,0 +1,27 @@
+//! The root asks k − 1 ranks at a time for their blocks, so they do not all flood its link at once.
+//! For long blocks.
+//!
+//! Cost: 2α(p − 1)/(k − 1) + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("direct").with_degree();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (own, whole) = data.apart();
+    if cx.comm.rank() != cx.root {
+        return cx.comm.send_rendezvous(cx.root, 0, own).await;
+    }
+    whole[cx.blocks.get(cx.root)].copy_from_slice(own);
+    let others = carve(whole, cx.blocks.iter()).enumerate().filter(|&(rank, _)| rank != cx.root);
+    join_window(cx.degree - 1, others.map(|(rank, room)| cx.comm.recv_into(rank, 0, room))).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (others, block, link) =
+        (model.size().0 - 1.0, model.block(model.layout.ranks()), model.between(1.0));
+    let turns = (others / (model.degree as f64 - 1.0)).ceil();
+    // Blocks that share the link end together, so each turn waits for its requests afresh.
+    let path = link.fan(others, block) + 2.0 * turns * link.latency;
+    Cost::path(path).sending(others, block).sending(2.0 * others, 0.0)
+}

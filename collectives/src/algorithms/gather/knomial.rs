@@ -1,0 +1,17 @@
+//! K-nomial tree: each rank collects its subtree's blocks and sends them up in one message. For short
+//! and medium blocks.
+//!
+//! Cost: ⌈log_k p⌉ α + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (own, whole) = data.apart();
+    Tree::ordered(cx, Shape::Knomial(cx.degree)).gather(cx, 0, cx.blocks, own, whole).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.deal(model.block(model.layout.ranks()))
+}

@@ -1,0 +1,25 @@
+//! The algorithms: a folder for each operation, a file for each algorithm.
+//!
+//! Headers give costs for p ranks, a vector of m bytes, chunks of c bytes and degree k, where a
+//! message costs α and a byte β. To add an algorithm, write its file and list its `ENTRY` in the
+//! folder's `TABLE`: the tests, the tuner, the simulator and the benchmarks read that.
+
+pub(crate) mod allgather;
+pub(crate) mod allreduce;
+pub(crate) mod alltoall;
+pub(crate) mod barrier;
+pub(crate) mod bcast;
+pub(crate) mod gather;
+pub(crate) mod reduce;
+pub(crate) mod reduce_scatter;
+pub(crate) mod scan;
+pub(crate) mod scatter;
+
+/// What an algorithm's file needs.
+mod prelude {
+    pub(crate) use superstep_runtime::{Bsp, Result, join_window};
+
+    pub(crate) use crate::model::{Cost, Link, Model, Order};
+    pub(crate) use crate::table::{Cuts, Entry, entry};
+    pub(crate) use crate::toolkit::*;
+}

@@ -1,0 +1,17 @@
+//! Pipelined chain towards the root. For long vectors.
+//!
+//! Keeps rank order, with a chain on either side of the root. Cost: βm + (p − 2)(α + βc).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let chain = Tree::new(cx, Shape::Chain);
+    let chunks = data.pieces(cx.chunk).map(|(tag, piece)| chain.reduce_to_root(cx, tag, piece));
+    join_window(chain.window(cx, WINDOW), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.stream(Shape::Chain, true)
+}

@@ -1,0 +1,18 @@
+//! K-nomial tree: each rank combines its children's vectors with its own. For short vectors.
+//!
+//! Keeps rank order. Cost: ⌈log_k p⌉ (α + (k − 1)βm).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let tree = Tree::new(cx, Shape::Knomial(cx.degree));
+    let chunks = data.pieces(cx.chunk).map(|(tag, piece)| tree.reduce_to_root(cx, tag, piece));
+    join_window(tree.window(cx, WINDOW), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.stream(Shape::Knomial(model.degree), true)
+}

@@ -1,0 +1,10 @@
+//! Reduce: the root gets the combination of all ranks' vectors.
+
+mod chain;
+mod fold;
+pub(super) mod gather;
+mod knomial;
+mod two_trees;
+
+pub(crate) static TABLE: &[crate::table::Entry] =
+    &[knomial::ENTRY, chain::ENTRY, two_trees::ENTRY, fold::ENTRY, gather::ENTRY];

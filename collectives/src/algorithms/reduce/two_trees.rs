@@ -1,0 +1,21 @@
+//! Two trees (Sanders, Speck and Träff): chunks take turns between two binary trees, and a rank that
+//! has children in one is a leaf of the other. For medium vectors and many ranks.
+//!
+//! Keeps rank order. Cost: βm + log₂ p (α + 2βc).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("two-trees").cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let trees = Shape::TWO_TREES.map(|shape| Tree::new(cx, shape));
+    let wanted = Shape::window_of_two_trees(cx.comm.size());
+    let chunks = data
+        .pieces(cx.chunk)
+        .map(|(tag, piece)| trees[tag as usize % 2].reduce_to_root(cx, tag, piece));
+    join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.stream(Shape::TWO_TREES[0], true)
+}

@@ -1,0 +1,22 @@
+//! Träff's circulant reduce-scatter: each round about halves the blocks that a rank holds. For short
+//! and medium vectors, and any p.
+//!
+//! Needs an operator that commutes. Cost: ⌈log₂ p⌉ α + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("circulant");
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (input, own) = data.apart();
+    let mut vector = cx.pool.copy_of(input);
+    circulant::reduce_scatter(cx, cx.blocks, &mut vector).await?;
+    own.copy_from_slice(&vector[cx.blocks.get(cx.comm.rank())]);
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (p, m) = model.size();
+    let combining = Cost::path(model.touch(2.0 * m)).touching(2.0 * p * m).holding(1.5 * m);
+    model.circulant(model.block(model.layout.ranks())) + combining
+}

@@ -1,0 +1,43 @@
+//! Rank j collects block j straight from every rank, from k − 1 at a time, and combines them. For long
+//! vectors whose operator does not commute.
+//!
+//! Combines as a sequential loop does. Cost: (p − 1)(α + βm/p).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (input, mut output) = data.apart();
+    for index in 0..cx.blocks.chunks(cx.chunk) {
+        let share = |owner| &input[cx.blocks.chunk(owner, index, cx.chunk)];
+        fold_block(cx, 0, share, take_front(&mut output, cx.chunk)).await?;
+    }
+    Ok(())
+}
+
+/// Sends each owner its `share`, and combines this rank's shares into `total`.
+pub(crate) async fn fold_block<'a>(
+    cx: &Context<'_>,
+    tag: u32,
+    share: impl Fn(usize) -> &'a [u8] + Send + Sync,
+    total: &mut [u8],
+) -> Result<()> {
+    let (rank, p) = cx.place();
+    let mut inbox = cx.pool.take((p - 1) * total.len());
+    let mut rooms: Vec<_> = slots(&mut inbox, p - 1).collect();
+    rooms.insert(rank, &mut []);
+    cx.swap_with_all(tag, |owner| share(owner), rooms.into_iter()).await?;
+    let mut total = Buffers::new(share(rank), total);
+    total.fold(cx.operator, slots(&mut inbox, p - 1), rank);
+    total.settle();
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (count, p) = (model.layout.ranks(), model.size().0);
+    let (n, c) = model.chunks(model.block(count));
+    let combining = Cost::path(model.touch(p * c)).touching(p * p * c).holding(p * c);
+    (model.all_pairs(count, model.to_all(), c) + combining).times(n)
+}

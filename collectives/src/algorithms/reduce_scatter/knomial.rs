@@ -1,0 +1,27 @@
+//! Reduce, then scatter, on a k-nomial tree. It needs 2(p − 1) messages, for short vectors and when
+//! ranks outnumber cores.
+//!
+//! Keeps rank order. Cost: ⌈log_k p⌉ (2α + (k − 1)βm) + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ((input, own), shape) = (data.apart(), Shape::Knomial(cx.degree));
+    let tree = Tree::new(cx, shape);
+    let mut total = cx.pool.take(if tree.parent.is_none() { input.len() } else { 0 });
+    let chunks = Buffers::new(input, &mut total).pieces(cx.chunk);
+    join_window(
+        tree.window(cx, WINDOW),
+        chunks.map(|(tag, piece)| tree.reduce_to_root(cx, tag, piece)),
+    )
+    .await?;
+    Tree::ordered(cx, shape).scatter(cx, 0, cx.blocks, &total, own).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let reduce = model.stream(Shape::Knomial(model.degree), true).holding(model.size().1);
+    reduce + model.deal(model.block(model.layout.ranks()))
+}

@@ -1,0 +1,9 @@
+//! Reduce-scatter: each rank gets its block of the combination of all vectors.
+
+mod circulant;
+pub(super) mod direct;
+mod knomial;
+mod ring;
+
+pub(crate) static TABLE: &[crate::table::Entry] =
+    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY];

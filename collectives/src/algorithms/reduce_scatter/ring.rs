@@ -1,0 +1,48 @@
+//! Pipelined ring, host by host: each block starts after its owner and gains a rank's share at every
+//! step. For long vectors.
+//!
+//! Needs an operator that commutes. Cost: (p − 1)(α + βm/p).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("ring").cutting(Cuts::Blocks);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ((rank, p), (input, mut output)) = (cx.place(), data.apart());
+    if p == 1 {
+        output.copy_from_slice(input);
+        return Ok(());
+    }
+    let ring = &cx.layout.by_host().ring_from(rank);
+    let (next, previous) = (ring[1], ring[p - 1]);
+    let lanes = (0..cx.blocks.chunks(cx.chunk)).map(|index| {
+        let (result, tag) = (take_front(&mut output, cx.chunk), index as u32);
+        let share = move |owner| &input[cx.blocks.chunk(owner, index, cx.chunk)];
+        async move {
+            let mut last: Option<Scratch<'_>> = None;
+            for &owner in ring[1..p - 1].iter().rev() {
+                let mut sum = cx.pool.take(share(owner).len());
+                cx.swap(
+                    tag,
+                    (next, last.as_deref().unwrap_or(share(previous))),
+                    (previous, &mut sum),
+                )
+                .await?;
+                cx.operator.append(&mut sum, share(owner));
+                last = Some(sum);
+            }
+            cx.swap(tag, (next, last.as_deref().unwrap_or(share(previous))), (previous, result))
+                .await?;
+            cx.operator.append(result, share(rank));
+            Ok(())
+        }
+    });
+    join_window(window(WINDOW, cx.chunk.saturating_mul(2)), lanes).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let ((p, m), block) = (model.size(), model.block(model.layout.ranks()));
+    let combining = Cost::path(model.touch((p - 1.0) * block)).touching((p - 1.0) * m);
+    model.ring(model.layout.ranks(), p - 1.0, block)
+        + combining.holding(2.0 * model.chunks(block).1)
+}

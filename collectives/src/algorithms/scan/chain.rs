@@ -1,0 +1,41 @@
+//! Pipelined chain: each rank adds its chunk to the one that it receives, and passes it on. For long
+//! vectors, and it sends the fewest messages and bytes in all.
+//!
+//! Combines as a sequential loop does. Cost: βm + (p − 2)(α + βc).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Sequential);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (rank, p) = cx.place();
+    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+        if cx.exclusive && rank > 0 {
+            let mut total = cx.pool.copy_of(piece.value());
+            cx.comm.recv_into(rank - 1, tag, piece.output).await?;
+            cx.operator.prepend(piece.output, &mut total);
+            return if rank + 1 < p { cx.comm.send(rank + 1, tag, &total).await } else { Ok(()) };
+        }
+        if rank > 0 {
+            piece.absorb(cx, rank - 1, tag).await?;
+        }
+        if rank + 1 < p {
+            cx.comm.send(rank + 1, tag, piece.value()).await?;
+        }
+        if !cx.exclusive {
+            piece.settle();
+        }
+        Ok(())
+    });
+    join_window(window(WINDOW, cx.chunk), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let ((p, m), runs) = (model.size(), model.layout.in_order());
+    let (n, c) = model.chunks(m);
+    let upper = model.level(Shape::Chain, runs.count(), model.leaders(runs), c, true);
+    let lower =
+        model.level(Shape::Chain, model.layout.ranks() + 1 - runs.count(), model.within(), c, true);
+    let path = upper.first + lower.first + (n - 1.0) * upper.each.max(lower.each);
+    Cost::path(path).sending(n * (p - 1.0), c).touching(p * m).holding(c)
+}

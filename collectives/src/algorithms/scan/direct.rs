@@ -1,0 +1,37 @@
+//! Two phases: rank j collects block j of every rank, scans them, and returns each its result. For
+//! medium vectors, where a chain would take too long to fill.
+//!
+//! Combines as a sequential loop does. Cost: 2(p − 1)(α + βm/p).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (rank, p) = cx.place();
+    for (tag, mut segment) in data.pieces(cx.chunk.saturating_mul(p)) {
+        let (blocks, vector) = (Blocks::even(segment.len(), cx.element, p), segment.value());
+        let rows = Blocks::equal(blocks.get(rank).len(), p);
+        let mut table = cx.pool.take(rows.span(0..p).len());
+        table[rows.get(rank)].copy_from_slice(&vector[blocks.get(rank)]);
+        cx.swap_with_all(tag, |owner| &vector[blocks.get(owner)], slots(&mut table, p)).await?;
+        cx.operator.scan(&mut table, p);
+
+        let result = |of: usize| {
+            of.checked_sub(cx.exclusive.into()).map_or(&[][..], |row| &table[rows.get(row)])
+        };
+        if cx.exclusive && rank == 0 {
+            cx.swap_with_all(tag, result, slots(&mut [], p)).await?;
+        } else {
+            let output = segment.overwrite();
+            output[blocks.get(rank)].copy_from_slice(result(rank));
+            cx.swap_with_all(tag, result, carve(output, blocks.iter())).await?;
+        }
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    crate::algorithms::allreduce::direct::cost(model)
+}

@@ -1,0 +1,30 @@
+//! Gather all vectors on a k-nomial tree, scan them at its root, and scatter the results. For short
+//! vectors.
+//!
+//! Combines as a sequential loop does. Cost: 2⌈log_k p⌉ α + 2(p − 1)βm.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("gather").with_degree().cutting(Cuts::Vector).only_if_reproducible();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let ((rank, p), tree) = (cx.place(), Tree::ordered(cx, Shape::Knomial(cx.degree)));
+    for (tag, piece) in data.pieces(cx.chunk) {
+        let (blocks, len) = (Blocks::equal(piece.len(), p), piece.len());
+        let mut vectors = cx.pool.take(if rank == 0 { p * len } else { 0 });
+        tree.gather(cx, tag, blocks, piece.value(), &mut vectors).await?;
+        cx.operator.scan(&mut vectors, p);
+        if cx.exclusive && rank == 0 {
+            vectors.copy_within(..(p - 1) * len, len);
+            vectors[..len].copy_from_slice(piece.output);
+        }
+        tree.scatter(cx, tag, blocks, &vectors, piece.output).await?;
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (n, c) = model.chunks(model.size().1);
+    crate::algorithms::reduce::gather::cost(model) + model.deal(c).times(n)
+}

@@ -1,0 +1,23 @@
+//! Up and down a k-nomial tree: subtotals go up, and prefixes come down. It needs fewer than 2p
+//! messages, for short vectors when ranks outnumber cores.
+//!
+//! Keeps rank order. Cost: at most 2⌈log_k p⌉ (α + (k − 1)βm).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry =
+    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    join_window(
+        tree.window(cx, WINDOW),
+        data.pieces(cx.chunk).map(|(tag, piece)| tree.scan(cx, tag, piece)),
+    )
+    .await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (p, m) = model.size();
+    model.round_trip(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0).touching(3.0 * p * m)
+}

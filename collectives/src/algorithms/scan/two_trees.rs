@@ -1,0 +1,21 @@
+//! Two trees (Sanders, Speck and Träff): chunks take turns to go up and down two binary trees, and a
+//! rank that has children in one is a leaf of the other. For medium vectors and many ranks.
+//!
+//! Keeps rank order. Cost: 2βm + 2 log₂ p (α + 2βc).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("two-trees").cutting(Cuts::Vector).keeping(Order::Rank);
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let trees = Shape::TWO_TREES.map(|shape| Tree::ordered(cx, shape));
+    let wanted = 2 * Shape::window_of_two_trees(cx.comm.size());
+    let chunks =
+        data.pieces(cx.chunk).map(|(tag, piece)| trees[tag as usize % 2].scan(cx, tag, piece));
+    join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let ((p, m), wanted) = (model.size(), 2 * Shape::window_of_two_trees(model.layout.ranks()));
+    model.round_trip(Shape::TWO_TREES[0], Order::Rank, wanted, 2.0).touching(3.0 * p * m)
+}

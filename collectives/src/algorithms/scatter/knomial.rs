@@ -1,0 +1,17 @@
+//! K-nomial tree: each rank gets its subtree's blocks in one message, and deals them on. For short and
+//! medium blocks.
+//!
+//! Cost: ⌈log_k p⌉ α + βm(p − 1)/p.
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+
+async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    let (whole, own) = data.apart();
+    Tree::ordered(cx, Shape::Knomial(cx.degree)).scatter(cx, 0, cx.blocks, whole, own).await
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    model.deal(model.block(model.layout.ranks()))
+}

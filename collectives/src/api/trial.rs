@@ -1,0 +1,69 @@
+//! Running a given choice on made-up data, to time it.
+
+use superstep_runtime::{Comm, Result, Signature};
+
+use super::running::{Plan, Shared, apart, in_place};
+use crate::Sum;
+use crate::model::{Case, Operation};
+use crate::table::Choice;
+use crate::toolkit::{Blocks, Buffers, Combine, Elementwise};
+
+/// Buffers for one case.
+pub struct Trial {
+    case: Case,
+    ranks: usize,
+    /// Zeros, which a sum keeps. They are written, so that each page is a page of its own.
+    input: Vec<u64>,
+    output: Vec<u64>,
+}
+
+impl Trial {
+    /// Buffers for `case` among this many ranks. Its blocks are even, and its operator is a sum.
+    pub fn new(case: &Case, ranks: usize) -> Trial {
+        use Operation::*;
+        let has_blocks =
+            matches!(case.operation, Gather | Scatter | Allgather | Alltoall | ReduceScatter);
+        let element = case.element.max(1);
+        let bytes = case.bytes.next_multiple_of(if has_blocks { ranks * element } else { element });
+        let zeros = || {
+            let mut words = vec![1u64; bytes.div_ceil(8)];
+            std::hint::black_box(&mut words).fill(0);
+            words
+        };
+        Trial {
+            case: Case { bytes, element, uneven: false, ..*case },
+            ranks,
+            input: zeros(),
+            output: zeros(),
+        }
+    }
+
+    /// Makes one call with root 0. All ranks must pass the same choice.
+    pub async fn run(&mut self, comm: &Comm, choice: Choice) -> Result<()> {
+        let case = self.case;
+        let signature = Signature::new(case.operation.name()).elements::<u8>(case.bytes);
+        let call = comm.begin(signature.detail(choice.degree as u64).detail(choice.chunk as u64));
+        let plan = Plan { shared: Shared::of(comm), case, root: 0, starts: Default::default() };
+        let operator: &dyn Combine = match case.element % 8 {
+            0 => &Elementwise::<u64, _>::new(Sum),
+            _ => &Elementwise::<u8, _>::new(Sum),
+        };
+        let result = plan.run(&call, choice, self.buffers(), operator).await;
+        call.finish(result)
+    }
+
+    fn buffers(&mut self) -> Buffers<'_> {
+        let Case { operation, bytes, element, .. } = self.case;
+        let (input, output) = apart(&self.input, &mut self.output).apart();
+        let (input, output) = (&input[..bytes], &mut output[..bytes]);
+        let block = Blocks::even(bytes, element, self.ranks).get(0);
+        match operation {
+            Operation::Barrier => in_place::<u8>(&mut []),
+            Operation::Bcast => in_place(output),
+            Operation::Gather | Operation::Allgather => apart(&input[block], output),
+            Operation::Scatter | Operation::ReduceScatter => apart(input, &mut output[block]),
+            _ if self.case.in_place && operation.combines() => in_place(output),
+            _ => apart(input, output),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What the choice of an algorithm may depend on. All ranks of a call agree on it.
+
+/// A collective operation on slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Operation {
+    Barrier,
+    Bcast,
+    Reduce,
+    Allreduce,
+    Scan,
+    Exscan,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    ReduceScatter,
+}
+
+impl Operation {
+    /// Every operation.
+    pub const ALL: [Operation; 11] = {
+        use Operation::*;
+        [
+            Barrier,
+            Bcast,
+            Reduce,
+            Allreduce,
+            Scan,
+            Exscan,
+            Gather,
+            Scatter,
+            Allgather,
+            Alltoall,
+            ReduceScatter,
+        ]
+    };
+
+    /// Its name in settings, files and output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Operation::Barrier => "barrier",
+            Operation::Bcast => "bcast",
+            Operation::Reduce => "reduce",
+            Operation::Allreduce => "allreduce",
+            Operation::Scan => "scan",
+            Operation::Exscan => "exscan",
+            Operation::Gather => "gather",
+            Operation::Scatter => "scatter",
+            Operation::Allgather => "allgather",
+            Operation::Alltoall => "alltoall",
+            Operation::ReduceScatter => "reduce_scatter",
+        }
+    }
+
+    /// The operation of this name.
+    pub fn named(name: &str) -> Option<Operation> {
+        Operation::ALL.into_iter().find(|operation| operation.name() == name)
+    }
+
+    /// Whether it takes an operator.
+    pub fn combines(self) -> bool {
+        use Operation::*;
+        matches!(self, Reduce | Allreduce | Scan | Exscan | ReduceScatter)
+    }
+}
+
+/// How values may be combined, from the loosest demand to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Order {
+    /// In any order: the operator commutes, or there is none.
+    Any,
+    /// In rank order, with any brackets.
+    Rank,
+    /// One rank after another, as a loop would.
+    Sequential,
+}
+
+/// One kind of call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Case {
+    /// The operation.
+    pub operation: Operation,
+    /// The whole vector: all blocks of a gather, say. 0 in an uneven all-to-all.
+    pub bytes: usize,
+    /// The bytes that no cut may separate.
+    pub element: usize,
+    /// What the operator demands.
+    pub order: Order,
+    /// Whether the result replaces the input.
+    pub in_place: bool,
+    /// Whether the caller waits for the result.
+    pub blocking: bool,
+    /// Whether the caller gave each block's length.
+    pub uneven: bool,
+}
+
+impl Case {
+    /// A blocking call on `f64`, out of place, with an operator that commutes.
+    pub fn new(operation: Operation, bytes: usize) -> Case {
+        Case {
+            operation,
+            bytes,
+            element: 8,
+            order: Order::Any,
+            in_place: false,
+            blocking: true,
+            uneven: false,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The machine, as the cost model sees it.
+
+use serde::{Deserialize, Serialize};
+
+/// What messages and computation cost, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    /// An empty message between two hosts, one way, `overhead` included.
+    pub alpha: f64,
+    /// A byte on a host's link, sustained.
+    pub beta: f64,
+    /// The processor time of a message, at its sender and its receiver together.
+    pub overhead: f64,
+    /// The processor time of a byte, at its sender and its receiver together.
+    pub copy: f64,
+    /// The processor time to combine a byte.
+    pub combine: f64,
+}
+
+impl Machine {
+    /// TCP within one host.
+    pub const LOOPBACK: Machine =
+        Machine { alpha: 6e-6, beta: 2e-10, overhead: 6e-6, copy: 2e-10, combine: 5e-11 };
+
+    /// Switched gigabit Ethernet.
+    pub const GIGABIT: Machine = Machine { alpha: 40e-6, beta: 8.5e-9, ..Machine::LOOPBACK };
+}

@@ -1,0 +1,280 @@
+//! The table of algorithms: what each needs, how it can be tuned, and what it costs.
+
+use std::fmt;
+use std::pin::Pin;
+
+use superstep_runtime::Result;
+
+use crate::algorithms;
+use crate::model::{Case, Cost, Layout, Machine, Model, Operation, Order};
+use crate::toolkit::{Buffers, Context};
+
+/// The smallest and the largest chunk that is tried unasked.
+const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
+
+/// The most temporary memory that a choice may need, if any other will do.
+const SCRATCH: f64 = (4 << 20) as f64;
+
+type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+/// One algorithm for one operation.
+pub struct Entry {
+    /// Its name in settings, files and output.
+    pub name: &'static str,
+    /// Whether it is ever chosen without being named.
+    pub automatic: bool,
+    keeps: Order,
+    degree: bool,
+    chunk: Option<Cuts>,
+    needs: fn(&Case, &Layout) -> bool,
+    restriction: &'static str,
+    pub(crate) run: for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>,
+    cost: fn(&Model<'_>) -> Cost,
+}
+
+/// What an algorithm cuts into chunks.
+#[derive(Clone, Copy)]
+pub(crate) enum Cuts {
+    Vector,
+    /// Each rank's block.
+    Blocks,
+    /// Each host's block.
+    HostBlocks,
+}
+
+/// The table entry for the `run` and `cost` of the calling module, or for the two given.
+macro_rules! entry {
+    ($name:literal) => {
+        $crate::table::entry!($name, run, cost)
+    };
+    ($name:literal, $run:path, $cost:path) => {
+        $crate::table::Entry::new($name, |cx, data| Box::pin($run(cx, data)), $cost)
+    };
+}
+pub(crate) use entry;
+
+impl Entry {
+    pub(crate) const fn new(
+        name: &'static str,
+        run: for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>,
+        cost: fn(&Model<'_>) -> Cost,
+    ) -> Entry {
+        Entry {
+            name,
+            automatic: true,
+            keeps: Order::Any,
+            degree: false,
+            chunk: None,
+            needs: |_, _| true,
+            restriction: "",
+            run,
+            cost,
+        }
+    }
+
+    pub(crate) const fn with_degree(self) -> Entry {
+        Entry { degree: true, ..self }
+    }
+
+    pub(crate) const fn cutting(self, what: Cuts) -> Entry {
+        Entry { chunk: Some(what), ..self }
+    }
+
+    /// The strictest order of combining that it can keep.
+    pub(crate) const fn keeping(self, keeps: Order) -> Entry {
+        Entry { keeps, ..self }
+    }
+
+    /// `restriction` ends the sentence "This algorithm …".
+    pub(crate) const fn needing(
+        self,
+        restriction: &'static str,
+        needs: fn(&Case, &Layout) -> bool,
+    ) -> Entry {
+        Entry { restriction, needs, ..self }
+    }
+
+    /// For one that others beat whenever they may combine in any other way.
+    pub(crate) const fn only_if_reproducible(self) -> Entry {
+        self.keeping(Order::Sequential)
+            .needing("is only for reproducible calls", |case, _| case.order == Order::Sequential)
+    }
+
+    pub(crate) const fn only_inclusive(self) -> Entry {
+        self.needing("is only for inclusive scans", |case, _| case.operation == Operation::Scan)
+    }
+
+    pub(crate) const fn only_by_name(self) -> Entry {
+        Entry { automatic: false, ..self }
+    }
+
+    /// Whether it has a degree: a rank deals with `degree − 1` others at a time.
+    pub fn has_degree(&self) -> bool {
+        self.degree
+    }
+
+    /// Whether it cuts long messages into chunks.
+    pub fn has_chunk(&self) -> bool {
+        self.chunk.is_some()
+    }
+
+    /// Whether it gives the right result. The size of the case does not matter.
+    pub fn applies(&self, case: &Case, layout: &Layout) -> bool {
+        self.keeps(case.order) && (self.needs)(case, layout)
+    }
+
+    pub(crate) fn keeps(&self, order: Order) -> bool {
+        order <= self.keeps
+    }
+
+    pub(crate) fn restriction(&self) -> &'static str {
+        self.restriction
+    }
+
+    /// Its tunings that are worth trying; at least one.
+    pub fn candidates(&'static self, case: &Case, layout: &Layout) -> Vec<Choice> {
+        frugal(self.tunings(case, layout).collect(), case, layout)
+    }
+
+    fn tunings(
+        &'static self,
+        case: &Case,
+        layout: &Layout,
+    ) -> impl Iterator<Item = Choice> + use<> {
+        let p = layout.ranks().max(2);
+        let degrees = match self.degree {
+            true => [2, 3, 4, 6, 8, 16, 32, 64]
+                .into_iter()
+                .filter(|&degree| degree < p)
+                .chain([p])
+                .collect(),
+            false => vec![0],
+        };
+        let chunks: Vec<_> = self.chunk.map_or(vec![0], |cuts| {
+            let span = match cuts {
+                Cuts::Vector => case.bytes,
+                Cuts::Blocks if case.uneven => case.bytes,
+                Cuts::Blocks => case.bytes.div_ceil(layout.ranks()),
+                Cuts::HostBlocks => case.bytes.div_ceil(layout.groups(case.order).count()),
+            };
+            let largest = span.clamp(CHUNKS.0, CHUNKS.1).next_power_of_two();
+            (CHUNKS.0.ilog2()..=largest.ilog2()).map(|power| 1 << power).collect()
+        });
+        degrees.into_iter().flat_map(move |degree| {
+            chunks.clone().into_iter().map(move |chunk| Choice { algorithm: self, degree, chunk })
+        })
+    }
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Within one operation, names are unique.
+impl PartialEq for Entry {
+    fn eq(&self, other: &Entry) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Entry {}
+
+/// An algorithm and its tuning. Any degree and chunk give the right result at any size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// The algorithm.
+    pub algorithm: &'static Entry,
+    /// Its degree, or 0 if it has none.
+    pub degree: usize,
+    /// Its chunk in bytes, or 0 if it has none.
+    pub chunk: usize,
+}
+
+impl Choice {
+    /// The predicted time of a call, in seconds.
+    pub fn cost(&self, case: &Case, layout: &Layout, machine: &Machine) -> f64 {
+        self.predict(case, layout, machine).seconds(layout, machine)
+    }
+
+    fn predict(&self, case: &Case, layout: &Layout, machine: &Machine) -> Cost {
+        let (degree, chunk) = self.fitted(layout.ranks(), case.element);
+        (self.algorithm.cost)(&Model { case, layout, machine, degree, chunk })
+    }
+
+    /// The degree and the chunk that the algorithm is given.
+    pub(crate) fn fitted(&self, ranks: usize, element: usize) -> (usize, usize) {
+        let chunk = if self.chunk == 0 { usize::MAX } else { self.chunk };
+        let element = element.max(1);
+        (self.degree.min(ranks).max(2), (chunk / element).max(1) * element)
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.algorithm.name)?;
+        match (self.degree, self.chunk) {
+            (0, 0) => Ok(()),
+            (degree, 0) => write!(f, " (degree {degree})"),
+            (0, chunk) => write!(f, " (chunk {chunk})"),
+            (degree, chunk) => write!(f, " (degree {degree}, chunk {chunk})"),
+        }
+    }
+}
+
+impl Operation {
+    /// Every algorithm for it.
+    pub fn algorithms(self) -> &'static [Entry] {
+        match self {
+            Operation::Barrier => algorithms::barrier::TABLE,
+            Operation::Bcast => algorithms::bcast::TABLE,
+            Operation::Reduce => algorithms::reduce::TABLE,
+            Operation::Allreduce => algorithms::allreduce::TABLE,
+            Operation::Scan | Operation::Exscan => algorithms::scan::TABLE,
+            Operation::Gather => algorithms::gather::TABLE,
+            Operation::Scatter => algorithms::scatter::TABLE,
+            Operation::Allgather => algorithms::allgather::TABLE,
+            Operation::Alltoall => algorithms::alltoall::TABLE,
+            Operation::ReduceScatter => algorithms::reduce_scatter::TABLE,
+        }
+    }
+
+    /// Its algorithm of this name.
+    pub fn algorithm(self, name: &str) -> Option<&'static Entry> {
+        self.algorithms().iter().find(|entry| entry.name == name)
+    }
+}
+
+/// Every choice that is worth trying for a case; at least one.
+pub fn candidates(case: &Case, layout: &Layout) -> Vec<Choice> {
+    let entries = case
+        .operation
+        .algorithms()
+        .iter()
+        .filter(|entry| entry.automatic && entry.applies(case, layout));
+    frugal(entries.flat_map(|entry| entry.tunings(case, layout)).collect(), case, layout)
+}
+
+/// The candidate that the model expects to be fastest.
+pub fn cheapest(case: &Case, layout: &Layout, machine: &Machine) -> Choice {
+    cheapest_of(candidates(case, layout), case, layout, machine)
+}
+
+pub(crate) fn cheapest_of(
+    choices: Vec<Choice>,
+    case: &Case,
+    layout: &Layout,
+    machine: &Machine,
+) -> Choice {
+    let costs = choices.into_iter().map(|choice| (choice.cost(case, layout, machine), choice));
+    costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every case has a candidate").1
+}
+
+/// The choices that need little temporary memory, or else those that need the least.
+fn frugal(mut choices: Vec<Choice>, case: &Case, layout: &Layout) -> Vec<Choice> {
+    let scratch = |choice: &Choice| choice.predict(case, layout, &Machine::LOOPBACK).scratch;
+    let limit = choices.iter().map(scratch).fold(f64::INFINITY, f64::min).max(SCRATCH);
+    choices.retain(|choice| scratch(choice) <= limit);
+    choices
+}

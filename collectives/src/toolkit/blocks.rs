@@ -1,0 +1,122 @@
+//! Cutting a vector into consecutive blocks.
+
+use std::ops::Range;
+
+/// Where the blocks of a vector begin and end.
+#[derive(Clone, Copy)]
+pub(crate) enum Blocks<'a> {
+    /// `count` blocks that differ by at most one of the vector's `elements`.
+    Even { count: usize, elements: usize, element: usize },
+    /// The start of each block, then the end of the last.
+    Listed(&'a [usize]),
+}
+
+impl Blocks<'_> {
+    /// Cuts `len` bytes between elements.
+    pub fn even(len: usize, element: usize, count: usize) -> Blocks<'static> {
+        Blocks::Even { count, elements: len / element, element }
+    }
+
+    /// `count` blocks of `len` bytes each.
+    pub fn equal(len: usize, count: usize) -> Blocks<'static> {
+        Blocks::Even { count, elements: count, element: len }
+    }
+
+    pub fn count(&self) -> usize {
+        match *self {
+            Blocks::Even { count, .. } => count,
+            Blocks::Listed(starts) => starts.len() - 1,
+        }
+    }
+
+    fn start(&self, block: usize) -> usize {
+        match *self {
+            Blocks::Even { count, elements, element } => {
+                (elements / count * block + (elements % count * block).div_ceil(count)) * element
+            }
+            Blocks::Listed(starts) => starts[block],
+        }
+    }
+
+    pub fn get(&self, block: usize) -> Range<usize> {
+        self.span(block..block + 1)
+    }
+
+    /// The bytes of several blocks.
+    pub fn span(&self, blocks: Range<usize>) -> Range<usize> {
+        self.start(blocks.start)..self.start(blocks.end)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Range<usize>> + Send {
+        (0..self.count()).map(move |block| self.get(block))
+    }
+
+    /// How many chunks the longest block has. An empty one has one.
+    pub fn chunks(&self, chunk: usize) -> usize {
+        self.iter().map(|block| block.len().div_ceil(chunk)).fold(1, usize::max)
+    }
+
+    /// One of a block's chunks, which is empty past the block's end.
+    pub fn chunk(&self, block: usize, index: usize, chunk: usize) -> Range<usize> {
+        let Range { start, end } = self.get(block);
+        let start = end.min(start + index * chunk);
+        start..end.min(start.saturating_add(chunk))
+    }
+}
+
+/// A range of ranks in nearly equal parts.
+pub(crate) struct Cut {
+    start: usize,
+    parts: Blocks<'static>,
+    /// The part that holds the rank in question.
+    pub own: usize,
+}
+
+impl Cut {
+    /// Cuts `ranks` into `degree` parts, then the part that holds `rank`, until it stands alone.
+    pub fn nested(ranks: Range<usize>, rank: usize, degree: usize) -> impl Iterator<Item = Cut> {
+        let cut = move |ranks: Range<usize>| {
+            let (start, len, count) = (ranks.start, ranks.len(), degree.min(ranks.len()));
+            (len > 1).then(|| Cut {
+                start,
+                parts: Blocks::even(len, 1, count),
+                own: (rank - start) * count / len,
+            })
+        };
+        std::iter::successors(cut(ranks), move |outer| cut(outer.part(outer.own)))
+    }
+
+    pub fn count(&self) -> usize {
+        self.parts.count()
+    }
+
+    pub fn part(&self, index: usize) -> Range<usize> {
+        let part = self.parts.get(index);
+        self.start + part.start..self.start + part.end
+    }
+}
+
+/// Takes away the first `len` bytes, or as many as there are.
+pub(crate) fn take_front<'a>(bytes: &mut &'a mut [u8], len: usize) -> &'a mut [u8] {
+    bytes.split_off_mut(..len.min(bytes.len())).unwrap_or_default()
+}
+
+/// Borrows ascending, disjoint ranges of `bytes` all at once.
+pub(crate) fn carve(
+    mut bytes: &mut [u8],
+    ranges: impl Iterator<Item = Range<usize>> + Send,
+) -> impl Iterator<Item = &mut [u8]> + Send {
+    let mut passed = 0;
+    ranges.map(move |range| {
+        let (piece, rest) =
+            std::mem::take(&mut bytes)[range.start - passed..].split_at_mut(range.len());
+        (bytes, passed) = (rest, range.end);
+        piece
+    })
+}
+
+/// Cuts `bytes` into `count` equal slots, even if they are empty.
+pub(crate) fn slots(bytes: &mut [u8], count: usize) -> impl Iterator<Item = &mut [u8]> + Send {
+    let len = bytes.len() / count.max(1);
+    carve(bytes, (0..count).map(move |slot| slot * len..(slot + 1) * len))
+}

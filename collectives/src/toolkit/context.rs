@@ -1,0 +1,98 @@
+//! What an algorithm is given besides its buffers, and its ways to do several things at once.
+
+use superstep_runtime::{Comm, Result, join_window};
+
+use super::{Blocks, Combine, Pool};
+use crate::model::{Layout, Order};
+
+/// How many chunks a pipeline works on at once, unless it must cover a long round trip.
+pub(crate) const WINDOW: usize = 4;
+
+/// The scratch memory that the chunks of one pipeline may hold between them.
+const PIPELINE_SCRATCH: usize = 4 << 20;
+
+/// One call's team, arguments and tuning.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    /// The team, with tags that are this call's alone.
+    pub comm: &'a Comm,
+    pub layout: &'a Layout,
+    pub pool: &'a Pool,
+    pub operator: &'a dyn Combine,
+    pub order: Order,
+    /// Whether a scan leaves out the rank's own value.
+    pub exclusive: bool,
+    pub root: usize,
+    /// The bytes that no cut may separate; at least 1.
+    pub element: usize,
+    /// Each rank's block of the whole vector; in an all-to-all, of the input.
+    pub blocks: Blocks<'a>,
+    /// Each rank's block of an all-to-all's output.
+    pub received: Blocks<'a>,
+    /// At least 2, and otherwise at most the number of ranks.
+    pub degree: usize,
+    /// The most bytes in a message: a whole number of elements.
+    pub chunk: usize,
+}
+
+impl Context<'_> {
+    /// This rank, and the number of ranks.
+    pub fn place(&self) -> (usize, usize) {
+        (self.comm.rank(), self.comm.size())
+    }
+
+    /// The rank `distance` places after this one, around the ring.
+    pub fn ahead(&self, distance: usize) -> usize {
+        (self.comm.rank() + distance) % self.comm.size()
+    }
+
+    /// The rank `distance` places before this one, around the ring.
+    pub fn behind(&self, distance: usize) -> usize {
+        self.ahead(self.comm.size() - distance)
+    }
+
+    /// Sends to one rank while receiving from another.
+    pub async fn swap(
+        &self,
+        tag: u32,
+        (to, outgoing): (usize, &[u8]),
+        (from, incoming): (usize, &mut [u8]),
+    ) -> Result<()> {
+        let (receive, send) =
+            (self.comm.recv_into(from, tag, incoming), self.comm.send(to, tag, outgoing));
+        tokio::try_join!(biased; receive, send).map(drop)
+    }
+
+    /// Swaps with every other rank, `degree − 1` at a time, and each rank in a different order.
+    pub fn swap_with_all<'b>(
+        &'b self,
+        tag: u32,
+        outgoing: impl Fn(usize) -> &'b [u8] + Send,
+        incoming: impl Iterator<Item = &'b mut [u8]>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let mut incoming: Vec<_> = incoming.collect();
+        let swaps = (1..self.comm.size()).map(move |distance| {
+            let (to, from) = (self.ahead(distance), self.behind(distance));
+            self.swap(tag, (to, outgoing(to)), (from, std::mem::take(&mut incoming[from])))
+        });
+        join_window(self.degree - 1, swaps)
+    }
+}
+
+/// Runs all of `futures` at once.
+pub(crate) fn all<F: Future<Output = Result<()>> + Send>(
+    futures: impl Iterator<Item = F> + Send,
+) -> impl Future<Output = Result<()>> + Send {
+    join_window(usize::MAX, futures)
+}
+
+/// The window of a pipeline that wants `wanted` chunks at once, each holding `scratch` bytes.
+pub(crate) fn window(wanted: usize, scratch: usize) -> usize {
+    (PIPELINE_SCRATCH / scratch.max(1)).clamp(1, wanted)
+}
+
+/// 1, `base`, `base²` and so on, while below `limit`.
+pub(crate) fn powers(base: usize, limit: usize) -> impl Iterator<Item = usize> + Send {
+    std::iter::successors(Some(1usize), move |power| power.checked_mul(base))
+        .take_while(move |&power| power < limit)
+}

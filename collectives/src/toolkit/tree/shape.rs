@@ -1,0 +1,150 @@
+//! The shapes of trees over the nodes `0..count`. Every subtree is a range, whatever the root.
+
+use std::ops::Range;
+
+use super::{Branch, Tree};
+use crate::toolkit::Cut;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    /// The holder of a range cuts it into this many parts, hands over all but its own, and repeats.
+    Knomial(usize),
+    /// A path from the root to either end.
+    Chain,
+    /// A binary tree on either side of the root. Its inner nodes are leaves of the mirrored one.
+    Binary { mirrored: bool },
+}
+
+impl Shape {
+    /// The two trees of Sanders, Speck and Träff.
+    pub const TWO_TREES: [Shape; 2] =
+        [Shape::Binary { mirrored: false }, Shape::Binary { mirrored: true }];
+
+    /// A rank sits at different depths in the two trees, so one's chunks run ahead of the other's.
+    pub fn window_of_two_trees(ranks: usize) -> usize {
+        4 * (ranks.ilog2() as usize + 1)
+    }
+
+    /// The neighbours of node `me`.
+    pub fn build(self, count: usize, root: usize, me: usize) -> Tree {
+        match self {
+            Shape::Knomial(degree) => knomial(count, root, me, degree),
+            Shape::Chain => chain(count, root, me),
+            Shape::Binary { mirrored } => binary(count, root, me, mirrored),
+        }
+    }
+
+    /// The same with the nodes counted from the root, which then has all of them on one side.
+    pub fn rotated(self, count: usize, root: usize, me: usize) -> Tree {
+        let tree = self.build(count, 0, (me + count - root) % count);
+        tree.renamed(|node| (node + root) % count, |bound| bound)
+    }
+}
+
+fn knomial(count: usize, root: usize, me: usize, degree: usize) -> Tree {
+    let mut tree = Tree { parent: None, ranks: 0..count, children: Vec::new() };
+    let mut holder = root;
+    for cut in Cut::nested(0..count, me, degree) {
+        let own = cut.part(cut.own);
+        if holder == me {
+            let others =
+                (cut.own + 1..cut.count()).rev().chain(0..cut.own).map(|index| cut.part(index));
+            tree.children.extend(others.map(|ranks| Branch { rank: ranks.start, ranks }));
+        } else if !own.contains(&holder) {
+            (tree.parent, holder, tree.ranks) = (Some(holder), own.start, own);
+        }
+    }
+    tree.children.reverse();
+    tree
+}
+
+fn chain(count: usize, root: usize, me: usize) -> Tree {
+    let left = (me <= root && me > 0).then(|| Branch { rank: me - 1, ranks: 0..me });
+    let right =
+        (me >= root && me + 1 < count).then(|| Branch { rank: me + 1, ranks: me + 1..count });
+    let (parent, ranks) = match me.cmp(&root) {
+        std::cmp::Ordering::Less => (Some(me + 1), 0..me + 1),
+        std::cmp::Ordering::Equal => (None, 0..count),
+        std::cmp::Ordering::Greater => (Some(me - 1), me..count),
+    };
+    Tree { parent, ranks, children: left.into_iter().chain(right).collect() }
+}
+
+fn binary(count: usize, root: usize, me: usize, mirrored: bool) -> Tree {
+    let top = |ranks: &Range<usize>| {
+        let side = if ranks.start < root { 0..root } else { root + 1..count };
+        side.start
+            + binary_top(side.len(), ranks.start - side.start..ranks.end - side.start, mirrored)
+    };
+    let (mut parent, mut ranks, mut node) = (None, 0..count, root);
+    while node != me {
+        ranks = if me < node { ranks.start..node } else { node + 1..ranks.end };
+        (parent, node) = (Some(node), top(&ranks));
+    }
+    let sides = [ranks.start..me, me + 1..ranks.end].into_iter().filter(|side| !side.is_empty());
+    Tree {
+        parent,
+        ranks,
+        children: sides.map(|ranks| Branch { rank: top(&ranks), ranks }).collect(),
+    }
+}
+
+/// The top of a subtree in a binary tree of `count` nodes.
+///
+/// Numbered from 1, it is the node with the most trailing zeros, so odd nodes are leaves. Mirroring
+/// an even count swaps odd and even. Of an odd count, the last node sits above both trees.
+fn binary_top(count: usize, subtree: Range<usize>, mirrored: bool) -> usize {
+    let paired = count & !1;
+    if subtree.end > paired {
+        return paired;
+    }
+    let roundest = |before: usize, last: usize| last & (usize::MAX << (before ^ last).ilog2());
+    match mirrored {
+        false => roundest(subtree.start, subtree.end) - 1,
+        true => paired - roundest(paired - subtree.end, paired - subtree.start),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_is_a_tree_of_nested_ranges() {
+        let shapes = [2, 3, 50]
+            .map(Shape::Knomial)
+            .into_iter()
+            .chain([Shape::Chain])
+            .chain(Shape::TWO_TREES);
+        for (shape, count) in shapes.flat_map(|shape| (1..36).map(move |count| (shape, count))) {
+            for root in 0..count {
+                let nodes: Vec<_> = (0..count).map(|me| shape.build(count, root, me)).collect();
+                assert_eq!((nodes[root].parent, nodes[root].ranks.clone()), (None, 0..count));
+                for (me, node) in nodes.iter().enumerate() {
+                    let mut covered = me..me + 1;
+                    for child in &node.children {
+                        assert_eq!(nodes[child.rank].parent, Some(me));
+                        assert_eq!(nodes[child.rank].ranks, child.ranks);
+                        assert!(
+                            child.ranks.end == covered.start || child.ranks.start == covered.end
+                        );
+                        covered =
+                            covered.start.min(child.ranks.start)..covered.end.max(child.ranks.end);
+                    }
+                    assert_eq!(covered, node.ranks);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn no_node_has_more_than_two_children_in_both_trees_together() {
+        for count in 1..200 {
+            for me in 0..count {
+                let children =
+                    Shape::TWO_TREES.map(|shape| shape.build(count, 0, me).children.len());
+                assert!(children[0] + children[1] <= 2, "node {me} of {count}");
+            }
+        }
+    }
+}
