@@ -4,7 +4,7 @@ pub use superstep_collectives::Using;
 pub use superstep_collectives::prelude::*;
 pub use superstep_runtime::{
     Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Report,
-    Request, Result, Signature, Ticket, join_window, run,
+    Request, Result, Signature, Ticket, join_window, run, testing,
 };
 
 /// What nearly every program needs: `use superstep::prelude::*;`.

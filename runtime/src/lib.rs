@@ -20,6 +20,7 @@ mod seam;
 mod status;
 mod superstep;
 mod tasks;
+pub mod testing;
 mod wall_clock;
 mod window;
 

@@ -152,3 +152,22 @@ pub(crate) fn send_vectored(socket: &TcpStream, bytes: &[IoSlice<'_>]) -> io::Re
         SendFlags::NOSIGNAL,
     )?)
 }
+
+/// Text that is the same for all processes under one running kernel, and differs between kernels.
+pub(crate) fn boot_id() -> Vec<u8> {
+    // Without /proc, hosts are taken to share a kernel only if they share a name.
+    std::fs::read("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_else(|_| rustix::system::uname().nodename().to_bytes().to_vec())
+}
+
+/// Whether a signal has stopped the process; `None` if there is no such process.
+pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The state follows the program's name, which is in brackets and may hold some itself.
+    Some(stat.rsplit(|&byte| byte == b')').next()?.starts_with(b" T"))
+}
+
+/// A file that lives in memory and has no path.
+pub(crate) fn memory_file(name: &str) -> io::Result<std::fs::File> {
+    Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}

@@ -1,28 +1,48 @@
-//! Joining a job. Without a launcher, that is a job of one rank.
+//! The job layer: joining, leaving, and telling every rank of a failure.
+//!
+//! ```text
+//! coordinator ◀─ relayed ─▶ switchboard ◀─ loopback ─▶ control thread ─ port ◀─ TCP ─▶ other ranks
+//! ```
 
+mod alone;
+mod codec;
+pub mod control;
+mod control_thread;
+mod coordinator;
+mod dial;
+mod environment;
+mod gate;
+mod handshake;
+mod hosting;
+mod member;
+mod network;
+mod port;
+mod process;
+mod protocol;
+mod rank_list;
+mod rendezvous;
+mod secret;
+mod switchboard;
+mod system;
+
+use std::fmt::Display;
 use std::sync::Arc;
 
+use self::environment::Launch;
+pub(crate) use self::hosting::Hosting;
+pub(crate) use self::rank_list::RankList;
+pub(crate) use self::system::reserve_descriptors;
 use crate::rank::Rank;
-use crate::roster::{Host, Roster};
-use crate::seam::{BoxFuture, Supervisor};
-use crate::{Error, Result};
+use crate::{Error, Report, Result};
 
-struct Alone;
-
-impl Supervisor for Alone {
-    fn report(&self, _: &Error) {}
-    fn link_lost(&self, _: usize, _: &str) {}
-    fn emit(&self, _: &str, _: Vec<u8>) {}
-    fn leave(&self) -> BoxFuture<Result<()>> {
-        Box::pin(async { Ok(()) })
+/// Waits until all ranks have joined. Without a launcher, this is a job of one rank.
+pub(crate) fn join() -> Result<Arc<Rank>> {
+    match Launch::read()? {
+        Some(launch) => control_thread::start(launch),
+        None => alone::start(),
     }
 }
 
-pub(crate) fn join() -> Result<Arc<Rank>> {
-    let roster = Roster {
-        host_of: vec![0],
-        hosts: vec![Host { name: "localhost".into(), kernel: 0, cores: 1 }],
-        ..Roster::default()
-    };
-    Ok(Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), Arc::new(Alone))?.0)
+pub(crate) fn setup(cause: impl Display) -> Error {
+    Error::Setup(Report::new(cause))
 }

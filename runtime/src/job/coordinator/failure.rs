@@ -1,0 +1,108 @@
+//! How a job's failure is put into words and an exit status.
+
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Report};
+
+/// The status with which Rust ends a process whose main thread panics.
+const PANIC_STATUS: u8 = 101;
+
+/// The first thing that went wrong in a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// What to print.
+    pub error: Error,
+    /// What the launcher exits with.
+    pub status: u8,
+}
+
+impl Failure {
+    /// Whether a rank's line of output only repeats a line of this failure.
+    pub fn is_echo(&self, line: &[u8]) -> bool {
+        let line = line.trim_ascii_end();
+        let text = self.error.to_string();
+        let mut own_lines = text.lines().map(|own| own.trim_ascii_end().as_bytes());
+        own_lines.any(|own| if own.is_empty() { line.is_empty() } else { line.ends_with(own) })
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It exited with this status.
+    Code(i32),
+    /// This signal killed it.
+    Signal(i32),
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Exit {
+        let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+        signal.map_or_else(|| Exit::Code(status.code().unwrap_or(1)), Exit::Signal)
+    }
+}
+
+/// What a rank has said that may explain its end.
+#[derive(Default)]
+pub(super) struct LastWords {
+    pub(super) panic: Option<Error>,
+    pub(super) crash_hint: Option<String>,
+}
+
+impl LastWords {
+    /// The failure of a rank that ended badly or too soon; `exit` is `None` if it only hung up.
+    pub(super) fn explain(&self, exit: Option<Exit>) -> Failure {
+        let status = match exit {
+            None if self.panic.is_some() => PANIC_STATUS,
+            None | Some(Exit::Code(0)) => 1,
+            Some(Exit::Code(code)) => code.clamp(1, 255) as u8,
+            Some(Exit::Signal(signal)) => 128 + signal.clamp(1, 127) as u8,
+        };
+        let is_of_panic = match exit {
+            Some(Exit::Signal(signal)) => signal == Signal::ABORT.as_raw(),
+            Some(Exit::Code(code)) => code == PANIC_STATUS.into(),
+            None => true,
+        };
+        if is_of_panic && let Some(panic) = &self.panic {
+            return Failure { error: panic.clone(), status };
+        }
+        let cause = match exit {
+            None => "hung up on the job without finishing".to_owned(),
+            Some(Exit::Code(0)) => "exited with status 0 without finishing the job".to_owned(),
+            Some(Exit::Code(code)) => format!("exited with status {code}"),
+            Some(Exit::Signal(signal)) => self.explain_signal(signal),
+        };
+        Failure { error: Error::Lost(Report::new(cause)), status }
+    }
+
+    fn explain_signal(&self, number: i32) -> String {
+        let crashes = [
+            (Signal::SEGV, "SIGSEGV"),
+            (Signal::BUS, "SIGBUS"),
+            (Signal::FPE, "SIGFPE"),
+            (Signal::ILL, "SIGILL"),
+            (Signal::ABORT, "SIGABRT"),
+        ];
+        let others = [
+            (Signal::KILL, "SIGKILL"),
+            (Signal::TERM, "SIGTERM"),
+            (Signal::INT, "SIGINT"),
+            (Signal::HUP, "SIGHUP"),
+            (Signal::QUIT, "SIGQUIT"),
+            (Signal::PIPE, "SIGPIPE"),
+            (Signal::ALARM, "SIGALRM"),
+            (Signal::TRAP, "SIGTRAP"),
+            (Signal::USR1, "SIGUSR1"),
+            (Signal::USR2, "SIGUSR2"),
+            (Signal::XCPU, "SIGXCPU"),
+            (Signal::XFSZ, "SIGXFSZ"),
+            (Signal::SYS, "SIGSYS"),
+        ];
+        let is_it = |(signal, _): &&(Signal, &str)| signal.as_raw() == number;
+        let name = crashes.iter().chain(&others).find(is_it).map(|(_, name)| format!(" ({name})"));
+        let hint = crashes.iter().find(is_it).and(self.crash_hint.as_ref());
+        let hint = hint.map(|hint| format!("; {hint}"));
+        format!("killed by signal {number}{}{}", name.unwrap_or_default(), hint.unwrap_or_default())
+    }
+}

@@ -1,0 +1,207 @@
+//! The one authority of a job: who is in it, whether it is done, and what failed first.
+//!
+//! It holds no socket and reads no clock. Its host feeds it events with the time, and carries out
+//! the actions that it asks for.
+
+mod failure;
+mod joining;
+mod verdicts;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use self::failure::LastWords;
+pub use self::failure::{Exit, Failure};
+use super::protocol::{Application, Down, News, Order, To, Up};
+use crate::roster::Roster;
+use crate::{Error, Report};
+
+const TICK: Duration = Duration::from_millis(250);
+/// The most time that counts between two events. A longer gap means that the coordinator's own
+/// process was stopped, which must not make the ranks look silent.
+const LONGEST_STEP: Duration = Duration::from_millis(1000);
+
+/// What a [`Coordinator`] asks of its host.
+#[derive(Debug)]
+pub enum Action {
+    /// Relay this message.
+    Send(To, Down),
+    /// The job has failed. This comes at most once, and before any rank is told.
+    Failed(Failure),
+    /// Show what the ranks are doing.
+    Status(String),
+    /// Show this, and go on.
+    Warning(String),
+    /// A rank has handed over some data.
+    Emit {
+        /// The rank.
+        rank: usize,
+        /// What kind of data it is.
+        topic: String,
+        /// The data.
+        data: Vec<u8>,
+    },
+}
+
+/// The state machine that runs a job.
+pub struct Coordinator {
+    roster: Roster,
+    /// Whether agents start the ranks and report their exits.
+    has_agents: bool,
+    host_timeout: Duration,
+    seats: Vec<Seat>,
+    joined: usize,
+    finished: usize,
+    /// The first rank to exit with status 0 outside a job, after which none can start.
+    absentee: Option<usize>,
+    ended: usize,
+    failure: Option<Failure>,
+    suspicions: Vec<verdicts::Suspicion>,
+    actions: VecDeque<Action>,
+    /// The host's time at the last event.
+    now: Duration,
+    /// The time for which the coordinator has been running, by which all limits are measured.
+    clock: Duration,
+    next_tick: Duration,
+}
+
+#[derive(Default)]
+struct Seat {
+    stage: Stage,
+    application: Application,
+    is_connected: bool,
+    exit: Option<Exit>,
+    /// When to stop waiting for the other of a rank's exit and the end of its connection.
+    judge_at: Option<Duration>,
+    has_ended: bool,
+    heard: Duration,
+    /// When its process was first and last seen stopped.
+    stopped: Option<(Duration, Duration)>,
+    last_words: LastWords,
+    emitted: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    /// Before it joins, and again once the job is done.
+    #[default]
+    Outside,
+    Joined,
+    Finished,
+}
+
+impl Coordinator {
+    /// For ranks that agents start. Each host's `kernel` and `cores` are filled in as they join.
+    pub fn new(roster: Roster, host_timeout: Duration) -> Coordinator {
+        Coordinator {
+            seats: (0..roster.size()).map(|_| Seat::default()).collect(),
+            has_agents: !roster.hosts.is_empty(),
+            roster,
+            host_timeout,
+            joined: 0,
+            finished: 0,
+            absentee: None,
+            ended: 0,
+            failure: None,
+            suspicions: Vec::new(),
+            actions: VecDeque::new(),
+            now: Duration::ZERO,
+            clock: Duration::ZERO,
+            next_tick: TICK,
+        }
+    }
+
+    /// Takes a message from `rank`.
+    pub fn receive(&mut self, now: Duration, rank: usize, message: Up) {
+        self.advance(now);
+        let Some(seat) = self.seats.get_mut(rank) else { return };
+        seat.heard = self.clock;
+        match message.0 {
+            News::Join(application) => self.admit(rank, *application),
+            News::Beat => {}
+            News::Failed { error, status } => self.blame(rank, Failure { error, status }),
+            News::Panicked(error) => seat.last_words.panic = Some(error),
+            News::CrashHint(hint) => seat.last_words.crash_hint = Some(hint),
+            News::Suspect { peer, error } => self.suspect(rank, peer, error),
+            News::Emit { topic, data, is_last } => {
+                seat.emitted.extend_from_slice(&data);
+                if is_last {
+                    let data = std::mem::take(&mut seat.emitted);
+                    self.actions.push_back(Action::Emit { rank, topic, data });
+                }
+            }
+            News::Finished => self.finish(rank),
+            News::Closed => self.hung_up(rank),
+            News::Stopped => self.seen_stopped(rank),
+        }
+    }
+
+    /// Ends the job, unless it has failed already.
+    pub fn fail(&mut self, failure: Failure) {
+        if self.failure.is_none() {
+            self.actions.push_back(Action::Failed(failure.clone()));
+            self.send(To::All, Order::Fail(failure.error.clone()));
+            self.failure = Some(failure);
+        }
+    }
+
+    /// Asks for an [`Action::Status`].
+    pub fn request_status(&mut self, now: Duration) {
+        self.advance(now);
+        let text = format!("{} of {} ranks have joined", self.joined, self.seats.len());
+        self.actions.push_back(Action::Status(text));
+    }
+
+    /// Ends a job that has run for `limit`, after an [`Action::Status`].
+    pub fn time_out(&mut self, now: Duration, limit: Duration) {
+        self.request_status(now);
+        let cause = format!("the job ran past its limit of {}", humantime::format_duration(limit));
+        self.fail(Failure { error: Error::Timeout(Report::new(cause)), status: 124 });
+    }
+
+    /// When to call [`tick`](Self::tick).
+    pub fn deadline(&self) -> Duration {
+        self.next_tick
+    }
+
+    /// Lets time pass.
+    pub fn tick(&mut self, now: Duration) {
+        self.advance(now);
+        self.next_tick = now + TICK;
+        self.reach_verdicts();
+    }
+
+    /// Whether every rank's process has ended and been judged.
+    pub fn is_over(&self) -> bool {
+        self.ended == self.seats.len()
+    }
+
+    /// The next thing to do.
+    pub fn poll(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.clock += now.saturating_sub(self.now).min(LONGEST_STEP);
+        self.now = now.max(self.now);
+    }
+
+    fn send(&mut self, to: To, order: Order) {
+        self.actions.push_back(Action::Send(to, Down(order)));
+    }
+
+    fn host_name(&self, rank: usize) -> Option<&str> {
+        let host = self.roster.hosts.get(*self.roster.host_of.get(rank)?);
+        let name = &host.unwrap_or(&self.seats[rank].application.host).name;
+        Some(name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// Fails the job in the name of `rank`, unless the error names another.
+    fn blame(&mut self, rank: usize, mut failure: Failure) {
+        let report = failure.error.report_mut();
+        if *report.rank.get_or_insert(rank) == rank && report.host.is_none() {
+            report.host = self.host_name(rank).map(str::to_owned);
+        }
+        self.fail(failure);
+    }
+}

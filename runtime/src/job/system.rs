@@ -1,0 +1,43 @@
+//! What the job layer asks of the operating system.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::{gate, setup};
+use crate::roster::Host;
+use crate::{Result, linux};
+
+/// The descriptors left for the program, the listeners and the runtime's own needs.
+const SPARE_DESCRIPTORS: usize = 32;
+
+/// Raises this process's soft limit on descriptors as far as it goes, and returns the new limit.
+pub fn raise_descriptor_limit() -> u64 {
+    let limit = getrlimit(Resource::Nofile);
+    // On failure the old limit stands, and is what is returned.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Makes sure of room for `connections`, since running out in mid-job would be far harder to read.
+pub(crate) fn reserve_descriptors(connections: usize) -> Result<()> {
+    let needed = (connections + gate::STRANGERS + SPARE_DESCRIPTORS) as u64;
+    // Two ranks that dial each other hold two connections for a moment.
+    if getrlimit(Resource::Nofile).current.is_none_or(|limit| limit >= 3 * needed) {
+        return Ok(());
+    }
+    match raise_descriptor_limit() {
+        limit if limit >= needed => Ok(()),
+        limit => Err(setup(format!(
+            "this job needs {needed} file descriptors a process, and the hard limit is {limit}; \
+             raise it with `ulimit -Hn {needed}`"
+        ))),
+    }
+}
+
+pub(super) fn this_host() -> Host {
+    let boot = blake3::hash(&linux::boot_id());
+    Host {
+        name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        kernel: u64::from_le_bytes(std::array::from_fn(|byte| boot.as_bytes()[byte])),
+        cores: std::thread::available_parallelism().map_or(1, usize::from),
+    }
+}

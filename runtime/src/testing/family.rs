@@ -1,0 +1,176 @@
+//! The parent's side of a test's job: it starts the ranks, coordinates them and reaps them.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::processes::Processes;
+use super::replay::{CALL_SITE, Outcome, Start};
+use crate::job::control::{Action, Coordinator, Exit, Network, Secret, Switchboard};
+use crate::job::{Hosting, reserve_descriptors, setup};
+use crate::{Error, Result, lock};
+
+/// The topic under which a rank emits its value.
+pub(super) const RESULT: &str = "test-result";
+/// How long ranks have to end by themselves after a failure.
+const GRACE: Duration = Duration::from_millis(500);
+/// How much of the end of each rank's output is kept.
+const OUTPUT: usize = 64 << 10;
+
+pub(super) fn run(job: &Processes, start: Start<'_>) -> Outcome {
+    let tokio =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(setup)?;
+    tokio.block_on(async {
+        let mut family = Family::start(job, start)?;
+        let outcome = family.supervise(job.timeout).await;
+        family.show_output().await;
+        outcome
+    })
+}
+
+struct Family {
+    hosting: Hosting,
+    exits: JoinSet<(usize, Exit)>,
+    kill: watch::Sender<()>,
+    readers: JoinSet<()>,
+    outputs: Vec<Arc<Mutex<Vec<u8>>>>,
+}
+
+impl Family {
+    fn start(job: &Processes, start: Start<'_>) -> Result<Family> {
+        let roster = job.roster()?;
+        let network = Network::from_settings(&roster.settings)?;
+        // Each rank takes a pipe, a control connection and a handle on its process.
+        reserve_descriptors(3 * job.ranks)?;
+        let coordinator = Coordinator::new(roster, network.host_timeout);
+        let ranks: Vec<usize> = (0..job.ranks).collect();
+        let secret = Secret::generate().map_err(setup)?;
+        let switchboard = Switchboard::open(secret, job.ranks, &ranks, network).map_err(setup)?;
+        let mut family = Family {
+            hosting: Hosting::new(coordinator, switchboard),
+            exits: JoinSet::new(),
+            kill: watch::Sender::new(()),
+            readers: JoinSet::new(),
+            outputs: Vec::new(),
+        };
+        let (program, arguments) = (std::env::current_exe().map_err(setup)?, arguments()?);
+        for rank in ranks {
+            let mut command = Command::new(&program);
+            command.args(&arguments).envs(job.variables.iter().cloned());
+            let spawned = family.spawn(rank, command, start);
+            spawned.map_err(|error| setup(format!("cannot start rank {rank}: {error}")))?;
+        }
+        Ok(family)
+    }
+
+    fn spawn(&mut self, rank: usize, mut command: Command, start: Start<'_>) -> io::Result<()> {
+        let (reader, writer) = io::pipe()?;
+        command.envs(self.hosting.switchboard.environment(rank)).env(CALL_SITE, start.site);
+        command.stdin(Stdio::from(start.history.try_clone()?));
+        let child =
+            command.stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn()?;
+        child.id().into_iter().for_each(|pid| self.hosting.switchboard.watch(rank, pid));
+        let kill = self.kill.subscribe();
+        self.exits.spawn(async move { (rank, reap(child, kill).await) });
+        let output = Arc::<Mutex<Vec<u8>>>::default();
+        self.readers
+            .spawn(keep_tail(pipe::Receiver::from_owned_fd(reader.into())?, output.clone()));
+        self.outputs.push(output);
+        Ok(())
+    }
+
+    async fn supervise(&mut self, limit: Duration) -> Outcome {
+        let mut values: Vec<Option<Bytes>> = vec![None; self.outputs.len()];
+        let mut failure: Option<Error> = None;
+        let mut status = None;
+        let mut alarm = self.hosting.started.checked_add(limit);
+        while !self.hosting.coordinator.is_over() {
+            tokio::select! {
+                () = self.hosting.step() => {}
+                Some(Ok((rank, exit))) = self.exits.join_next() => {
+                    self.hosting.coordinator.exited(self.hosting.started.elapsed(), rank, exit);
+                }
+                () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {
+                    alarm = None;
+                    match failure {
+                        Some(_) => self.kill.send_replace(()),
+                        None => self.hosting.coordinator.time_out(self.hosting.started.elapsed(), limit),
+                    }
+                }
+            }
+            while let Some(action) = self.hosting.poll() {
+                match action {
+                    Action::Failed(first) => {
+                        (failure, alarm) = (Some(first.error), Some(Instant::now() + GRACE))
+                    }
+                    Action::Emit { rank, topic, data } if topic == RESULT => {
+                        values[rank] = Some(data.into())
+                    }
+                    Action::Status(text) => status = Some(text),
+                    Action::Warning(text) => eprintln!("{text}"),
+                    Action::Send(..) | Action::Emit { .. } => {}
+                }
+            }
+        }
+        if let Some(mut error) = failure {
+            error.report_mut().cause.extend(status.map(|status| format!("\n{status}")));
+            return Err(error);
+        }
+        values.into_iter().collect::<Option<_>>().ok_or_else(|| {
+            setup("the ranks ended before they came to this call; it must be made on the test's own thread")
+        })
+    }
+
+    /// The test harness keeps what is printed, and shows it if the test fails.
+    async fn show_output(&mut self) {
+        // A rank's child may hold the pipe open.
+        let _ = timeout(GRACE, std::mem::take(&mut self.readers).join_all()).await;
+        for (rank, output) in self.outputs.iter().enumerate() {
+            let output = String::from_utf8_lossy(&lock(output)).into_owned();
+            let own = output.strip_prefix("\nrunning 1 test\n").unwrap_or(&output);
+            own.lines().for_each(|line| eprintln!("[rank {rank}] {line}"));
+        }
+    }
+}
+
+/// The arguments that make a copy of this process run the calling test alone.
+fn arguments() -> Result<Vec<OsString>> {
+    match std::thread::current().name() {
+        // A doctest, or a test without the harness.
+        Some("main") => Ok(std::env::args_os().skip(1).collect()),
+        Some(test) => {
+            let flags =
+                ["--exact", "--include-ignored", "--nocapture", "--quiet", "--test-threads=1"];
+            Ok([test].into_iter().chain(flags).map(OsString::from).collect())
+        }
+        None => Err(setup("processes can be started only from a test's own thread")),
+    }
+}
+
+async fn reap(mut child: Child, mut kill: watch::Receiver<()>) -> Exit {
+    tokio::select! {
+        _ = child.wait() => {}
+        _ = kill.changed() => drop(child.start_kill()),
+    }
+    child.wait().await.map_or(Exit::Code(1), Exit::from)
+}
+
+async fn keep_tail(mut pipe: pipe::Receiver, output: Arc<Mutex<Vec<u8>>>) {
+    let mut buffer = vec![0; 8 << 10];
+    while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
+        let mut output = lock(&output);
+        output.extend_from_slice(&buffer[..read]);
+        let excess = output.len().saturating_sub(OUTPUT);
+        output.drain(..excess);
+    }
+}

@@ -1,0 +1,3 @@
+//! The job layer: joining, failing, deadlocks, and the test harness itself.
+
+mod harness;
