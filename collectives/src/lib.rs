@@ -4,6 +4,7 @@
 //! A call in `api` checks its arguments and erases its types, `tuning` picks an algorithm from the
 //! `table` with the help of the `model`, and that algorithm runs on messages or supersteps.
 
+mod aggregator;
 mod algorithms;
 mod api;
 mod model;
@@ -12,6 +13,7 @@ mod table;
 mod toolkit;
 mod tuning;
 
+pub use aggregator::{Aggregator, Replies};
 pub use api::{Algorithm, Collectives, NonBlocking, Using, ValueCollectives};
 pub use operator::{
     ArgMax, ArgMin, BitAnd, BitOr, BitXor, Commutative, Indexed, LogicalAnd, LogicalOr, LogicalXor,

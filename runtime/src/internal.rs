@@ -35,6 +35,9 @@ pub trait CommInternals {
     /// Hands `data` to whoever launched the job.
     fn emit(&self, topic: &str, data: Vec<u8>);
 
+    /// Reads and writes what the links allow now, without waiting.
+    fn serve_links(&self);
+
     /// How the team ends a superstep.
     fn sync_plan(&self) -> SyncPlan;
 
@@ -61,6 +64,10 @@ impl CommInternals for Comm {
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
         self.team.rank.supervisor.emit(topic, data);
+    }
+
+    fn serve_links(&self) {
+        self.team.rank.turn();
     }
 
     fn sync_plan(&self) -> SyncPlan {

@@ -1,0 +1,170 @@
+//! Measures what `bspbench collectives` does not: `bsprun -npes 2 measure_runtime [put|idle|pacing|aggregator]…`.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use superstep::prelude::*;
+use superstep::{Aggregator, Error, Pacing, Result};
+
+fn main() -> Result<()> {
+    superstep::run(async |bsp| {
+        for name in std::env::args().skip(1) {
+            let rows = match name.as_str() {
+                "put" => put(bsp).await?,
+                "idle" => idle(bsp).await?,
+                "pacing" => pacing(bsp).await?,
+                "aggregator" => aggregator(bsp).await?,
+                _ => return Err(Error::other(format!("there is no measurement named {name}"))),
+            };
+            rows.iter()
+                .filter(|_| bsp.rank() == 0)
+                .for_each(|(what, figure)| println!("| {what} | {figure} |"));
+        }
+        Ok(())
+    })
+}
+
+type Rows = Vec<(String, String)>;
+
+/// The median seconds of `step`, which ends with a sync.
+async fn median(
+    bsp: &mut Bsp,
+    runs: usize,
+    mut step: impl AsyncFnMut(&mut Bsp) -> Result<()>,
+) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        bsp.sync().await?;
+        let start = bsp.time();
+        step(bsp).await?;
+        times.push(bsp.time() - start);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times[runs / 2])
+}
+
+async fn put(bsp: &mut Bsp) -> Result<Rows> {
+    const PUTS: usize = 10_000;
+    let area = bsp.register(vec![0u64; 2 * PUTS]);
+    let empty = median(bsp, 999, async |bsp| bsp.sync().await).await?;
+    let mut rows = Rows::new();
+    for (layout, stride) in [("adjacent", 1), ("scattered", 2)] {
+        let mut calls = Vec::new();
+        let superstep = median(bsp, 499, async |bsp| {
+            let (to, start) = (bsp.next(), bsp.time());
+            (0..PUTS)
+                .for_each(|index| bsp.put(to, area, black_box(stride * index), &[index as u64]));
+            calls.push(bsp.time() - start);
+            bsp.sync().await
+        })
+        .await?;
+        calls.sort_by(f64::total_cmp);
+        let [call, whole] =
+            [calls[calls.len() / 2], superstep - empty].map(|seconds| seconds / PUTS as f64 * 1e9);
+        rows.push((
+            format!("A one-word put, {layout}"),
+            format!("{call:.1} ns for the call, {whole:.1} ns with its delivery"),
+        ));
+    }
+    Ok(rows)
+}
+
+async fn idle(bsp: &mut Bsp) -> Result<Rows> {
+    let processor_time =
+        || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
+    bsp.sync().await?;
+    let before = processor_time();
+    if bsp.rank() == 1 {
+        std::thread::sleep(Duration::from_secs(5));
+    }
+    bsp.sync().await?;
+    let share = (processor_time() - before).as_secs_f64() / 5.0;
+    Ok(vec![(
+        "A rank that waits 5 s at a sync".to_owned(),
+        format!("{:.2}% of a core", 100.0 * share),
+    )])
+}
+
+async fn pacing(bsp: &mut Bsp) -> Result<Rows> {
+    let mut rows = Rows::new();
+    for (slots, slot_size, send_latency, packet_size) in
+        [(4, 40, 25, 1460), (16, 120, 0, 1460), (1, 0, 50, 8192)]
+    {
+        let mut knobs = Pacing::default();
+        (knobs.slots, knobs.packet_size) = (slots, packet_size);
+        (knobs.slot_size, knobs.send_latency) =
+            (Duration::from_micros(slot_size), Duration::from_micros(send_latency));
+        let rate = knobs.rate().unwrap_or_default();
+        let data = vec![1u8; (rate / 2.0) as usize];
+        let area = bsp.register(data.clone());
+        bsp.set_pacing(knobs);
+        let seconds = median(bsp, 3, async |bsp| {
+            bsp.put(bsp.next(), area, 0, &data);
+            bsp.sync().await
+        })
+        .await?;
+        let (set, measured) = (rate / 1e6, data.len() as f64 / seconds / 1e6);
+        let knobs = format!(
+            "Paced: {slots} × {slot_size} µs, send latency {send_latency} µs, packets of {packet_size} bytes"
+        );
+        rows.push((knobs, format!("{measured:.2} MB/s, where the knobs say {set:.2}")));
+    }
+    bsp.set_pacing(Pacing::default());
+    Ok(rows)
+}
+
+/// Each rank sends 16-byte messages to the next, and sums those that it gets.
+async fn aggregator(bsp: &mut Bsp) -> Result<Rows> {
+    const SINGLY: u64 = 20_000;
+    const BATCHED: u64 = 2_000_000;
+    // With the top bit set, no encoding makes it shorter.
+    let message = |index: u64| [index | 1 << 63; 2];
+    let check = |sum: u64, count: u64| {
+        if sum == count * (count - 1) / 2 {
+            Ok(())
+        } else {
+            Err(Error::other("messages were lost"))
+        }
+    };
+    let singly = median(bsp, 5, async |bsp| {
+        let (mut sum, mut received) = (0, [0u64; 2]);
+        let send = async {
+            for index in 0..SINGLY {
+                bsp.send(bsp.next(), 0, &message(index)).await?;
+            }
+            Ok::<(), Error>(())
+        };
+        let receive = async {
+            for _ in 0..SINGLY {
+                bsp.recv_into(bsp.previous(), 0, &mut received).await?;
+                sum += received[1] << 1 >> 1;
+            }
+            Ok(())
+        };
+        tokio::try_join!(send, receive)?;
+        check(sum, SINGLY)?;
+        bsp.sync().await
+    })
+    .await?;
+    let batched = median(bsp, 5, async |bsp| {
+        let mut sum = 0;
+        let mut aggregator = Aggregator::new(bsp, |_, received: [u64; 2], _| {
+            sum += received[1] << 1 >> 1;
+            Ok(())
+        });
+        for index in 0..BATCHED {
+            aggregator.send(bsp.next(), &message(index)).await?;
+        }
+        aggregator.finish().await?;
+        check(sum, BATCHED)?;
+        bsp.sync().await
+    })
+    .await?;
+    let (singly, batched) = (singly / SINGLY as f64 * 1e9, batched / BATCHED as f64 * 1e9);
+    let figure = format!(
+        "{batched:.0} ns aggregated, {singly:.0} ns with a send each: {:.0} times as fast",
+        singly / batched
+    );
+    Ok(vec![("A 16-byte message".to_owned(), figure)])
+}

@@ -1,0 +1,126 @@
+//! Futures that are dropped, forgotten or left unpolled.
+
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use superstep::testing::processes;
+use superstep::{Bsp, Error};
+
+use crate::pattern;
+
+async fn poll_once<F: Future>(mut future: Pin<&mut F>) -> Poll<F::Output> {
+    std::future::poll_fn(|cx| Poll::Ready(future.as_mut().poll(cx))).await
+}
+
+#[test]
+fn a_recv_that_is_dropped_at_any_point_loses_nothing() {
+    processes(2, async |bsp| {
+        for (index, length) in [10, 6_000_000, 0, 300_000, 6_000_000].into_iter().enumerate() {
+            if bsp.rank() == 0 {
+                bsp.send(1, 0, &pattern(index, length)).await?;
+                continue;
+            }
+            let message = loop {
+                tokio::select! {
+                    biased;
+                    message = bsp.recv(None, 0) => break message?,
+                    () = tokio::task::yield_now() => {}
+                }
+            };
+            assert!(message.bytes() == pattern(index, length));
+        }
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn a_timeout_fires_while_a_rank_waits() {
+    processes(2, async |bsp| {
+        assert!(
+            tokio::time::timeout(Duration::from_millis(20), bsp.recv(None, None)).await.is_err()
+        );
+        bsp.sync().await
+    })
+    .unwrap();
+}
+
+#[test]
+fn a_dropped_send_poisons_its_team_and_leaves_the_link_sound() {
+    processes(2, async |bsp| {
+        let (team, data) = (bsp.duplicate(), pattern(0, 30_000_000));
+        let mut buffer = vec![0u8; data.len()];
+        let mut receive = Box::pin(team.recv_into(0, 0, &mut buffer));
+        let mut send = Box::pin(team.send(1, 0, &data));
+        if bsp.rank() == 1 {
+            assert!(poll_once(receive.as_mut()).await.is_pending());
+        }
+        for _ in 0..2 {
+            bsp.sync().await?;
+            assert!(bsp.rank() == 1 || poll_once(send.as_mut()).await.is_pending());
+        }
+        drop(send);
+        if bsp.rank() == 1 {
+            assert!(receive.await.unwrap_err().to_string().contains("rank 0 dropped its send"));
+        }
+        assert!(matches!(team.send(0, 0, &[0u8]).await, Err(Error::Poisoned(_))));
+        bsp.sync().await
+    })
+    .unwrap();
+}
+
+#[test]
+fn a_receive_that_is_not_polled_stalls_nothing() {
+    for forget in [false, true] {
+        processes(2, async |bsp| {
+            let (team, data) = (bsp.duplicate(), pattern(1, 5_000_000));
+            if bsp.rank() == 0 {
+                bsp.sync().await?;
+                team.send(1, 0, &data).await?;
+                return bsp.sync().await;
+            }
+            let mut buffer = vec![0u8; data.len()];
+            let mut receive = Box::pin(team.recv_into(0, 0, &mut buffer));
+            assert!(poll_once(receive.as_mut()).await.is_pending());
+            let receive = if forget {
+                std::mem::forget(receive);
+                None
+            } else {
+                Some(receive)
+            };
+            bsp.sync().await?;
+            bsp.sync().await?;
+            futures_util::future::OptionFuture::from(receive).await.transpose()?;
+            assert!(buffer == if forget { vec![0; data.len()] } else { data });
+            Ok(())
+        })
+        .unwrap();
+    }
+}
+
+#[test]
+fn a_dropped_or_forgotten_sync_poisons_its_team() {
+    processes(2, async |bsp| {
+        for forget in [false, true] {
+            let mut team = Bsp::new(bsp);
+            if bsp.rank() == 0 {
+                let mut sync = Box::pin(team.sync());
+                assert!(poll_once(sync.as_mut()).await.is_pending());
+                if forget {
+                    std::mem::forget(sync)
+                } else {
+                    drop(sync)
+                }
+                assert!(matches!(team.sync().await, Err(Error::Poisoned(_))));
+            }
+            bsp.sync().await?;
+            if bsp.rank() == 1 {
+                // It may have rank 0's bundle or not, so it is left in the same way.
+                drop(team.sync());
+            }
+        }
+        Ok(())
+    })
+    .unwrap();
+}

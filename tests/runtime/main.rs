@@ -1,0 +1,19 @@
+//! Messages, supersteps and the aggregator, on real processes.
+
+mod aggregator;
+mod cancellation;
+mod faults;
+mod messages;
+mod model;
+mod pacing;
+mod supersteps;
+
+/// Bytes that differ with `seed` and with their position.
+fn pattern(seed: usize, length: usize) -> Vec<u8> {
+    static PERIOD: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| {
+        (0..2 * 4099).map(|index| (index % 4099 * 31 + index % 4099 / 256) as u8).collect()
+    });
+    let mut bytes = PERIOD[seed * 7 % 4099..][..4099].repeat(length / 4099 + 1);
+    bytes.truncate(length);
+    bytes
+}
