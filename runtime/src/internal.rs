@@ -13,6 +13,11 @@ pub use crate::superstep::engine::Supersteps;
 pub use crate::superstep::mail::Cursor;
 pub use crate::superstep::plan::SyncPlan;
 
+/// What `bsprun -platform` hands to a program.
+pub mod simulation {
+    pub use crate::sim::{Description, Link, Route, Routing, VARIABLE, marker};
+}
+
 /// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.
 pub fn block_on<F: Future>(comm: &Comm, future: F) -> F::Output {
     crate::driver::block_on(&comm.team.rank, future)

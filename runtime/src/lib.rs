@@ -17,6 +17,7 @@ mod rank;
 mod roster;
 mod run;
 mod seam;
+mod sim;
 mod status;
 mod superstep;
 mod tasks;

@@ -5,14 +5,37 @@ use std::sync::Arc;
 use crate::profile::start_profile;
 use crate::rank::Rank;
 use crate::superstep::engine::Supersteps;
-use crate::{Bsp, Error, Report, Result, driver, job};
+use crate::{Bsp, Error, Report, Result, driver, job, sim};
 
 /// Joins the job, runs `program` as this rank on a tokio runtime of one thread, and finishes.
 ///
 /// Started without a launcher, the program is a job of one rank. If `program` returns an error, the
-/// whole job ends, and `run` returns the job's first error on every rank.
+/// whole job ends, and `run` returns the job's first error on every rank. Under
+/// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
 pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
-    run_as(job::join()?, program)
+    std::hint::black_box(&sim::MARKER);
+    match sim::requested() {
+        Some(description) => simulate(job::join()?, description, program),
+        None => run_as(job::join()?, program),
+    }
+}
+
+/// Runs `program` as every rank of a simulated job. To the launcher, `process` stands for them all.
+fn simulate<T>(
+    process: Arc<Rank>,
+    description: Result<sim::Description>,
+    program: impl AsyncFn(&mut Bsp) -> Result<T>,
+) -> Result<T> {
+    let (settings, launcher) = (process.roster.settings.clone(), process.supervisor.clone());
+    let job = async {
+        sim::Simulation::new(description?, settings, None, Some(launcher)).run(&program).await
+    };
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio.block_on(async {
+        let values = job.await;
+        process.leave(values.as_ref().map(drop).map_err(Error::clone)).await?;
+        Ok(values?.swap_remove(0))
+    })
 }
 
 /// Runs `program` as a rank that has joined over TCP.
@@ -51,6 +74,7 @@ impl Bsp {
     /// [`run`] has less latency, is the only way onto a simulated network, and can tell a deadlock
     /// from a long wait.
     pub async fn join() -> Result<Bsp> {
+        sim::refuse_if_requested()?;
         let joined = tokio::task::spawn_blocking(job::join).await;
         let rank = joined.map_err(|error| Error::Setup(Report::new(error)))??;
         let (world, server) = (rank.world(), rank.clone());

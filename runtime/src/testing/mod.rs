@@ -3,5 +3,7 @@
 mod family;
 mod processes;
 mod replay;
+mod simulated;
 
 pub use processes::{Processes, processes};
+pub use simulated::{Simulated, simulated};

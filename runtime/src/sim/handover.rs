@@ -1,0 +1,42 @@
+//! How `bsprun -platform` learns that a program can be simulated, and tells it to be.
+
+use std::hint::black_box;
+
+use super::Description;
+use crate::{Error, Report, Result};
+
+/// Names the file that holds the encoded [`Description`].
+pub const VARIABLE: &str = "SUPERSTEP_SIMULATION";
+
+/// Only `run` may use this. Being generic, it puts these bytes in no executable that does not call it.
+pub(crate) const MARKER: [u8; 32] = *b"superstep::run can be simulated\0";
+
+/// The bytes that an executable holds if it calls `run`.
+pub fn marker() -> Vec<u8> {
+    // Kept backwards, or every executable with this function would hold them.
+    const BACKWARDS: [u8; 32] = {
+        let mut bytes = MARKER;
+        bytes.reverse();
+        bytes
+    };
+    black_box(BACKWARDS).into_iter().rev().collect()
+}
+
+/// The network that the launcher wants this process to simulate, if any.
+pub(crate) fn requested() -> Option<Result<Description>> {
+    let bytes = std::fs::read(std::env::var_os(VARIABLE)?).map_err(|error| {
+        Error::Setup(Report::new(format_args!("cannot read the network in ${VARIABLE}: {error}")))
+    });
+    Some(bytes.and_then(|bytes| Description::decode(&bytes)))
+}
+
+/// For the ways into a job other than `run`, which a program that holds the marker may yet take.
+pub(crate) fn refuse_if_requested() -> Result<()> {
+    match std::env::var_os(VARIABLE) {
+        Some(_) => Err(Error::Setup(Report::new(
+            "-platform needs the program to join through `superstep::run`, which can run it once \
+             for each rank",
+        ))),
+        None => Ok(()),
+    }
+}
