@@ -1,10 +1,10 @@
 //! Run one program on many machines over plain TCP.
 
 pub use superstep_collectives::prelude::*;
-pub use superstep_collectives::{Aggregator, Replies, Using};
+pub use superstep_collectives::{Aggregator, Parameters, Replies, Using};
 pub use superstep_runtime::{
     Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Report,
-    Request, Result, Signature, Ticket, join_window, run, testing,
+    Request, Result, Signature, Ticket, join_window, testing,
 };
 
 /// What nearly every program needs: `use superstep::prelude::*;`.
@@ -12,4 +12,15 @@ pub mod prelude {
     pub use superstep_collectives::prelude::*;
 
     pub use crate::{Bsp, Comm};
+}
+
+/// Joins the job, runs `program` as this rank on a tokio runtime of one thread, and finishes.
+///
+/// Started without a launcher, the program is a job of one rank. If `program` returns an error, the
+/// whole job ends, and `run` returns the job's first error on every rank.
+pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
+    superstep_runtime::run(async |bsp| {
+        superstep_collectives::internal::tune_sync(bsp).await?;
+        program(bsp).await
+    })
 }

@@ -7,6 +7,7 @@
 mod aggregator;
 mod algorithms;
 mod api;
+mod machine;
 mod model;
 mod operator;
 mod table;
@@ -15,6 +16,8 @@ mod tuning;
 
 pub use aggregator::{Aggregator, Replies};
 pub use api::{Algorithm, Collectives, NonBlocking, Using, ValueCollectives};
+pub use machine::Parameters;
+pub use tuning::Tuning;
 pub use operator::{
     ArgMax, ArgMin, BitAnd, BitOr, BitXor, Commutative, Indexed, LogicalAnd, LogicalOr, LogicalXor,
     Max, Min, Operator, Product, Sum,
@@ -24,7 +27,7 @@ pub use operator::{
 pub mod prelude {
     pub use crate::{
         Algorithm, ArgMax, ArgMin, BitAnd, BitOr, BitXor, Collectives, Commutative, Indexed,
-        LogicalAnd, LogicalOr, LogicalXor, Max, Min, NonBlocking, Operator, Product, Sum,
+        LogicalAnd, LogicalOr, LogicalXor, Max, Min, NonBlocking, Operator, Product, Sum, Tuning,
         ValueCollectives,
     };
 }
@@ -36,4 +39,5 @@ pub mod internal {
     pub use crate::model::{Case, Layout, Machine, Operation, Order};
     pub use crate::table::{Choice, Entry, candidates, cheapest};
     pub use crate::toolkit::WholeOperator;
+    pub use crate::tuning::internal::*;
 }

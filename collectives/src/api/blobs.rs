@@ -11,6 +11,7 @@ use super::running::Shared;
 use super::using::Caller;
 use crate::Collectives;
 use crate::toolkit::{Shape, Tree};
+use crate::tuning::Heritage;
 
 /// The degree of the trees: values are mostly short.
 const DEGREE: usize = 4;
@@ -30,6 +31,7 @@ pub(super) type Merge<'a> = &'a (dyn Fn(&[u8], &[u8]) -> Result<Blob> + Sync);
 pub(super) struct Blobs {
     call: Call,
     shared: Arc<Shared>,
+    heritage: Heritage,
     root: usize,
     sequential: bool,
     fault: Option<String>,
@@ -52,6 +54,7 @@ impl Blobs {
         Blobs {
             call: caller.comm.begin(signature),
             shared,
+            heritage: Heritage::of(caller.comm),
             root: root.unwrap_or(0),
             sequential,
             fault,
@@ -139,7 +142,9 @@ impl Blobs {
             return Err(comm.invalid(format_args!("there is no memory for a value of {len} bytes")));
         }
         blob.resize(len, 0);
-        comm.bcast(self.root, &mut blob).await?;
+        let team = comm.duplicate();
+        self.heritage.pass_to(&team).await?;
+        team.bcast(self.root, &mut blob).await?;
         Ok(blob)
     }
 

@@ -5,6 +5,7 @@ use superstep_runtime::{Bsp, Result, Signature};
 
 use super::arguments::{Arguments, own, total};
 use super::running::{apart, in_place};
+use crate::tuning::{Heritage, tune_sync};
 use super::using::{Team, Using};
 use crate::model::Operation::*;
 use crate::{Algorithm, Operator};
@@ -287,15 +288,20 @@ pub trait Collectives: Team {
     #[track_caller]
     fn split(&self, colour: u64, key: i64) -> impl Future<Output = Result<Bsp>> + Send {
         let call = self.caller().comm.begin(Signature::new("split"));
+        let heritage = Heritage::of(&call);
         async move {
             let mut wishes = vec![[0i64; 2]; call.size()];
             let colour = colour.cast_signed();
-            let team = call.allgather(&[[colour, key]], &mut wishes).await.map(|()| {
+            let team = async {
+                call.allgather(&[[colour, key]], &mut wishes).await?;
                 let mut members: Vec<_> =
                     (0..call.size()).filter(|&rank| wishes[rank][0] == colour).collect();
                 members.sort_by_key(|&rank| wishes[rank][1]);
-                Bsp::new(&call.among(&members))
-            });
+                let team = Bsp::new(&call.among(&members));
+                heritage.pass_to(team.comm()).await?;
+                tune_sync(team.comm()).await.map(|()| team)
+            };
+            let team = team.await;
             call.finish(team)
         }
     }

@@ -1,0 +1,11 @@
+//! What is known of the machine: its name, what a team observes of it, and its BSP parameters.
+
+mod parameters;
+mod probe;
+mod ramp;
+mod site;
+
+pub use parameters::Parameters;
+pub(crate) use parameters::measure_parameters;
+pub(crate) use probe::{Link, observe};
+pub(crate) use site::Site;

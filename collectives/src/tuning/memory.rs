@@ -1,0 +1,62 @@
+//! What one rank remembers across all its teams.
+//!
+//! Ranks remember different things. So only a team's rank 0 consults this for a choice, and tells
+//! the others what it found.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use superstep_runtime::Comm;
+use superstep_runtime::internal::CommInternals;
+
+use super::file::{Contents, Key};
+use super::search::Outcome;
+use crate::machine::Link;
+
+/// The topic under which ranks emit [`News`].
+pub const TOPIC: &str = "tuning";
+
+/// What ranks tell the launcher.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// New entries, as a tuning file's text.
+    Found(String),
+    /// The program's `-o` names a tuning file, for the launcher to save.
+    SaveToOutput,
+}
+
+impl News {
+    /// Hands this to the launcher.
+    pub fn emit(&self, comm: &Comm) {
+        comm.emit(TOPIC, postcard::to_stdvec(self).expect("text can be encoded"));
+    }
+
+    /// Reads what was emitted under [`TOPIC`].
+    pub fn decode(data: &[u8]) -> Result<News, String> {
+        postcard::from_bytes(data).map_err(|error| format!("a rank sent damaged tuning: {error}"))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// The job's tuning file, once this rank has it.
+    pub job_file: Option<Arc<Contents>>,
+    /// What this rank searched and measured as a team's rank 0.
+    pub found: Contents,
+    pub outcomes: BTreeMap<Key, Outcome>,
+    /// By the hosts of the team that observed it.
+    pub links: BTreeMap<Vec<usize>, Link>,
+}
+
+impl Memory {
+    pub fn with<T>(comm: &Comm, work: impl FnOnce(&mut Memory) -> T) -> T {
+        work(&mut comm.rank_state(Mutex::<Memory>::default).lock().unwrap())
+    }
+
+    /// Keeps new entries for whoever saves: the program, or the launcher.
+    pub fn record(comm: &Comm, found: Contents) {
+        News::Found(found.to_text()).emit(comm);
+        Memory::with(comm, |memory| memory.found.extend(found));
+    }
+}

@@ -1,0 +1,171 @@
+//! `bspbench collectives`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use superstep::Result;
+use superstep::prelude::*;
+use superstep_collectives::internal::{Case, Layout, Plan, SYNC, choice_for, parse_algorithm};
+
+use crate::cells::{Sizes, Subject, Subjects, parse_sizes, parse_subjects};
+use crate::method::{Effort, time_runs};
+use crate::workload::Workload;
+
+/// Time collectives, and print a JSON object for each operation and size
+///
+/// After two warm-up runs, a run lasts from a barrier until the slowest rank returns. There are at
+/// least five. Elements are f64 and the operator is a sum. Each result is checked once.
+#[derive(clap::Args)]
+#[command(after_help = "Example: bsprun -npes 16 bspbench collectives bcast,scan 8,64K,1M")]
+pub struct Arguments {
+    /// Operations such as bcast,allreduce,sync; or all
+    #[arg(value_parser = parse_subjects)]
+    ops: Subjects,
+    /// Sizes of the whole vector, such as 8,4096,1M
+    #[arg(value_parser = parse_sizes)]
+    bytes: Sizes,
+    /// How long to keep running each
+    #[arg(default_value_t = 0.2, value_parser = parse_budget)]
+    seconds: f64,
+    /// Serves bench/compare, and is not promised
+    #[arg(hide = true, value_parser = parse_budget)]
+    limit: Option<f64>,
+    /// Force NAME[,degree=D][,chunk=BYTES], or try all; may be repeated
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    algorithm: Vec<String>,
+    /// Changes nothing: the output is always JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn parse_budget(text: &str) -> Result<f64, &'static str> {
+    let sound = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
+    text.parse().ok().filter(sound).ok_or("expected seconds, such as 0.5")
+}
+
+#[derive(Serialize)]
+struct Line {
+    op: &'static str,
+    ranks: usize,
+    bytes: usize,
+    runs: usize,
+    median_us: f64,
+    min_us: f64,
+    #[serde(flatten)]
+    ran: Ran,
+}
+
+#[derive(Serialize)]
+struct Ran {
+    algorithm: &'static str,
+    #[serde(skip_serializing_if = "is_zero")]
+    degree: usize,
+    #[serde(skip_serializing_if = "is_zero")]
+    chunk: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+pub fn main(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    for subject in &arguments.ops.0 {
+        for text in arguments.algorithm.iter().filter(|text| *text != "all") {
+            if let Err(cause) = parse_algorithm(subject.name(), text) {
+                return Ok(crate::arguments::refuse(cause));
+            }
+        }
+    }
+    let effort = Effort { budget: arguments.seconds, limit: arguments.limit.unwrap_or(f64::MAX) };
+    superstep::run(async |bsp| {
+        for &subject in &arguments.ops.0 {
+            for &bytes in &arguments.bytes.0 {
+                let case = subject.case(bytes, bsp.size());
+                for algorithm in algorithms(bsp, subject, case.as_ref(), &arguments.algorithm) {
+                    let (times, ran) = match &case {
+                        Some(case) => collective(bsp, case, bytes, algorithm, effort).await?,
+                        None => sync(bsp, algorithm, effort).await?,
+                    };
+                    let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
+                    let line = Line {
+                        op: subject.name(),
+                        ranks: bsp.size(),
+                        bytes,
+                        runs: times.len(),
+                        median_us: microseconds(times[times.len() / 2]),
+                        min_us: microseconds(times[0]),
+                        ran,
+                    };
+                    if bsp.rank() == 0 {
+                        let line = serde_json::to_string(&line).map_err(io::Error::from)?;
+                        writeln!(io::stdout(), "{line}")?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What `--algorithm` asks for. `None` is the library's own choice.
+fn algorithms(
+    comm: &Comm,
+    subject: Subject,
+    case: Option<&Case>,
+    texts: &[String],
+) -> Vec<Option<Algorithm>> {
+    let layout = Layout::of(comm);
+    let mut every = vec!["auto"];
+    match case {
+        Some(case) => {
+            let entries = case.operation.algorithms().iter();
+            every.extend(entries.filter(|e| e.applies(case, &layout)).map(|entry| entry.name));
+        }
+        None => every.extend(Plan::NAMES),
+    }
+    (texts.iter())
+        .flat_map(|text| if text == "all" { every.clone() } else { vec![text.as_str()] })
+        .map(|text| parse_algorithm(subject.name(), text).expect("it was checked at the start"))
+        .collect()
+}
+
+async fn collective(
+    comm: &Comm,
+    case: &Case,
+    bytes: usize,
+    algorithm: Option<Algorithm>,
+    effort: Effort,
+) -> Result<(Vec<f64>, Ran)> {
+    let mut workload = Workload::new(comm, case.operation, bytes, algorithm.clone())?;
+    let times = time_runs(comm, effort, async || workload.run(comm).await).await?;
+    let choice = choice_for(comm, case, algorithm.as_ref()).await?;
+    workload.check(comm).await?;
+    Ok((
+        times,
+        Ran { algorithm: choice.algorithm.name, degree: choice.degree, chunk: choice.chunk },
+    ))
+}
+
+async fn sync(
+    bsp: &mut Bsp,
+    algorithm: Option<Algorithm>,
+    effort: Effort,
+) -> Result<(Vec<f64>, Ran)> {
+    let (comm, usual) = (bsp.comm().clone(), Plan::of(bsp));
+    let plan = algorithm.as_ref().and_then(Plan::forced).unwrap_or(usual);
+    plan.adopt(bsp);
+    let times = time_runs(&comm, effort, async || bsp.sync().await).await?;
+
+    let inbox = bsp.register(vec![usize::MAX]);
+    bsp.put(comm.next(), inbox, 0, &[comm.rank()]);
+    bsp.sync().await?;
+    if bsp[inbox][0] != comm.previous() {
+        return Err(comm.abort(format!("{SYNC}: the put of rank {} is missing", comm.previous())));
+    }
+    bsp.deregister(inbox);
+    bsp.sync().await?;
+    usual.adopt(bsp);
+    Ok((times, Ran { algorithm: plan.name(), degree: plan.radix(), chunk: 0 }))
+}

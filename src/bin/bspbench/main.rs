@@ -1,0 +1,35 @@
+//! `bspbench`: measures and tunes Superstep on the machine that it runs on.
+
+#[path = "../shared/arguments.rs"]
+mod arguments;
+mod cells;
+mod choices;
+mod collectives;
+mod method;
+mod params;
+mod saving;
+mod tune;
+mod workload;
+
+use std::process::ExitCode;
+
+/// Measures and tunes Superstep. Run it under bsprun.
+#[derive(clap::Parser)]
+#[command(name = "bspbench", version)]
+enum Command {
+    Collectives(collectives::Arguments),
+    Params(params::Arguments),
+    Tune(tune::Arguments),
+    #[command(hide = true)]
+    Choices(choices::Arguments),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match arguments::parse() {
+        Command::Collectives(arguments) => return collectives::main(arguments),
+        Command::Params(arguments) => params::main(arguments),
+        Command::Tune(arguments) => tune::main(arguments),
+        Command::Choices(arguments) => choices::main(arguments),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,62 @@
+//! `bspbench params`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use superstep::Parameters;
+use superstep::prelude::*;
+use superstep_collectives::internal::{Layout, show_time};
+
+use crate::saving;
+
+/// Measure the machine's parameters r, g, L, n½, α and β
+#[derive(clap::Args)]
+#[command(after_help = "Example: bsprun --hosts a,b,c bspbench params -o tuning.toml")]
+pub struct Arguments {
+    /// Store them in this tuning file, where they override what jobs observe
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Line {
+    ranks: usize,
+    hosts: usize,
+    #[serde(flatten)]
+    parameters: Parameters,
+}
+
+pub fn main(Arguments { output, json }: Arguments) -> anyhow::Result<()> {
+    Ok(superstep::run(async |bsp| {
+        saving::begin(bsp, output.as_deref())?;
+        let parameters = bsp.measure_parameters().await?;
+        if bsp.rank() == 0 {
+            let line = Line { ranks: bsp.size(), hosts: Layout::of(bsp).hosts(), parameters };
+            let text = if json { serde_json::to_string(&line) } else { Ok(table(&line)) };
+            writeln!(io::stdout(), "{}", text.map_err(io::Error::from)?)?;
+        }
+        saving::end(bsp, output.as_deref()).await
+    })?)
+}
+
+fn table(Line { ranks, hosts, parameters }: &Line) -> String {
+    let Parameters { r, g, l, n_half, alpha, beta, .. } = *parameters;
+    let (word, sync) = (show_time(g / r), show_time(l / r));
+    let mut rows = vec![
+        ("r", format!("{:.0} Mflop/s", r / 1e6), "a rank, while all compute".to_owned()),
+        ("g", format!("{g:.1} flops"), format!("{word} a word of 8 bytes in a total exchange")),
+        ("L", format!("{l:.0} flops"), format!("{sync} an empty superstep")),
+        ("n½", format!("{n_half:.1} words"), "a put this long gets half the rate".to_owned()),
+    ];
+    if *ranks > 1 {
+        let between = if *hosts > 1 { "between hosts" } else { "within the host" };
+        rows.push(("α", show_time(alpha), format!("a message, one way, {between}")));
+        rows.push(("β", show_time(beta), format!("a byte: {:.1} MB/s", 1e-6 / beta)));
+    }
+    let rows = rows.iter().map(|(name, value, note)| format!("\n{name:3}{value:>18}   {note}"));
+    format!("ranks {ranks}, hosts {hosts}\n") + &String::from_iter(rows)
+}
