@@ -87,14 +87,18 @@ impl<'a> Facts<'a> {
         if is_tunable(case) {
             let key = site.key(case);
             let usable = |entry: &'a Tuned| {
-                Some((resolve(&stored(&entry.algorithm, entry.degree, entry.chunk)).ok()?, entry))
+                // A chunk that held the entry's whole vector says nothing about a longer one.
+                let chunk = entry.chunk.filter(|&chunk| chunk < entry.bytes || chunk >= case.bytes);
+                Some((resolve(&stored(&entry.algorithm, entry.degree, chunk)).ok()?, entry))
             };
             if let Some((choice, entry)) = self.book.exact(&key).find_map(usable) {
                 return Ok((choice, Reason::Entry { entry, exact: true }));
             }
             // What won at another size may need too much memory at this one.
             let sensible = |(choice, _): &(Choice, _)| {
-                candidates(&rounded, layout).iter().any(|other| other.algorithm == choice.algorithm)
+                let frugal = candidates(&rounded, layout);
+                !choice.algorithm.automatic
+                    || frugal.iter().any(|c| c.algorithm == choice.algorithm)
             };
             if let Some((choice, entry)) = self.book.close(&key).filter_map(usable).find(sensible) {
                 return Ok((choice, Reason::Entry { entry, exact: false }));
