@@ -23,6 +23,21 @@ pub fn block_on<F: Future>(comm: &Comm, future: F) -> F::Output {
     crate::driver::block_on(&comm.team.rank, future)
 }
 
+/// How many supersteps `team` has ended on this rank.
+pub fn supersteps_ended(team: &Comm) -> u64 {
+    team.team.supersteps.load(std::sync::atomic::Ordering::Relaxed)
+}
+
+/// Makes the later calls of `comm`'s rank return `error`, and ends its profile. It tells nobody.
+pub fn fail_rank(comm: &Comm, error: crate::Error) {
+    comm.team.rank.fail(error);
+}
+
+/// Whether `comm`'s rank knows that its job has failed.
+pub fn has_failed(comm: &Comm) -> bool {
+    comm.team.rank.engine().failure.is_some()
+}
+
 /// The inside of a [`Comm`].
 pub trait CommInternals {
     /// The job's hosts and settings.

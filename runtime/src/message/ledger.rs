@@ -60,7 +60,6 @@ pub(crate) fn spelling(operation: &str, site: Option<&Location<'_>>) -> String {
 pub(crate) fn primitive(operation: &str) -> String {
     match operation {
         "finish" => "bsp_end".to_owned(),
-        "allreduce" => "bsp_fold".to_owned(),
         "alltoall" => "bsp_exchange".to_owned(),
         _ => format!("bsp_{operation}"),
     }

@@ -1,0 +1,78 @@
+//! Ending the job because of a fault.
+
+use std::ffi::{CStr, c_char};
+
+use superstep_runtime::internal::{self, control};
+use superstep_runtime::{Error, Report};
+
+use crate::{linux, process};
+
+/// Why a primitive cannot go on.
+pub enum Fault {
+    /// The cause of a fault of this process's own.
+    Misuse(String),
+    /// A failure that the runtime has found and placed, perhaps on another process.
+    Job(Error),
+}
+
+impl From<String> for Fault {
+    fn from(cause: String) -> Fault {
+        Fault::Misuse(cause)
+    }
+}
+
+impl From<&str> for Fault {
+    #[cold]
+    fn from(cause: &str) -> Fault {
+        Fault::Misuse(cause.to_owned())
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        Fault::Job(error)
+    }
+}
+
+#[cold]
+pub fn end_job(primitive: &str, fault: Fault) -> ! {
+    let error = match fault {
+        Fault::Misuse(cause) => Error::Invalid(report(Some(primitive), cause)),
+        Fault::Job(error) => error,
+    };
+    die(&error, 1)
+}
+
+/// A report of `cause` on this process.
+pub fn report(primitive: Option<&str>, cause: String) -> Box<Report> {
+    let mut report = Report::new(cause);
+    report.operation = primitive.map(str::to_owned);
+    report.rank = process::place().ok().map(|(pid, _)| pid);
+    report.host = process::team().map(|team| team.host_name().to_owned());
+    report.superstep = process::team().map(internal::supersteps_ended);
+    report
+}
+
+/// Exit handlers do not run: they might call the library, and this may be one of them.
+pub fn die(error: &Error, status: u8) -> ! {
+    linux::flush_standard_output();
+    control::report_fatal(error, status);
+    if let Some(team) = process::team() {
+        internal::fail_rank(team, error.clone());
+    }
+    linux::flush_all_streams();
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// `bsp_abort`, once `shims.c` has formatted its message.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn superstep_abort(message: *const c_char) -> ! {
+    process::guarded("bsp_abort", || {
+        // SAFETY: unless it is NULL, it is a C string.
+        let message = if message.is_null() { c"" } else { unsafe { CStr::from_ptr(message) } };
+        let message = message.to_string_lossy();
+        let cause = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or("no message");
+        die(&Error::Aborted(report(Some("bsp_abort"), cause.to_owned())), 1)
+    })
+}

@@ -1,0 +1,204 @@
+//! The primitives of bulk synchronous message passing. A message is its tag, then its payload.
+
+use std::ffi::{c_int, c_void};
+
+use superstep_runtime::internal::{Cursor, Supersteps};
+
+use crate::arguments::{Aligned, bytes, bytes_mut, give, present, process, size};
+use crate::process::in_section;
+
+/// The engine's queue for the program's messages.
+const MESSAGES: u32 = 0;
+
+#[derive(Default)]
+pub struct TagSize {
+    /// Of the messages sent in this superstep.
+    current: usize,
+    pub next: usize,
+    /// The calls of `bsp_set_tagsize` in this superstep.
+    pub calls: u64,
+    /// A checksum of the sizes of all those calls but the last.
+    pub superseded: u64,
+}
+
+impl TagSize {
+    fn set(&mut self, size: usize) -> usize {
+        if self.calls > 0 {
+            self.superseded =
+                self.superseded.wrapping_mul(1 << 31 | 1).wrapping_add(self.next as u64);
+        }
+        self.calls += 1;
+        std::mem::replace(&mut self.next, size)
+    }
+
+    /// Begins the next superstep, and returns the size of the last one's tags.
+    pub fn advance(&mut self) -> usize {
+        (self.calls, self.superseded) = (0, 0);
+        std::mem::replace(&mut self.current, self.next)
+    }
+}
+
+/// What remains of the messages that the last sync delivered. They stay in the engine.
+#[derive(Default)]
+pub struct Queue {
+    /// `None` once the queue has been dropped.
+    cursor: Option<Cursor>,
+    tag_size: usize,
+    /// The messages and payload bytes that remain, once they have been asked for.
+    totals: Option<(usize, usize)>,
+    /// Room for aligned copies of all that remained at the first `bsp_hpmove`, and how much is used.
+    lent: Option<(Aligned, usize)>,
+}
+
+impl Queue {
+    pub fn with_tags_of(tag_size: usize) -> Queue {
+        Queue { cursor: Some(Cursor::default()), tag_size, ..Queue::default() }
+    }
+
+    /// The tag and the payload at `cursor`, which moves past them.
+    #[inline]
+    fn read<'a>(&self, steps: &'a Supersteps, cursor: &mut Option<Cursor>) -> Option<Parts<'a>> {
+        loop {
+            if let (_, MESSAGES, message) = steps.next_message(cursor.as_mut()?)? {
+                return Some(message.split_at(self.tag_size));
+            }
+        }
+    }
+
+    fn remaining<'a>(&self, steps: &'a Supersteps) -> impl Iterator<Item = Parts<'a>> {
+        let mut cursor = self.cursor;
+        std::iter::from_fn(move || self.read(steps, &mut cursor))
+    }
+
+    #[inline]
+    fn take<'a>(&mut self, steps: &'a Supersteps) -> Option<Parts<'a>> {
+        let mut cursor = self.cursor;
+        let (tag, payload) = self.read(steps, &mut cursor)?;
+        self.cursor = cursor;
+        if let Some((count, bytes)) = &mut self.totals {
+            (*count, *bytes) = (*count - 1, *bytes - payload.len());
+        }
+        Some((tag, payload))
+    }
+
+    fn totals(&mut self, steps: &Supersteps) -> (usize, usize) {
+        let add = |(count, bytes), (_, payload): Parts| (count + 1, bytes + payload.len());
+        let totals = self.totals.unwrap_or_else(|| self.remaining(steps).fold((0, 0), add));
+        *self.totals.insert(totals)
+    }
+
+    /// Takes a message, and returns its payload's length and copies of its parts.
+    fn lend(&mut self, steps: &Supersteps) -> Option<(usize, [*mut u8; 2])> {
+        let padded = |part: &[u8]| part.len().next_multiple_of(Aligned::ALIGNMENT);
+        if self.lent.is_none() {
+            let room = self.remaining(steps).map(|(tag, payload)| padded(tag) + padded(payload));
+            self.lent = Some((Aligned::zeroed(room.sum()), 0));
+        }
+        let (tag, payload) = self.take(steps)?;
+        let (room, used) = self.lent.as_mut()?;
+        let copies = [tag, payload].map(|part| {
+            let copy = room.start().wrapping_add(*used);
+            *used += padded(part);
+            // SAFETY: the room was counted with this part in it.
+            unsafe { copy.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            copy
+        });
+        Some((payload.len(), copies))
+    }
+}
+
+/// A tag and a payload.
+type Parts<'a> = (&'a [u8], &'a [u8]);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_set_tagsize(tag_nbytes: *mut c_int) {
+    in_section("bsp_set_tagsize", |section| {
+        present("tag_nbytes", tag_nbytes, 1)?;
+        // SAFETY: it is not NULL.
+        let wanted = size("*tag_nbytes", unsafe { tag_nbytes.read_unaligned() })?;
+        // SAFETY: it is valid.
+        unsafe { give(tag_nbytes, section.tag_size.set(wanted) as c_int) };
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_send(
+    pid: c_int,
+    tag: *const c_void,
+    payload: *const c_void,
+    nbytes: c_int,
+) {
+    in_section("bsp_send", |section| {
+        let (to, length) = (process("pid", pid, section.team.size())?, size("nbytes", nbytes)?);
+        // SAFETY: both are valid during the call.
+        let parts = unsafe {
+            [bytes("tag", tag, section.tag_size.current)?, bytes("payload", payload, length)?]
+        };
+        match parts {
+            // One word is the common case, and a copy of known length is a single move.
+            [[], word @ [_, _, _, _, _, _, _, _]] => section.steps.enqueue(to, MESSAGES, &[word]),
+            _ => section.steps.enqueue(to, MESSAGES, &parts),
+        }
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) {
+    in_section("bsp_qsize", |section| {
+        let (count, bytes) = section.queue.totals(&section.steps);
+        for (output, total, unit) in
+            [(nmessages, count, "messages"), (accum_nbytes, bytes, "bytes")]
+        {
+            if total > c_int::MAX as usize && !output.is_null() {
+                return Err(format!("the queue holds {total} {unit}, too many for an int").into());
+            }
+            // SAFETY: it is valid or NULL.
+            unsafe { give(output, total as c_int) };
+        }
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
+    in_section("bsp_get_tag", |section| {
+        present("status", status, 1)?;
+        let first = section.queue.remaining(&section.steps).next();
+        if let Some((first_tag, _)) = first {
+            // SAFETY: `tag` has room for a tag.
+            unsafe { bytes_mut("tag", tag, first_tag.len())? }.copy_from_slice(first_tag);
+        }
+        // SAFETY: it is valid.
+        unsafe { give(status, first.map_or(-1, |(_, payload)| payload.len() as c_int)) };
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
+    in_section("bsp_move", |section| {
+        let room = size("reception_nbytes", reception_nbytes)?;
+        let (_, first) = section.queue.take(&section.steps).ok_or("the queue is empty")?;
+        let kept = &first[..room.min(first.len())];
+        // SAFETY: `payload` has room for `reception_nbytes`.
+        unsafe { bytes_mut("payload", payload, kept.len())? }.copy_from_slice(kept);
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_hpmove(tag: *mut *mut u8, payload: *mut *mut u8) -> c_int {
+    in_section("bsp_hpmove", |section| {
+        let Some((length, copies)) = section.queue.lend(&section.steps) else { return Ok(-1) };
+        present("tag", tag, section.queue.tag_size)?;
+        present("payload", payload, length)?;
+        // SAFETY: each is valid or NULL.
+        unsafe {
+            give(tag, copies[0]);
+            give(payload, copies[1]);
+        }
+        Ok(length as c_int)
+    })
+}

@@ -1,0 +1,197 @@
+//! BSPlib's registrations: which area a local address names, and when pushes and pops take effect.
+//!
+//! Processes number their pushes alike. What they must know of one another, namely which
+//! registrations each pops and which it pushed as NULL, travels as [`Note`]s in the sync itself.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasherDefault, Hasher};
+
+/// The address of a process that takes no part in a registration.
+const NULL: usize = 0;
+
+/// What a process tells all others about a registration, which it names by its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Note {
+    PushedNull(u64),
+    Popped(u64),
+}
+
+impl Note {
+    pub fn to_bytes(self) -> [u8; 8] {
+        match self {
+            Note::PushedNull(number) => (number << 1).to_le_bytes(),
+            Note::Popped(number) => (number << 1 | 1).to_le_bytes(),
+        }
+    }
+
+    pub fn from_bytes(bytes: [u8; 8]) -> Note {
+        let word = u64::from_le_bytes(bytes);
+        if word & 1 == 0 { Note::PushedNull(word >> 1) } else { Note::Popped(word >> 1) }
+    }
+}
+
+/// The registrations of one process. `S` is the engine's name for an area.
+pub struct Registrations<S> {
+    by_address: HashMap<usize, Stack<S>, BuildHasherDefault<AddressHasher>>,
+    by_number: HashMap<u64, (usize, S)>,
+    null_everywhere: BTreeSet<u64>,
+    pushed: u64,
+    /// Pushes from this number on wait for the sync.
+    in_effect: u64,
+    pops: u64,
+    notes: Vec<Note>,
+}
+
+struct Stack<S> {
+    /// What puts and gets reach. It changes at a sync only.
+    visible: Option<S>,
+    /// The registrations of the address that have not been popped, oldest first.
+    numbers: BTreeSet<u64>,
+}
+
+impl<S: Copy> Registrations<S> {
+    pub fn new() -> Self {
+        Registrations {
+            by_address: HashMap::default(),
+            by_number: HashMap::new(),
+            null_everywhere: BTreeSet::new(),
+            pushed: 0,
+            in_effect: 0,
+            pops: 0,
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, address: usize, area: S) {
+        let number = self.pushed;
+        self.pushed += 1;
+        self.by_number.insert(number, (address, area));
+        if address == NULL {
+            self.notes.push(Note::PushedNull(number));
+        } else {
+            let empty = || Stack { visible: None, numbers: BTreeSet::new() };
+            self.by_address.entry(address).or_insert_with(empty).numbers.insert(number);
+        }
+    }
+
+    /// Pops the newest registration as of this call, so that a pop followed by a push of the same
+    /// address, which `free` and `malloc` bring about on some processes only, keeps the new one.
+    pub fn pop(&mut self, address: usize) -> Result<(), String> {
+        if address != NULL {
+            let stack = self.by_address.get_mut(&address);
+            let number = stack.and_then(|stack| stack.numbers.pop_last());
+            let number = number.ok_or_else(|| format!("{address:#x} is not registered"))?;
+            self.notes.push(Note::Popped(number));
+        }
+        self.pops += 1;
+        Ok(())
+    }
+
+    /// The area that `address` names in this superstep.
+    #[inline]
+    pub fn find(&self, address: usize) -> Result<S, String> {
+        let stack = self.by_address.get(&address);
+        stack.and_then(|stack| stack.visible).ok_or_else(|| not_found(address, stack.is_some()))
+    }
+
+    /// How often this superstep has pushed and popped. All processes must agree on both.
+    pub fn calls(&self) -> (u64, u64) {
+        (self.pushed - self.in_effect, self.pops)
+    }
+
+    /// What every process, this one included, is to be told.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// Lets the superstep's calls take effect, given each process's notes. Returns the areas that
+    /// are gone, in the same order on every process.
+    pub fn settle(&mut self, processes: usize, notes: &[(usize, Note)]) -> Result<Vec<S>, String> {
+        let mut nulls = HashMap::<u64, usize>::new();
+        let mut popped_by = BTreeMap::new();
+        for &(pid, note) in notes {
+            match note {
+                Note::PushedNull(number) => *nulls.entry(number).or_default() += 1,
+                Note::Popped(number) => drop(popped_by.entry(number).or_insert(pid)),
+            }
+        }
+        self.null_everywhere.extend(nulls.iter().filter(|n| *n.1 == processes).map(|n| n.0));
+
+        // A pop of NULL stands for one that another process names, while any such is left.
+        let Some(unnamed) = self.pops.checked_sub(popped_by.len() as u64) else {
+            return Err(different_pops(&popped_by));
+        };
+        let mut gone: Vec<u64> = popped_by.into_keys().collect();
+        for _ in 0..unnamed {
+            let all_null = "every process pops NULL, but no registration is NULL on all of them";
+            gone.push(self.null_everywhere.pop_last().ok_or(all_null)?);
+        }
+
+        for number in self.in_effect..self.pushed {
+            self.show_newest(self.by_number[&number].0);
+        }
+        (self.in_effect, self.pops) = (self.pushed, 0);
+        self.notes.clear();
+        let gone: Vec<_> = gone.into_iter().map(|number| self.remove(number)).collect();
+        gone.iter().for_each(|&(address, _)| self.show_newest(address));
+        Ok(gone.into_iter().map(|(_, area)| area).collect())
+    }
+
+    fn remove(&mut self, number: u64) -> (usize, S) {
+        let (address, area) = self.by_number.remove(&number).expect("processes push alike");
+        if let Some(stack) = self.by_address.get_mut(&address) {
+            stack.numbers.remove(&number);
+        }
+        (address, area)
+    }
+
+    fn show_newest(&mut self, address: usize) {
+        let Some(stack) = self.by_address.get_mut(&address) else { return };
+        match stack.numbers.last() {
+            Some(number) => stack.visible = Some(self.by_number[number].1),
+            None => drop(self.by_address.remove(&address)),
+        }
+    }
+}
+
+#[cold]
+fn not_found(address: usize, is_pushed: bool) -> String {
+    match (address, is_pushed) {
+        (NULL, _) => "NULL names no area: a process that registers NULL takes no part".into(),
+        (_, true) => format!("{address:#x} is registered only from the next bsp_sync on"),
+        (_, false) => format!("{address:#x} is not registered"),
+    }
+}
+
+fn different_pops(popped_by: &BTreeMap<u64, usize>) -> String {
+    // Each registration is listed under the first process to pop it, so a later process's is one
+    // that the earlier do not pop.
+    let (number, pid) = popped_by.iter().max_by_key(|(_, pid)| **pid).expect("too many, not none");
+    let first = popped_by.values().min().expect("too many, not none");
+    format!(
+        "the processes pop different registrations: process {pid} pops that of bsp_push_reg call \
+         number {}, and process {first} does not",
+        number + 1
+    )
+}
+
+/// One multiplication. Addresses are the program's own, so nobody chooses them to collide.
+#[derive(Default)]
+struct AddressHasher(u64);
+
+impl Hasher for AddressHasher {
+    #[inline]
+    fn write_usize(&mut self, address: usize) {
+        let product = address as u128 * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("only addresses are hashed");
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

@@ -1,0 +1,124 @@
+//! The primitives of direct remote memory access.
+
+use std::ffi::{c_int, c_void};
+
+use superstep_runtime::internal::{Slot, Supersteps};
+
+use crate::arguments::{bytes, present, process, size};
+use crate::process::in_section;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_push_reg(address: *const c_void, nbytes: c_int) {
+    in_section("bsp_push_reg", |section| {
+        let length = size("size", nbytes)?;
+        present("address", address, length).map_err(|is_null| is_null + ", but size is not 0")?;
+        // SAFETY: C keeps an area valid for as long as puts and gets name it.
+        let slot = unsafe { section.steps.register(address.cast_mut().cast(), length) };
+        section.registrations.push(address.addr(), slot);
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsp_pop_reg(address: *const c_void) {
+    in_section("bsp_pop_reg", |section| Ok(section.registrations.pop(address.addr())?));
+}
+
+/// The other end of a put or a get.
+struct Remote {
+    pid: usize,
+    slot: Slot,
+    offset: usize,
+    length: usize,
+}
+
+/// Checks what all puts and gets have in common, and lets `start` hand one to the engine.
+#[inline(always)]
+fn transfer(
+    primitive: &'static str,
+    (pid, area, offset, nbytes): (c_int, *const c_void, c_int, c_int),
+    start: impl FnOnce(&mut Supersteps, Remote) -> Result<(), String>,
+) {
+    in_section(primitive, |section| {
+        if nbytes == 0 {
+            return Ok(());
+        }
+        let remote = Remote {
+            pid: process("pid", pid, section.team.size())?,
+            length: size("nbytes", nbytes)?,
+            offset: size("offset", offset)?,
+            slot: section.registrations.find(area.addr())?,
+        };
+        start(&mut section.steps, remote)?;
+        section.steps.take_fault().map_or(Ok(()), |error| Err(error.report().cause.clone().into()))
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_put(
+    pid: c_int,
+    src: *const c_void,
+    dst: *mut c_void,
+    offset: c_int,
+    nbytes: c_int,
+) {
+    transfer("bsp_put", (pid, dst, offset, nbytes), |steps, to| {
+        // SAFETY: `src` is valid during the call.
+        steps.put(to.pid, to.slot, to.offset, unsafe { bytes("src", src, to.length)? });
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_hpput(
+    pid: c_int,
+    src: *const c_void,
+    dst: *mut c_void,
+    offset: c_int,
+    nbytes: c_int,
+) {
+    transfer("bsp_hpput", (pid, dst, offset, nbytes), |steps, to| {
+        present("src", src, to.length)?;
+        // SAFETY: `src` is valid until the sync has ended.
+        unsafe { steps.put_unbuffered(to.pid, to.slot, to.offset, src.cast(), to.length) };
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_get(
+    pid: c_int,
+    src: *const c_void,
+    offset: c_int,
+    dst: *mut c_void,
+    nbytes: c_int,
+) {
+    // SAFETY: the promises are the same.
+    unsafe { get("bsp_get", (pid, src, offset, nbytes), dst) }
+}
+
+/// The engine's gets copy only what is short or overlaps, so this is `bsp_get` by another name.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsp_hpget(
+    pid: c_int,
+    src: *const c_void,
+    offset: c_int,
+    dst: *mut c_void,
+    nbytes: c_int,
+) {
+    // SAFETY: the promises are the same.
+    unsafe { get("bsp_hpget", (pid, src, offset, nbytes), dst) }
+}
+
+unsafe fn get(
+    primitive: &'static str,
+    remote: (c_int, *const c_void, c_int, c_int),
+    dst: *mut c_void,
+) {
+    transfer(primitive, remote, |steps, from| {
+        present("dst", dst, from.length)?;
+        // SAFETY: `dst` is valid during the sync.
+        unsafe { steps.get(from.pid, from.slot, from.offset, dst.cast(), from.length) };
+        Ok(())
+    });
+}
