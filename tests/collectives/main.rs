@@ -1,0 +1,11 @@
+//! The collectives, on real processes, against sequential answers.
+
+mod check;
+mod errors;
+mod grid;
+mod hosts;
+mod memory;
+mod nonblocking;
+mod operators;
+mod teams;
+mod values;

@@ -1,0 +1,93 @@
+//! Very long vectors.
+
+use std::time::Duration;
+
+use superstep::prelude::*;
+use superstep::testing::Processes;
+use superstep_collectives::internal::{Case, Layout, Operation, Order};
+
+/// The most bytes that this process has had resident.
+fn peak() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() << 10
+}
+
+/// Runs long calls with `names` of each operation, and bounds the memory that they add.
+fn assert_frugal(ranks: usize, bytes: usize, names: impl Fn(&Case, &Layout) -> Vec<&'static str>) {
+    type Page = [u8; 4096];
+    let job = Processes::new(ranks).timeout(Duration::from_secs(600));
+    let growth = job.run(async |bsp| {
+        let mut data: Vec<Page> = vec![[1; 4096]; bytes / 4096];
+        let (before, layout) = (peak(), Layout::of(bsp));
+        let last = |_, right: Page| right;
+        for operation in
+            [Operation::Bcast, Operation::Reduce, Operation::Scan, Operation::Allreduce]
+        {
+            for order in [Order::Any, Order::Sequential]
+                .into_iter()
+                .take(1 + usize::from(operation.combines()))
+            {
+                for name in names(&Case { order, ..Case::new(operation, bytes) }, &layout) {
+                    let forced = bsp.using(name);
+                    let team =
+                        if order == Order::Any { forced.clone() } else { forced.reproducible() };
+                    match operation {
+                        Operation::Bcast => team.bcast(1, &mut data).await?,
+                        Operation::Reduce => team.reduce(1, &mut data, Commutative(last)).await?,
+                        Operation::Scan => team.scan(&mut data, Commutative(last)).await?,
+                        _ => team.allreduce(&mut data, Commutative(last)).await?,
+                    }
+                }
+            }
+        }
+        Ok(peak() - before)
+    });
+    let growth = growth.unwrap();
+    println!("bytes beyond the buffers, by rank: {growth:?}");
+    assert!(growth.iter().all(|&bytes| bytes < 16 << 20), "{growth:?}");
+}
+
+#[test]
+fn long_calls_need_under_16_mib_beyond_the_buffers() {
+    assert_frugal(4, 48 << 20, |_, _| vec!["auto"]);
+}
+
+#[test]
+#[ignore = "moves about 100 GiB"]
+fn long_calls_need_under_16_mib_with_any_automatic_algorithm_and_16_ranks() {
+    assert_frugal(16, 48 << 20, |case, layout| {
+        let entries = case.operation.algorithms().iter();
+        entries
+            .filter(|entry| entry.automatic && entry.applies(case, layout))
+            .map(|entry| entry.name)
+            .collect()
+    });
+}
+
+#[test]
+#[ignore = "needs 9 GiB of memory"]
+fn a_broadcast_above_4_gib_is_right() {
+    const WORDS: usize = (1 << 29) + 12_345;
+    let word = |index: usize| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let job = Processes::new(2).timeout(Duration::from_secs(900));
+    job.run(async |bsp| {
+        let mut data = vec![1u64; WORDS];
+        let before = peak();
+        // The second sends it all as one message.
+        for algorithm in ["auto", "naive_bcast"] {
+            match bsp.rank() {
+                1 => data.iter_mut().enumerate().for_each(|(index, place)| *place = word(index)),
+                _ => data.fill(1),
+            }
+            bsp.using(algorithm).bcast(1, bytemuck::cast_slice_mut::<u64, u8>(&mut data)).await?;
+            assert!(
+                data.iter().enumerate().all(|(index, &value)| value == word(index)),
+                "{algorithm}"
+            );
+        }
+        assert!(peak() - before < 16 << 20);
+        Ok(())
+    })
+    .unwrap();
+}
