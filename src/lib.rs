@@ -17,7 +17,8 @@ pub mod prelude {
 /// Joins the job, runs `program` as this rank on a tokio runtime of one thread, and finishes.
 ///
 /// Started without a launcher, the program is a job of one rank. If `program` returns an error, the
-/// whole job ends, and `run` returns the job's first error on every rank.
+/// whole job ends, and `run` returns the job's first error on every rank. Under
+/// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
 pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
     superstep_runtime::run(async |bsp| {
         superstep_collectives::internal::tune_sync(bsp).await?;

@@ -36,6 +36,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::{Trial, fold_whole, scan_whole};
+    pub use crate::machine::{Link, observe};
     pub use crate::model::{Case, Layout, Machine, Operation, Order};
     pub use crate::table::{Choice, Entry, candidates, cheapest};
     pub use crate::toolkit::WholeOperator;

@@ -7,5 +7,5 @@ mod site;
 
 pub use parameters::Parameters;
 pub(crate) use parameters::measure_parameters;
-pub(crate) use probe::{Link, observe};
+pub use probe::{Link, observe};
 pub(crate) use site::Site;

@@ -17,13 +17,15 @@ const MOST_PAIRS: usize = 8;
 
 /// The seconds that a message and a byte take.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Link {
+pub struct Link {
+    /// An empty message, one way.
     pub alpha: f64,
+    /// A byte, sustained.
     pub beta: f64,
 }
 
 /// The worst of the links that were tried, alike on all ranks. `comm` must be private to the call.
-pub(crate) async fn observe(comm: &Comm) -> Result<Link> {
+pub async fn observe(comm: &Comm) -> Result<Link> {
     let mut worst = [0.0; 2];
     // Nobody still computes or sends once this is through.
     agree::maximum(comm, &mut worst).await?;

@@ -7,6 +7,7 @@ mod choices;
 mod collectives;
 mod method;
 mod params;
+mod platform;
 mod saving;
 mod tune;
 mod workload;
@@ -20,6 +21,7 @@ enum Command {
     Collectives(collectives::Arguments),
     Params(params::Arguments),
     Tune(tune::Arguments),
+    Platform(platform::Arguments),
     #[command(hide = true)]
     Choices(choices::Arguments),
 }
@@ -27,6 +29,7 @@ enum Command {
 fn main() -> anyhow::Result<ExitCode> {
     match arguments::parse() {
         Command::Collectives(arguments) => return collectives::main(arguments),
+        Command::Platform(arguments) => return platform::main(arguments),
         Command::Params(arguments) => params::main(arguments),
         Command::Tune(arguments) => tune::main(arguments),
         Command::Choices(arguments) => choices::main(arguments),
