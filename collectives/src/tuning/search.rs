@@ -191,7 +191,9 @@ pub(super) async fn search(
 
 /// The two nearest degrees and chunks on either side. One would do, were times smooth.
 fn neighbours(all: &[Choice], at: Choice) -> Vec<Choice> {
-    let axes: [fn(&Choice) -> (usize, usize); 2] =
+    /// What is held, and what varies.
+    type Axis = fn(&Choice) -> (usize, usize);
+    let axes: [Axis; 2] =
         [|choice| (choice.degree, choice.chunk), |choice| (choice.chunk, choice.degree)];
     let mut found = Vec::new();
     for axis in axes {

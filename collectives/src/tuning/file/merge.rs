@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use serde::Serialize;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value};
+use toml_edit::{DocumentMut, Item, Table, Value};
 
 use super::{Contents, FORMAT, Measured, Rule, Tuned};
 
@@ -49,7 +49,7 @@ fn merge_kind<T: Serialize, K: Eq + Hash>(
         return;
     }
     let item = document.entry(name).or_insert(Item::None);
-    let mut tables = std::mem::take(item).into_array_of_tables().unwrap_or(ArrayOfTables::new());
+    let mut tables = std::mem::take(item).into_array_of_tables().unwrap_or_default();
     for entry in lacking.into_iter().chain(found) {
         let mut table = table_of(entry);
         match places.entry(key(entry)) {
