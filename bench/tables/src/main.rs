@@ -22,13 +22,10 @@ fn main() -> Result<()> {
     let plots = page.with_file_name("plots");
     fs::create_dir_all(&plots)?;
 
-    let mut text = match fs::read_to_string(page) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "# Performance\n".to_owned(),
-        read => read.with_context(|| format!("cannot read {}", page.display()))?,
-    };
+    let mut text =
+        fs::read_to_string(page).with_context(|| format!("cannot read {}", page.display()))?;
     let targets = targets::table(&sections);
     text = page::fill(&text, "targets", &targets)?;
-    text = page::fill(&text, "method", include_str!("method.md"))?;
     for section in &sections {
         text = page::fill(&text, section.name, &tables::section(section))?;
         plots::times(section, &plots.join(format!("{}.svg", section.name)))?;
