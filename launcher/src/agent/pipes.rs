@@ -1,0 +1,92 @@
+//! The ranks' stdout and stderr, read in the order in which they were written.
+//!
+//! Each stream has a pipe of its own, so that lines can be kept whole. Where several ranks share a
+//! host, a pipe holds one write at a time. A rank's next write then cannot hide behind its last,
+//! and the order in which the pipes become readable is the order of the writes.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use bytes::Bytes;
+use rustix::io::Errno;
+
+use crate::linux::{Arrivals, one_write_pipe};
+use crate::wire::{Output, Stream};
+
+pub(super) struct Pipes {
+    arrivals: Arrivals,
+    pipes: Vec<Pipe>,
+    ordered: bool,
+    buffer: Vec<u8>,
+}
+
+struct Pipe {
+    rank: usize,
+    stream: Stream,
+    /// None once it has ended.
+    reader: Option<OwnedFd>,
+}
+
+impl Pipes {
+    pub fn new(ranks: usize) -> io::Result<Pipes> {
+        // One read must empty a pipe, and 1 MiB is the most that a rank can make one hold.
+        let buffer = vec![0; 1 << 20];
+        Ok(Pipes { arrivals: Arrivals::new()?, pipes: Vec::new(), ordered: ranks > 1, buffer })
+    }
+
+    /// Makes the pipe for one stream, and returns the end that the rank writes to.
+    pub fn open(&mut self, rank: usize, stream: Stream) -> io::Result<OwnedFd> {
+        let (reader, writer) = match self.ordered {
+            true => one_write_pipe()?,
+            false => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+        };
+        rustix::io::ioctl_fionbio(&reader, true)?;
+        self.arrivals.watch(&reader, self.pipes.len())?;
+        self.pipes.push(Pipe { rank, stream, reader: Some(reader) });
+        Ok(writer)
+    }
+
+    /// Whether any process can still write.
+    pub fn any_open(&self) -> bool {
+        self.pipes.iter().any(|pipe| pipe.reader.is_some())
+    }
+
+    /// Waits for output. Cancel safe.
+    pub async fn next(&mut self) -> io::Result<Vec<Output>> {
+        let arrivals = self.arrivals.next().await?;
+        self.read(arrivals)
+    }
+
+    /// Some of the output that is there already, or `None` if there is none.
+    pub fn take(&mut self) -> io::Result<Option<Vec<Output>>> {
+        let arrivals = self.arrivals.take()?;
+        (!arrivals.is_empty()).then(|| self.read(arrivals)).transpose()
+    }
+
+    fn read(&mut self, arrivals: Vec<(usize, bool)>) -> io::Result<Vec<Output>> {
+        let mut outputs = Vec::new();
+        for (key, hung_up) in arrivals {
+            let pipe = &mut self.pipes[key];
+            while let Some(reader) = &pipe.reader {
+                let length = match rustix::io::read(reader, &mut self.buffer[..]) {
+                    Err(Errno::AGAIN) => break,
+                    length => length?,
+                };
+                let bytes = Bytes::copy_from_slice(&self.buffer[..length]);
+                outputs.push(Output { rank: pipe.rank, stream: pipe.stream, bytes });
+                if length == 0 {
+                    pipe.reader = None;
+                } else if !hung_up && !has_grown(reader, self.ordered) {
+                    // What a second read found would be newer than the rest of these arrivals.
+                    break;
+                }
+            }
+        }
+        Ok(outputs)
+    }
+}
+
+/// Whether a rank has enlarged its pipe, as `pv` does, so that several writes may wait in it.
+fn has_grown(reader: &OwnedFd, ordered: bool) -> bool {
+    ordered && !crate::linux::holds_one_write(reader)
+}

@@ -1,0 +1,215 @@
+//! Weaving the ranks' output into one stream of whole lines.
+//!
+//! An unfinished line may be a prompt, so it is shown at once if it can be. Its writer then has the
+//! floor: the others' lines wait until it ends the line, or until the caller takes the floor away.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+/// More than this is never held back, even if that breaks a line.
+const MOST_HELD: usize = 64 << 20;
+
+/// A write of a multiple of this is a full buffer, cut off wherever it happened to be, not a prompt.
+const BLOCK: usize = 4096;
+
+/// How lines are marked with their rank.
+#[derive(Clone, Default)]
+pub(crate) struct Style {
+    pub tags: bool,
+    pub banners: bool,
+    /// The name of each rank's host, for banners.
+    pub hosts: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Lines {
+    style: Style,
+    /// What is ready to be written.
+    woven: Vec<u8>,
+    /// Whose text came last.
+    last: Option<usize>,
+    /// Whether that text ended without a newline.
+    mid_line: bool,
+    floor: Option<usize>,
+    /// Finished lines that wait for the floor, oldest first.
+    waiting: Vec<(usize, Vec<u8>)>,
+    unfinished: BTreeMap<usize, Unfinished>,
+    held: usize,
+}
+
+#[derive(Default)]
+struct Unfinished {
+    text: Vec<u8>,
+    may_be_prompt: bool,
+}
+
+impl Lines {
+    pub fn new(style: Style) -> Lines {
+        Lines { style, ..Lines::default() }
+    }
+
+    pub fn write(&mut self, rank: usize, mut bytes: &[u8]) {
+        let may_be_prompt = !bytes.len().is_multiple_of(BLOCK);
+        if self.floor == Some(rank) {
+            let newline = bytes.iter().position(|&byte| byte == b'\n');
+            let (line, rest) = bytes.split_at(newline.map_or(bytes.len(), |newline| newline + 1));
+            self.weave(rank, line);
+            self.floor = self.floor.filter(|_| newline.is_none());
+            bytes = rest;
+        }
+        self.held += bytes.len();
+        let finished = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        if finished > 0 {
+            let mut text = self.unfinished.remove(&rank).unwrap_or_default().text;
+            text.extend(&bytes[..finished]);
+            self.waiting.push((rank, text));
+        }
+        if finished < bytes.len() {
+            let unfinished = self.unfinished.entry(rank).or_default();
+            unfinished.text.extend(&bytes[finished..]);
+            unfinished.may_be_prompt = may_be_prompt;
+        }
+        if self.held > MOST_HELD { self.release_all() } else { self.advance() }
+    }
+
+    /// `rank` will write no more.
+    pub fn end(&mut self, rank: usize) {
+        self.waiting.extend(self.unfinished.remove(&rank).map(|line| (rank, line.text)));
+        self.floor = self.floor.filter(|&holder| holder != rank);
+        self.advance();
+    }
+
+    /// Adds lines of the launcher's own, at once.
+    pub fn announce(&mut self, text: &str) {
+        self.floor = None;
+        self.weave_waiting();
+        self.end_line();
+        self.woven.extend(text.as_bytes());
+        self.last = None;
+        self.advance();
+    }
+
+    /// Whether a finished line, or what may be rank 0's prompt, waits for the floor.
+    pub fn is_blocked(&self) -> bool {
+        !self.waiting.is_empty() || self.unfinished.get(&0).is_some_and(|line| line.may_be_prompt)
+    }
+
+    /// Takes the floor from a rank that has had it too long.
+    pub fn interrupt(&mut self) {
+        self.floor = None;
+        self.advance();
+    }
+
+    /// The terminal has echoed the user's newline, which ends the line of a prompt.
+    pub fn answered(&mut self) {
+        self.mid_line = false;
+        self.interrupt();
+    }
+
+    /// Holds nothing back any longer.
+    pub fn release_all(&mut self) {
+        let unfinished = std::mem::take(&mut self.unfinished);
+        self.waiting.extend(unfinished.into_iter().map(|(rank, line)| (rank, line.text)));
+        self.interrupt();
+    }
+
+    /// What is ready to be written.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.woven)
+    }
+
+    fn advance(&mut self) {
+        if self.floor.is_some() {
+            return;
+        }
+        self.weave_waiting();
+        let prompt = self.unfinished.extract_if(.., |_, line| line.may_be_prompt).next();
+        if let Some((rank, line)) = prompt {
+            self.held -= line.text.len();
+            self.weave(rank, &line.text);
+            self.floor = Some(rank);
+        }
+    }
+
+    fn weave_waiting(&mut self) {
+        for (rank, text) in std::mem::take(&mut self.waiting) {
+            self.held -= text.len();
+            self.weave(rank, &text);
+        }
+    }
+
+    fn weave(&mut self, rank: usize, text: &[u8]) {
+        if self.last.replace(rank) != Some(rank) {
+            self.end_line();
+            if self.style.banners {
+                let _ = writeln!(self.woven, "---- rank {rank} on {} ----", self.style.hosts[rank]);
+            }
+        }
+        if !self.style.tags {
+            self.woven.extend(text);
+            self.mid_line = !text.ends_with(b"\n");
+            return;
+        }
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            if !self.mid_line {
+                let _ = write!(self.woven, "[{rank}] ");
+            }
+            self.woven.extend(line);
+            self.mid_line = !line.ends_with(b"\n");
+        }
+    }
+
+    fn end_line(&mut self) {
+        if std::mem::take(&mut self.mid_line) {
+            self.woven.push(b'\n');
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(lines: &mut Lines) -> String {
+        String::from_utf8(lines.take()).unwrap()
+    }
+
+    #[test]
+    fn others_wait_for_the_end_of_a_shown_line() {
+        let mut lines = Lines::default();
+        lines.write(0, b"How many? ");
+        lines.write(1, b"one\ntw");
+        assert_eq!(text(&mut lines), "How many? ");
+        assert!(lines.is_blocked());
+        lines.write(0, b"4\nfour\n");
+        assert_eq!(text(&mut lines), "4\none\nfour\ntw");
+    }
+
+    #[test]
+    fn an_interrupted_line_goes_on_with_a_new_tag() {
+        let mut lines = Lines::new(Style { tags: true, ..Style::default() });
+        lines.write(0, b"a");
+        lines.write(1, b"b\n");
+        lines.interrupt();
+        lines.write(0, b"c\n");
+        assert_eq!(text(&mut lines), "[0] a\n[1] b\n[0] c\n");
+    }
+
+    #[test]
+    fn the_tail_of_a_full_buffer_holds_nobody_up() {
+        let mut lines = Lines::default();
+        lines.write(0, &[b'x'; BLOCK]);
+        lines.write(1, b"b\n");
+        assert_eq!(text(&mut lines), "b\n");
+        lines.end(0);
+        assert_eq!(lines.take(), [b'x'; BLOCK]);
+    }
+
+    #[test]
+    fn an_endless_line_is_not_held_for_ever() {
+        let mut lines = Lines::default();
+        lines.write(0, b"prompt");
+        lines.write(1, &vec![b'x'; MOST_HELD + 1]);
+        assert_eq!(lines.take().len(), "prompt\n".len() + MOST_HELD + 1);
+    }
+}

@@ -1,0 +1,188 @@
+//! One run of `bsprun`, from its options to its exit status.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use superstep_hostfiles::Placement;
+use superstep_runtime::Pacing;
+use superstep_runtime::internal::control::{Coordinator, Secret};
+use superstep_runtime::internal::{Host, Roster};
+use tokio::time::Instant;
+
+use crate::console::{Console, Input, Style};
+use crate::ending::Ending;
+use crate::hosts::{self, Hosts};
+use crate::options::{BindTo, Options, Reader};
+use crate::signals::{self, Signals, Wish};
+use crate::startup::{Context, until};
+use crate::supervisor::Supervisor;
+use crate::wire::{Start, ToAgent};
+use crate::{check, program};
+
+/// Receives what ranks hand to the launcher: the rank, a topic and the data.
+pub(crate) type Emitted<'a> = &'a mut dyn FnMut(usize, &str, &[u8]);
+
+/// After a signal or `--timeout`, how long the last output waits for a reader that has stalled.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+/// Does what `options` ask, prints any error, and returns the exit status. Every rank finds
+/// `settings` in its roster. Call it on the main thread.
+pub fn launch(
+    options: &Options,
+    mut settings: BTreeMap<String, String>,
+    emitted: Emitted<'_>,
+) -> u8 {
+    options.add_settings(&mut settings);
+    let status =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
+            let status = tokio::task::LocalSet::new().block_on(&runtime, async {
+                let (console, signals) = (Console::open(options.verbose)?, Signals::listen()?);
+                let mut context = Context { options, console, signals, began: Instant::now() };
+                let outcome = perform(&mut context, settings, emitted).await;
+                Ok(conclude(&mut context, outcome).await)
+            });
+            runtime.shutdown_background();
+            status
+        });
+    status.unwrap_or_else(|error: io::Error| {
+        let _ = writeln!(io::stderr(), "bsprun: cannot start: {error}");
+        125
+    })
+}
+
+async fn perform(
+    context: &mut Context<'_>,
+    settings: BTreeMap<String, String>,
+    emitted: Emitted<'_>,
+) -> Result<(), Ending> {
+    let options = context.options;
+    Pacing::default().with_settings(&settings).map_err(Ending::usage)?;
+    let mut hosts = Hosts::choose(options)?;
+    let mut placement = hosts.place()?;
+    if options.dry_run {
+        context.console.print(&placement.to_string());
+        return Ok(());
+    }
+    let program = options
+        .command
+        .first()
+        .map(|name| program::find(name))
+        .transpose()
+        .map_err(Ending::usage)?;
+    let Some(program) = program.as_deref().filter(|_| !options.check) else {
+        return check::run(context, &hosts, &placement, program.as_deref()).await;
+    };
+    let environment = environment(options)?;
+    let size = placement.host_of.len();
+    if let Some(folder) = &options.output_dir {
+        context.console.divert(folder, size)?;
+    }
+    context.console.remark(format!(
+        "running {} as {size} ranks on {} hosts, from {}",
+        program.display(),
+        placement.hosts.len(),
+        hosts.list.origin()
+    ));
+    let fleet = context.start(&mut hosts, &mut placement, program).await?;
+
+    let names = placement.host_of.iter().map(|&host| placement.hosts[host].name.clone());
+    context.console.set_style(&Style {
+        tags: options.tag_output,
+        banners: options.splitio,
+        hosts: names.collect(),
+    });
+    let secret = Secret::generate().map_err(Ending::host)?;
+    let input =
+        (options.stdin == Reader::RankZero).then(Input::read).transpose().map_err(Ending::host)?;
+    for (index, ranks) in ranks_by_host(&placement).into_iter().enumerate() {
+        let host = &placement.hosts[index];
+        let own = host.variables.iter().map(|(name, value)| (name.into(), value.into()));
+        let start = Start {
+            secret: secret.clone(),
+            size,
+            ranks,
+            network: hosts::network(options, host),
+            command: options.command.clone(),
+            environment: environment.iter().cloned().chain(own).collect(),
+            bind_to_cores: options.bind_to == BindTo::Core,
+            has_input: input.is_some(),
+        };
+        fleet.send(index, ToAgent::Start(Box::new(start)));
+    }
+    let coordinator = Coordinator::new(roster(&placement, settings), options.host_timeout);
+    Supervisor::new(context, fleet, coordinator, &placement.host_of, input, emitted).run().await
+}
+
+/// Writes the last output and the reason for the ending.
+async fn conclude(context: &mut Context<'_>, outcome: Result<(), Ending>) -> u8 {
+    context.console.release();
+    let mut status = 0;
+    let mut deadline = context.deadline();
+    let mut outcome = Some(outcome);
+    loop {
+        if let Some(Err(ending)) = outcome.take().filter(|_| status == 0) {
+            status = ending.status;
+            if !ending.message.is_empty() {
+                context.console.say(ending.message);
+            }
+        }
+        let soon = Instant::now() + LAST_OUTPUT;
+        deadline = if context.signals.has_ended() {
+            Some(soon)
+        } else {
+            deadline.map(|deadline| deadline.max(soon))
+        };
+        tokio::select! {
+            drained = context.console.drain() => match drained {
+                Ok(()) => return status,
+                unwritable => outcome = Some(unwritable),
+            },
+            () = until(deadline) => return if status == 0 { 124 } else { status },
+            wish = context.signals.next() => match wish {
+                Wish::End(signal) => return if status == 0 { signal.ending().status } else { status },
+                Wish::Suspend => signals::suspend(),
+                Wish::Status | Wish::Forward(_) => {}
+            },
+        }
+    }
+}
+
+pub(crate) fn ranks_by_host(placement: &Placement) -> Vec<Vec<usize>> {
+    let mut ranks = vec![Vec::new(); placement.hosts.len()];
+    for (rank, &host) in placement.host_of.iter().enumerate() {
+        ranks[host].push(rank);
+    }
+    ranks
+}
+
+fn roster(placement: &Placement, settings: BTreeMap<String, String>) -> Roster {
+    let hosts =
+        placement.hosts.iter().map(|host| Host { name: host.name.clone(), ..Host::default() });
+    Roster {
+        host_of: placement.host_of.clone(),
+        hosts: hosts.collect(),
+        settings,
+        ..Roster::default()
+    }
+}
+
+/// The variables that every rank gets, besides those of its host.
+fn environment(options: &Options) -> Result<Vec<(OsString, OsString)>, Ending> {
+    let passes = |name: &OsStr| {
+        ["BSP_", "RUST_"].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
+    };
+    let mut variables: Vec<_> = std::env::vars_os().filter(|(name, _)| passes(name)).collect();
+    for export in &options.export {
+        let mut parts = export.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        let name = parts.next().filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| Ending::usage(format!("-x {export:?} names no variable")))?;
+        let value = parts.next().map(OsStr::to_owned).or_else(|| std::env::var_os(name));
+        let value = value
+            .ok_or_else(|| Ending::usage(format!("-x {0}: {0} is not set", name.display())))?;
+        variables.push((name.to_owned(), value));
+    }
+    Ok(variables)
+}

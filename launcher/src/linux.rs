@@ -1,0 +1,138 @@
+//! Everything that only Linux has.
+
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{Timespec, epoll};
+use rustix::pipe::{PipeFlags, fcntl_setpipe_size, pipe_with};
+use rustix::process::{Pid, Signal, getpid};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use tokio::net::unix::pipe;
+
+/// Asks for SIGTERM when the parent ends. Safe between `fork` and `exec`.
+pub(crate) fn end_with_parent() -> io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
+}
+
+/// Makes this process the parent of every descendant that loses its own.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(getpid()))?)
+}
+
+/// Sets the name that `ps` shows and `pkill` matches.
+pub(crate) fn name_process(name: &std::ffi::CStr) -> io::Result<()> {
+    Ok(rustix::thread::set_name(name)?)
+}
+
+/// The children of this process.
+pub(crate) fn children() -> Vec<Pid> {
+    let child = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in brackets, may hold anything. The state and the parent follow it.
+        let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let parent = Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)?;
+        (parent == getpid()).then_some(pid)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}
+
+/// Whether this process was started with `signal` ignored, as by `nohup`.
+pub(crate) fn ignores(signal: Signal) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
+}
+
+/// The load average over the last minute.
+pub(crate) fn load() -> f64 {
+    let averages = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    averages.split_whitespace().next().and_then(|load| load.parse().ok()).unwrap_or(0.0)
+}
+
+/// The processors that a process may run on.
+pub(crate) struct Affinity(CpuSet);
+
+impl Affinity {
+    pub fn current() -> io::Result<Affinity> {
+        Ok(Affinity(sched_getaffinity(None)?))
+    }
+
+    /// One affinity for each core in this one, with that core's hardware threads.
+    pub fn cores(&self) -> Vec<Affinity> {
+        let mut cores: Vec<(String, CpuSet)> = Vec::new();
+        for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| self.0.is_set(cpu)) {
+            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            let siblings = fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string());
+            let core = cores.iter().position(|core| core.0 == siblings).unwrap_or_else(|| {
+                cores.push((siblings, CpuSet::new()));
+                cores.len() - 1
+            });
+            cores[core].1.set(cpu);
+        }
+        cores.into_iter().map(|core| Affinity(core.1)).collect()
+    }
+
+    /// Moves the calling thread, and with it the children that it starts.
+    pub fn apply(&self) -> io::Result<()> {
+        Ok(sched_setaffinity(None, &self.0)?)
+    }
+}
+
+/// A pipe that holds one write at a time: the next blocks until this one has been read.
+pub(crate) fn one_write_pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::DIRECT)?;
+    fcntl_setpipe_size(&writer, 1)?;
+    Ok((reader, writer))
+}
+
+/// Whether a pipe is still as small as [`one_write_pipe`] made it.
+pub(crate) fn holds_one_write(pipe: impl AsFd) -> bool {
+    rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|size| size == rustix::param::page_size())
+}
+
+/// Tells which pipes can be read, in the order in which they were written to.
+pub(crate) struct Arrivals(pipe::Receiver);
+
+impl Arrivals {
+    pub fn new() -> io::Result<Arrivals> {
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        // It is never read: the wrapper only lets tokio wait for it.
+        pipe::Receiver::from_owned_fd_unchecked(epoll).map(Arrivals)
+    }
+
+    /// Reports `pipe` once after each write or hang-up. Reporting for as long as it is readable
+    /// would let it keep its old place in the kernel's queue, ahead of earlier writes to others.
+    pub fn watch(&self, pipe: impl AsFd, key: usize) -> io::Result<()> {
+        let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
+        Ok(epoll::add(&self.0, pipe, epoll::EventData::new_u64(key as u64), flags)?)
+    }
+
+    /// The keys of the pipes with news, and whether all their writers are gone. Never waits.
+    pub fn take(&self) -> io::Result<Vec<(usize, bool)>> {
+        let mut events = Vec::with_capacity(64);
+        epoll::wait(&self.0, spare_capacity(&mut events), Some(&Timespec::default()))?;
+        let arrival = |event: epoll::Event| {
+            (event.data.u64() as usize, { event.flags }.contains(epoll::EventFlags::HUP))
+        };
+        Ok(events.into_iter().map(arrival).collect())
+    }
+
+    /// Like [`take`](Self::take), but waits for news. Cancel safe.
+    pub async fn next(&self) -> io::Result<Vec<(usize, bool)>> {
+        let take = || match self.take()? {
+            arrivals if arrivals.is_empty() => Err(io::ErrorKind::WouldBlock.into()),
+            arrivals => Ok(arrivals),
+        };
+        loop {
+            self.0.readable().await?;
+            match self.0.try_io(take) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                arrivals => return arrivals,
+            }
+        }
+    }
+}

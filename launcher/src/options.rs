@@ -1,0 +1,221 @@
+//! The command line.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, ValueHint};
+use superstep_runtime::internal::control::parse_ports;
+
+const HOSTS: &str = "Ranks and hosts";
+const LOGIN: &str = "Starting on other hosts";
+const NETWORK: &str = "Network";
+const STDIO: &str = "Input and output";
+const SUPERVISION: &str = "Supervision";
+const PACING: &str = "Pacing (off by default)";
+
+/// What to run, where, and how.
+#[derive(Args, Clone, Debug)]
+pub struct Options {
+    /// The program and its arguments. It is looked for in the working directory, beside bsprun,
+    /// then on PATH. Every rank gets BSP_RANK and BSP_SIZE
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments,
+        required_unless_present_any = ["dry_run", "check"])]
+    pub(crate) command: Vec<OsString>,
+
+    /// How many ranks; more than the cores is fine [default: the hosts' slots, or this machine's
+    /// cores]
+    #[arg(short = 'n', long, visible_short_alias = 'p', visible_aliases = ["npes", "np"],
+        env = "BSP_PROCS", value_name = "N", value_parser = count, help_heading = HOSTS)]
+    pub(crate) nprocs: Option<usize>,
+
+    /// A host file in the format of Oxford BSP, Open MPI, MPICH, PBS, Grid Engine or Slurm
+    /// [default: the scheduler's allocation, the file $BSPTCP_HOSTNAMES, ~/.bsptcphosts, or this
+    /// machine]
+    #[arg(long, visible_aliases = ["hostlist", "machinefile"], value_name = "FILE", help_heading = HOSTS)]
+    pub(crate) hostfile: Option<PathBuf>,
+
+    /// Hosts and their slots, such as 'ash,elm:2,node[1-8]'
+    #[arg(long, value_name = "LIST", conflicts_with = "hostfile", help_heading = HOSTS)]
+    pub(crate) hosts: Option<String>,
+
+    /// Run all ranks on this machine, whatever host list exists
+    #[arg(long, conflicts_with = "nolocal", help_heading = HOSTS)]
+    pub(crate) loopback: bool,
+
+    /// Put rank 0 on this machine
+    #[arg(long, overrides_with = "nolocal", help_heading = HOSTS)]
+    pub(crate) local: bool,
+
+    /// Put no rank on this machine
+    #[arg(long, help_heading = HOSTS)]
+    pub(crate) nolocal: bool,
+
+    /// Take the least loaded hosts first
+    #[arg(long, overrides_with = "noload", help_heading = HOSTS)]
+    pub(crate) load: bool,
+
+    /// Take hosts in the order of the list (the default)
+    #[arg(long, help_heading = HOSTS)]
+    pub(crate) noload: bool,
+
+    /// How ranks are dealt out
+    #[arg(long, value_name = "UNIT", default_value = "slot", help_heading = HOSTS)]
+    pub(crate) map_by: MapBy,
+
+    /// What each rank is tied to
+    #[arg(long, value_name = "UNIT", default_value = "none", help_heading = HOSTS)]
+    pub(crate) bind_to: BindTo,
+
+    /// Print 'RANK HOST' a line and stop, without contacting any host
+    #[arg(long, help_heading = HOSTS)]
+    pub(crate) dry_run: bool,
+
+    /// Log in to every host, connect every pair, and say what works and what to fix
+    #[arg(long, conflicts_with = "dry_run", help_heading = LOGIN)]
+    pub(crate) check: bool,
+
+    /// The remote shell, called as 'CMD [ssh options] HOST COMMAND' [default: ssh, or srun inside
+    /// a Slurm allocation]
+    #[arg(long, value_name = "CMD", help_heading = LOGIN)]
+    pub(crate) rsh: Option<String>,
+
+    /// Pass a variable to the ranks; BSP_* and RUST_* always pass
+    #[arg(short = 'x', long, value_name = "NAME[=VALUE]", help_heading = LOGIN)]
+    pub(crate) export: Vec<OsString>,
+
+    /// Copy an input file to the hosts, where it appears under the same path
+    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
+    pub(crate) stage: Vec<PathBuf>,
+
+    /// Copy nothing: the hosts have bsprun and the program, at the same paths or on their PATH
+    #[arg(long, conflicts_with = "stage", help_heading = LOGIN)]
+    pub(crate) no_stage: bool,
+
+    /// A bsprun built for the hosts, if they cannot run this one
+    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
+    pub(crate) agent: Option<PathBuf>,
+
+    /// The interfaces that carry data, by name or subnet, such as 'ib0' or '10.1.0.0/16,eth1'
+    #[arg(long, env = "BSP_INTERFACE", value_name = "LIST", help_heading = NETWORK)]
+    pub(crate) interface: Option<String>,
+
+    /// The ports that ranks listen on, one for each rank of a host [default: any]
+    #[arg(long, env = "BSP_PORTS", value_name = "FIRST-LAST", value_parser = parse_ports, help_heading = NETWORK)]
+    pub(crate) ports: Option<RangeInclusive<u16>>,
+
+    /// Who reads bsprun's standard input
+    #[arg(long, value_name = "WHO", default_value = "0", help_heading = STDIO)]
+    pub(crate) stdin: Reader,
+
+    /// Begin each line with its rank
+    #[arg(long, help_heading = STDIO)]
+    pub(crate) tag_output: bool,
+
+    /// Print a banner whenever the output passes to another rank
+    #[arg(long, help_heading = STDIO)]
+    pub(crate) splitio: bool,
+
+    /// Write each rank's output to DIR/RANK.out and DIR/RANK.err instead
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath,
+        conflicts_with_all = ["tag_output", "splitio"], help_heading = STDIO)]
+    pub(crate) output_dir: Option<PathBuf>,
+
+    /// Say what is being done
+    #[arg(short, long, help_heading = STDIO)]
+    pub(crate) verbose: bool,
+
+    /// End the job after this long, such as 90s or 2h, and say what each rank was doing
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = SUPERVISION)]
+    pub(crate) timeout: Option<Duration>,
+
+    /// Call a host dead once it has been silent this long
+    #[arg(long, env = "BSP_HOST_TIMEOUT", value_name = "TIME", default_value = "10s",
+        value_parser = duration, help_heading = SUPERVISION)]
+    pub(crate) host_timeout: Duration,
+
+    /// Microseconds that one packet occupies the medium
+    #[arg(long, value_name = "MICROS", help_heading = PACING)]
+    bspslotsize: Option<String>,
+
+    /// Slots in a cycle; a rank sends one packet a cycle [default: 1]
+    #[arg(long, value_name = "N", help_heading = PACING)]
+    bspnoslots: Option<String>,
+
+    /// The least microseconds between two packets of a rank
+    #[arg(long, value_name = "MICROS", help_heading = PACING)]
+    bspsendlatency: Option<String>,
+
+    /// Microseconds for an empty message there and back, for the cost model
+    #[arg(long, value_name = "MICROS", help_heading = PACING)]
+    bsproundtrip: Option<String>,
+
+    /// Bytes in a packet; K is 1024 [default: 1460]
+    #[arg(long, value_name = "BYTES", help_heading = PACING)]
+    bspbuffer: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum MapBy {
+    /// Fill a host's slots, then go on to the next
+    Slot,
+    /// One rank to each host in turn
+    #[value(alias = "node")]
+    Host,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum BindTo {
+    /// Nothing: the system places the ranks
+    None,
+    /// One core
+    Core,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum Reader {
+    /// Rank 0; the others read end of file
+    #[value(name = "0")]
+    RankZero,
+    /// Nobody: it is left unread
+    None,
+}
+
+impl Options {
+    /// Whether these options run a job, rather than only look at the hosts.
+    pub fn runs_a_job(&self) -> bool {
+        !self.dry_run && !self.check
+    }
+
+    /// Adds the settings that flags stand for.
+    pub(crate) fn add_settings(&self, settings: &mut BTreeMap<String, String>) {
+        for (name, value) in [
+            ("BSP_SLOT_SIZE", &self.bspslotsize),
+            ("BSP_SLOTS", &self.bspnoslots),
+            ("BSP_SEND_LATENCY", &self.bspsendlatency),
+            ("BSP_ROUND_TRIP", &self.bsproundtrip),
+            ("BSP_PACKET_SIZE", &self.bspbuffer),
+        ] {
+            settings.extend(value.clone().map(|value| (name.to_owned(), value)));
+        }
+    }
+}
+
+fn count(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| "expected a whole number of ranks, at least 1".to_owned())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    let duration =
+        duration.filter(|duration| (Duration::from_millis(1)..=LONGEST).contains(duration));
+    duration
+        .ok_or_else(|| "expected a time from 1ms to 10 years, such as 500ms, 30s or 2h".to_owned())
+}

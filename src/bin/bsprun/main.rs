@@ -1,0 +1,47 @@
+//! `bsprun`: runs a program as many ranks, on this machine or on a cluster.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use superstep_launcher::internal::{self as launcher, Options};
+
+const EXAMPLES: &str = "\
+Long flags may also be spelt with one dash, as in -npes, -hostfile and -local.
+
+Examples:
+  bsprun -npes 16 ppf 2 128000 10         16 ranks, on the hosts of ~/.bsptcphosts or else here
+  bsprun --loopback -n 4 ./prog           4 ranks on this machine
+  bsprun --hosts 'node[1-8]:4' ./prog     4 ranks on each of 8 hosts, which need only sshd
+  bsprun --hosts 'node[1-8]' --check      find out what stops those hosts from working
+  bsprun --tag-output hostname            any program runs
+
+While a job runs, SIGUSR1 to bsprun prints what each rank is doing.
+
+Exit status:
+  0      every rank exited with 0
+  2      bad usage, or a bad host file
+  124    --timeout ran out
+  125    a host could not be started, or was lost
+  other  that of the rank that failed first, or 128 + n for signal n";
+
+/// Run a program as many ranks, on this machine or on a cluster
+///
+/// bsprun logs in to each host once, copies itself and the program there, starts the ranks and
+/// gathers their output. If a rank fails or a host is lost, it ends the whole job and says why.
+#[derive(Parser)]
+#[command(name = "bsprun", version, after_help = EXAMPLES, args_override_self = true,
+    override_usage = "bsprun [OPTIONS] PROGRAM [ARGS]...")]
+struct Arguments {
+    #[command(flatten)]
+    launch: Options,
+}
+
+fn main() -> ExitCode {
+    if let Some(status) = launcher::serve_if_asked() {
+        return status;
+    }
+    let arguments =
+        Arguments::parse_from(launcher::spell_out(Arguments::command(), std::env::args_os()));
+    let settings = launcher::settings();
+    ExitCode::from(launcher::launch(&arguments.launch, settings, &mut |_rank, _topic, _data| {}))
+}

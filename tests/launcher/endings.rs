@@ -1,0 +1,83 @@
+//! How a job ends when a rank does.
+
+use rustix::process::Signal;
+
+use crate::support::{FAMILY, Launch, assert_gone, bsprun, families, program, send};
+
+#[test]
+fn the_status_is_that_of_the_rank_that_failed_first() {
+    let script = "trap 'exit 9' TERM; [ $BSP_RANK = 2 ] && exit 7; sleep 300 & wait";
+    let ended = bsprun().args(["-n", "4"]).script(script).finish().expect(7, &["rank 2", "7"]);
+    assert_eq!(ended.stderr.lines().count(), 1, "{}", ended.stderr);
+}
+
+#[test]
+fn a_killed_rank_is_named_with_its_signal_and_takes_everything_with_it() {
+    let mut job = bsprun().args(["-n", "1"]).script(FAMILY).start();
+    let pids = families(&mut job, 1);
+    send(pids[0], Signal::KILL);
+    job.finish().expect(137, &["rank 0 on ", "SIGKILL"]);
+    assert_gone(&pids);
+}
+
+#[test]
+fn a_job_that_succeeds_leaves_no_daemon() {
+    let mut job = bsprun().args(["-n", "2"]).script(FAMILY.trim_end_matches("wait")).start();
+    let pids = families(&mut job, 2);
+    job.finish().ok();
+    assert_gone(&pids);
+}
+
+#[test]
+fn a_panic_a_crash_or_an_early_exit_is_named_once() {
+    let fragile = program(async |bsp| {
+        bsp.sync().await?;
+        match (bsp.rank(), std::env::var("BSP_FAULT").unwrap().as_str()) {
+            (5, "panic") => panic!("the matrix is singular"),
+            (5, "error") => Err(bsp.abort("the matrix is singular")),
+            (5, "crash") => std::process::abort(),
+            (5, _) => std::process::exit(0),
+            _ => bsp.sync().await,
+        }
+    });
+    for (fault, status, cause) in [
+        ("panic", 101, "singular"),
+        ("error", 1, "singular"),
+        ("crash", 134, "SIGABRT"),
+        ("exit", 1, "exit"),
+    ] {
+        let mut command = bsprun();
+        command
+            .current_dir(env!("CARGO_TARGET_TMPDIR"))
+            .env("BSP_FAULT", fault)
+            .args(["-n", "16"])
+            .args(&fragile);
+        let ended = command.finish().expect(status, &["bsprun: rank 5 on ", cause]);
+        assert_eq!(ended.stderr.matches("rank ").count(), 1, "{}", ended.stderr);
+    }
+}
+
+#[test]
+fn a_timeout_ends_the_job_and_says_what_the_ranks_were_doing() {
+    let straggler = program(async |bsp| {
+        if bsp.rank() == 1 {
+            std::thread::sleep(std::time::Duration::from_secs(300));
+        }
+        bsp.sync().await
+    });
+    bsprun()
+        .args(["-n", "3", "--timeout", "2s"])
+        .args(straggler)
+        .finish()
+        .expect(124, &["rank 1", "2s"]);
+}
+
+#[test]
+fn a_rank_that_computes_past_the_host_timeout_is_not_called_dead() {
+    let slow = program(async |bsp| {
+        bsp.sync().await?;
+        std::thread::sleep(std::time::Duration::from_millis(2500 * bsp.rank() as u64));
+        bsp.sync().await
+    });
+    bsprun().args(["-n", "2", "--host-timeout", "2s"]).args(slow).finish().ok();
+}

@@ -1,0 +1,11 @@
+//! `bsprun`, run as a user would run it, on this machine alone.
+
+mod endings;
+mod input;
+mod output;
+mod remote;
+mod signals;
+mod staging;
+mod support;
+mod usage;
+mod yard;
