@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use superstep_collectives::internal::tune_sync;
 use superstep_runtime::internal::{
     Cursor, Supersteps, block_on, control, has_failed, start_profile,
 };
@@ -60,6 +61,7 @@ extern "C" fn bsp_begin(maxprocs: c_int) {
             std::process::exit(0);
         }
         let section = Section::new(job, processes);
+        block_on(&section.team, tune_sync(&section.team))?;
         block_on(&section.team, start_profile(&section.team))?;
         OWNER.store(std::process::id(), Relaxed);
         linux::at_exit(check_the_exit);

@@ -3,12 +3,9 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use superstep_collectives::internal::Machine;
+use superstep_collectives::{Parameters, Tuning};
 
 use crate::process::{self, guarded};
-
-/// The bytes in a word of Oxford's g and n½.
-const WORD: f64 = 4.0;
 
 /// A clock of the system's, and the reading from which it counts: 0 until it is first used.
 struct Stopwatch {
@@ -60,45 +57,44 @@ extern "C" fn superstep_cputime() -> f64 {
     PROCESSOR.read(false)
 }
 
-/// In seconds. Programs choose algorithms by these, so they are alike on all processes.
-struct Parameters {
-    flop: f64,
-    superstep: f64,
-    message: f64,
-    word: f64,
+/// Oxford's parameters. Programs choose algorithms by them, so they are alike on all processes.
+struct Oxford {
+    s: f64,
+    l: f64,
+    g: f64,
+    n_half: f64,
 }
 
-fn parameter(primitive: &'static str, of: impl FnOnce(Parameters) -> f64) -> f64 {
+/// Before `bsp_begin` the hosts are not known. These are typical of processes on one machine.
+const BEFORE_BEGIN: Oxford = Oxford { s: 1e9, l: 2e4, g: 1.0, n_half: 20.0 };
+
+fn machine(primitive: &'static str) -> Oxford {
     guarded(primitive, || {
-        let machine = Machine::LOOPBACK;
-        let rounds = f64::from(process::place()?.1.next_power_of_two().ilog2().max(1));
-        Ok(of(Parameters {
-            flop: machine.combine * size_of::<f64>() as f64,
-            superstep: machine.alpha * rounds,
-            message: machine.alpha,
-            word: machine.beta * WORD,
-        }))
+        let Some(team) = process::team() else { return Ok(BEFORE_BEGIN) };
+        let Parameters { r, g, l, n_half, .. } = team.parameters()?;
+        // Superstep's words have 64 bits, and Oxford's 32.
+        Ok(Oxford { s: r, l, g: g / 2.0, n_half: n_half * 2.0 })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn superstep_s() -> f64 {
-    parameter("bsp_s", |seconds| 1.0 / seconds.flop)
+    machine("bsp_s").s
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn superstep_l() -> f64 {
-    parameter("bsp_l", |seconds| seconds.superstep / seconds.flop)
+    machine("bsp_l").l
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn superstep_g() -> f64 {
-    parameter("bsp_g", |seconds| seconds.word / seconds.flop)
+    machine("bsp_g").g
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn superstep_nhalf() -> c_int {
-    parameter("bsp_nhalf", |seconds| (seconds.message / seconds.word).ceil()) as c_int
+    machine("bsp_nhalf").n_half.ceil().max(1.0) as c_int
 }
 
 #[unsafe(no_mangle)]
