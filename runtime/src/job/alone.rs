@@ -1,14 +1,23 @@
 //! The job of one rank that a program is when nobody launched it. It opens no socket.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
-use super::{environment, process, system};
+use super::{environment, process, setup, system};
+use crate::profile::writer::ProfileWriter;
 use crate::rank::Rank;
 use crate::roster::Roster;
 use crate::seam::{BoxFuture, Supervisor};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
-struct Alone;
+/// The supervisor of ranks that have no launcher.
+pub(crate) struct Alone(Mutex<ProfileWriter>);
+
+impl Alone {
+    pub(crate) fn new(settings: &BTreeMap<String, String>) -> Result<Arc<Alone>> {
+        Ok(Arc::new(Alone(Mutex::new(ProfileWriter::new(settings).map_err(setup)?))))
+    }
+}
 
 impl Supervisor for Alone {
     /// The rank returns its own error, and there is nobody else to tell.
@@ -16,7 +25,9 @@ impl Supervisor for Alone {
 
     fn link_lost(&self, _: usize, _: &str) {}
 
-    fn emit(&self, _: &str, _: Vec<u8>) {}
+    fn emit(&self, topic: &str, data: Vec<u8>) {
+        lock(&self.0).accept(topic, &data).unwrap_or_else(|warning| process::complain(&warning));
+    }
 
     fn leave(&self) -> BoxFuture<Result<()>> {
         Box::pin(async { Ok(()) })
@@ -31,5 +42,6 @@ pub(super) fn start() -> Result<Arc<Rank>> {
         settings: settings.collect(),
         simulated: false,
     };
-    Ok(Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), Arc::new(Alone))?.0)
+    let alone = Alone::new(&roster.settings)?;
+    Ok(Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?.0)
 }

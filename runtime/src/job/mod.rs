@@ -28,6 +28,7 @@ mod system;
 use std::fmt::Display;
 use std::sync::Arc;
 
+pub(crate) use self::alone::Alone;
 use self::environment::Launch;
 pub(crate) use self::hosting::Hosting;
 pub(crate) use self::rank_list::RankList;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::record::Machine;
+use crate::internal::CommInternals;
 use crate::{Bsp, Comm, Result};
 
 /// The bytes that each rank puts rise by factors of four from the first of these towards the last,
@@ -17,6 +18,7 @@ const LONG_ENOUGH: f64 = 2e-3;
 /// simulation at exactly the same.
 pub(super) async fn measure(team: &Comm) -> Result<Machine> {
     let mut bsp = Bsp::new(team);
+    bsp.set_sync_plan(team.sync_plan());
     let l = median_time(&mut bsp, 9, 0).await?;
     let mut bytes = FEWEST_BYTES;
     let delivery = loop {

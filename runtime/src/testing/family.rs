@@ -18,6 +18,7 @@ use super::processes::Processes;
 use super::replay::{CALL_SITE, Outcome, Start};
 use crate::job::control::{Action, Coordinator, Exit, Network, Secret, Switchboard};
 use crate::job::{Hosting, reserve_descriptors, setup};
+use crate::profile::writer::ProfileWriter;
 use crate::{Error, Result, lock};
 
 /// The topic under which a rank emits its value.
@@ -40,6 +41,7 @@ pub(super) fn run(job: &Processes, start: Start<'_>) -> Outcome {
 
 struct Family {
     hosting: Hosting,
+    profile: ProfileWriter,
     exits: JoinSet<(usize, Exit)>,
     kill: watch::Sender<()>,
     readers: JoinSet<()>,
@@ -52,12 +54,14 @@ impl Family {
         let network = Network::from_settings(&roster.settings)?;
         // Each rank takes a pipe, a control connection and a handle on its process.
         reserve_descriptors(3 * job.ranks)?;
+        let profile = ProfileWriter::new(&roster.settings).map_err(setup)?;
         let coordinator = Coordinator::new(roster, network.host_timeout);
         let ranks: Vec<usize> = (0..job.ranks).collect();
         let secret = Secret::generate().map_err(setup)?;
         let switchboard = Switchboard::open(secret, job.ranks, &ranks, network).map_err(setup)?;
         let mut family = Family {
             hosting: Hosting::new(coordinator, switchboard),
+            profile,
             exits: JoinSet::new(),
             kill: watch::Sender::new(()),
             readers: JoinSet::new(),
@@ -118,7 +122,11 @@ impl Family {
                     }
                     Action::Status(text) => status = Some(text),
                     Action::Warning(text) => eprintln!("{text}"),
-                    Action::Send(..) | Action::Emit { .. } => {}
+                    Action::Emit { topic, data, .. } => self
+                        .profile
+                        .accept(&topic, &data)
+                        .unwrap_or_else(|text| eprintln!("{text}")),
+                    Action::Send(..) => {}
                 }
             }
         }

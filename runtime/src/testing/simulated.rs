@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::job::{control, setup};
+use crate::job::{Alone, control, setup};
 use crate::sim::{Description, Link, Simulation};
 use crate::{Bsp, Error, Report, Result};
 
@@ -91,7 +91,8 @@ impl Simulated {
         };
         let mut settings = control::settings();
         settings.extend(self.settings.clone());
-        let simulation = Simulation::new(self.describe()?, settings, seed, None);
+        let alone = Alone::new(&settings)?;
+        let simulation = Simulation::new(self.describe()?, settings, seed, Some(alone));
         let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let run = async { tokio::time::timeout(self.timeout, simulation.run(&program)).await };
         let outcome = tokio.map_err(setup)?.block_on(run).unwrap_or_else(|_| {

@@ -8,6 +8,7 @@ mod collectives;
 mod method;
 mod params;
 mod platform;
+mod report;
 mod saving;
 mod tune;
 mod workload;
@@ -22,6 +23,7 @@ enum Command {
     Params(params::Arguments),
     Tune(tune::Arguments),
     Platform(platform::Arguments),
+    Report(report::Arguments),
     #[command(hide = true)]
     Choices(choices::Arguments),
 }
@@ -32,6 +34,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Platform(arguments) => return platform::main(arguments),
         Command::Params(arguments) => params::main(arguments),
         Command::Tune(arguments) => tune::main(arguments),
+        Command::Report(arguments) => report::main(arguments),
         Command::Choices(arguments) => choices::main(arguments),
     }?;
     Ok(ExitCode::SUCCESS)
