@@ -30,12 +30,7 @@ const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 /// Does what `options` ask, prints any error, and returns the exit status. Every rank finds
 /// `settings` in its roster. Call it on the main thread.
-pub fn launch(
-    options: &Options,
-    mut settings: BTreeMap<String, String>,
-    emitted: Emitted<'_>,
-) -> u8 {
-    options.add_settings(&mut settings);
+pub fn launch(options: &Options, settings: BTreeMap<String, String>, emitted: Emitted<'_>) -> u8 {
     let status =
         tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
             let status = tokio::task::LocalSet::new().block_on(&runtime, async {

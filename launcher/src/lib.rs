@@ -35,5 +35,4 @@ pub mod internal {
     pub use crate::launch::launch;
     pub use crate::options::Options;
     pub use crate::spelling::spell_out;
-    pub use superstep_runtime::internal::control::settings;
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint};
-use superstep_runtime::internal::control::parse_ports;
+use superstep_runtime::internal::control::{parse_ports, settings};
 
 const HOSTS: &str = "Ranks and hosts";
 const LOGIN: &str = "Starting on other hosts";
@@ -189,8 +189,19 @@ impl Options {
         !self.dry_run && !self.check
     }
 
-    /// Adds the settings that flags stand for.
-    pub(crate) fn add_settings(&self, settings: &mut BTreeMap<String, String>) {
+    /// The program and its arguments.
+    pub fn command(&self) -> &[OsString] {
+        &self.command
+    }
+
+    /// The job's `BSP_*` settings: a flag goes before `-x`, and that before the environment.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let mut settings = settings();
+        for (name, value) in self.export.iter().filter_map(|word| word.to_str()?.split_once('=')) {
+            if name.starts_with("BSP_") {
+                settings.insert(name.to_owned(), value.to_owned());
+            }
+        }
         for (name, value) in [
             ("BSP_SLOT_SIZE", &self.bspslotsize),
             ("BSP_SLOTS", &self.bspnoslots),
@@ -200,6 +211,7 @@ impl Options {
         ] {
             settings.extend(value.clone().map(|value| (name.to_owned(), value)));
         }
+        settings
     }
 }
 

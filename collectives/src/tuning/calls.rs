@@ -75,7 +75,8 @@ impl Tuning for Comm {
                 let own = Memory::with(&call, |memory| memory.found.clone());
                 let own = Vec::from_iter((!own.is_empty()).then(|| own.to_text()));
                 let texts = agree::collect(&call, own).await?;
-                agree::share(&call, || save(&path, &texts, &library.contents)).await
+                let save = || save_file(&path, &Contents::of_ranks(texts)?, &library.contents);
+                agree::share(&call, save).await
             };
             let saved = saved.await.map(|verdict| verdict.map_err(|cause| call.invalid(cause)));
             call.finish(saved)?
@@ -151,14 +152,6 @@ fn start_loading(tuner: &mut Tuner, call: &Comm, path: &Path) -> (Arc<Context>, 
     let (comm, pending) = (call.clone(), loading.clone());
     tuner.replace_library(Later::spawn(call, async move { Ok(pending.wait(&comm).await?.0) }));
     (tuner.context.clone(), loading)
-}
-
-fn save(path: &Path, texts: &[String], loaded: &Contents) -> Result<(), String> {
-    let mut found = Contents::default();
-    for text in texts {
-        found.extend(Contents::parse(text, "a rank's tuning")?);
-    }
-    save_file(path, &found, loaded)
 }
 
 fn entry(machine: String, shape: (NonZeroUsize, NonZeroUsize), measured: &Parameters) -> Contents {

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
 use superstep_runtime::Comm;
 use superstep_runtime::internal::CommInternals;
 
@@ -14,29 +13,8 @@ use super::file::{Contents, Key};
 use super::search::Outcome;
 use crate::machine::Link;
 
-/// The topic under which ranks emit [`News`].
+/// The topic under which ranks hand new entries to the launcher, as a tuning file's text.
 pub const TOPIC: &str = "tuning";
-
-/// What ranks tell the launcher.
-#[derive(Serialize, Deserialize)]
-pub enum News {
-    /// New entries, as a tuning file's text.
-    Found(String),
-    /// The program's `-o` names a tuning file, for the launcher to save.
-    SaveToOutput,
-}
-
-impl News {
-    /// Hands this to the launcher.
-    pub fn emit(&self, comm: &Comm) {
-        comm.emit(TOPIC, postcard::to_stdvec(self).expect("text can be encoded"));
-    }
-
-    /// Reads what was emitted under [`TOPIC`].
-    pub fn decode(data: &[u8]) -> Result<News, String> {
-        postcard::from_bytes(data).map_err(|error| format!("a rank sent damaged tuning: {error}"))
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -56,7 +34,7 @@ impl Memory {
 
     /// Keeps new entries for whoever saves: the program, or the launcher.
     pub fn record(comm: &Comm, found: Contents) {
-        News::Found(found.to_text()).emit(comm);
+        comm.emit(TOPIC, found.to_text().into_bytes());
         Memory::with(comm, |memory| memory.found.extend(found));
     }
 }

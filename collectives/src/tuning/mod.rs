@@ -40,8 +40,8 @@ use team::Tuner;
 
 /// What the commands need of the tuner.
 pub mod internal {
-    pub use super::file::{Contents, Missing, read_file, save_file};
-    pub use super::memory::{News, TOPIC};
+    pub use super::file::{Contents, Missing, check_savable, read_file, save_file};
+    pub use super::memory::TOPIC;
     pub use super::search::Outcome;
     pub use super::settings::{
         EXPLAIN, FILE, OUTPUT, SEARCH, Settings, TEXT, operation_names, parse_algorithm,

@@ -19,7 +19,7 @@ pub const BUDGET: &str = "BSP_COLL_SEARCH_BUDGET";
 pub const FILE: &str = "BSP_COLL_TUNING_FILE";
 /// The setting in which a launcher that has read the tuning file passes its text.
 pub const TEXT: &str = "BSP_COLL_TUNING_TEXT";
-/// The setting in which a launcher offers to save to the file that the program's `-o` names.
+/// The setting in which a launcher says that it saves to the file that `bspbench -o` names.
 pub const OUTPUT: &str = "BSP_COLL_TUNING_OUTPUT";
 /// The setting that has each choice explained.
 pub const EXPLAIN: &str = "BSP_COLL_EXPLAIN";

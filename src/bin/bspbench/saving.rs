@@ -1,31 +1,30 @@
-//! `-o FILE`: the file is on the launching machine, wherever rank 0 runs.
+//! `-o FILE`. Under `bsprun` the file is on the launching machine, wherever rank 0 runs: `bsprun`
+//! checks it and saves to it, even if the job is interrupted. Otherwise that is left to us.
 
 use std::path::Path;
 
 use superstep::Result;
 use superstep::prelude::*;
-use superstep_collectives::internal::{Missing, News, OUTPUT, read_file};
+use superstep_collectives::internal::{OUTPUT, check_savable};
 use superstep_runtime::internal::CommInternals;
 
-/// Refuses a damaged file before any time is spent, and asks the launcher, if there is one, to
-/// save what is found from now on. It does so even if the job is interrupted.
+/// Refuses a file that cannot be saved to, before any time is spent.
 pub fn begin(comm: &Comm, file: Option<&Path>) -> Result<()> {
-    let Some(file) = file.filter(|_| comm.rank() == 0) else { return Ok(()) };
-    read_file(file, Missing::IsEmpty).map_err(|cause| comm.invalid(cause))?;
-    if launcher_saves(comm, file) {
-        News::SaveToOutput.emit(comm);
+    if let Some(file) = left_to_us(comm, file).filter(|_| comm.rank() == 0) {
+        check_savable(file).map_err(|cause| comm.invalid(cause))?;
     }
     Ok(())
 }
 
-/// Saves what has been found, unless the launcher does.
+/// Saves what has been found.
 pub async fn end(comm: &Comm, file: Option<&Path>) -> Result<()> {
-    match file.filter(|file| !launcher_saves(comm, file)) {
+    match left_to_us(comm, file) {
         Some(file) => comm.save_tuning(file).await,
         None => Ok(()),
     }
 }
 
-fn launcher_saves(comm: &Comm, file: &Path) -> bool {
-    comm.roster().settings.get(OUTPUT).is_some_and(|output| Path::new(output) == file)
+fn left_to_us<'a>(comm: &Comm, file: Option<&'a Path>) -> Option<&'a Path> {
+    let launchers = comm.roster().settings.get(OUTPUT).map(Path::new);
+    file.filter(|&file| Some(file) != launchers)
 }

@@ -1,9 +1,14 @@
 //! `bsprun`: runs a program as many ranks, on this machine or on a cluster.
 
+mod tuning;
+
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use superstep_launcher::internal::{self as launcher, Options};
+
+use tuning::Tuning;
 
 const EXAMPLES: &str = "\
 Long flags may also be spelt with one dash, as in -npes, -hostfile and -local.
@@ -34,6 +39,8 @@ Exit status:
 struct Arguments {
     #[command(flatten)]
     launch: Options,
+    #[command(flatten)]
+    tuning: tuning::Flags,
 }
 
 fn main() -> ExitCode {
@@ -42,6 +49,23 @@ fn main() -> ExitCode {
     }
     let arguments =
         Arguments::parse_from(launcher::spell_out(Arguments::command(), std::env::args_os()));
-    let settings = launcher::settings();
-    ExitCode::from(launcher::launch(&arguments.launch, settings, &mut |_rank, _topic, _data| {}))
+    ExitCode::from(run(arguments).unwrap_or_else(|cause| complain(&cause, 2)))
+}
+
+/// Gives the exit status, or the reason why the job cannot start.
+fn run(Arguments { launch, tuning }: Arguments) -> Result<u8, String> {
+    let mut settings = launch.settings();
+    let mut tuning = match launch.runs_a_job() {
+        true => Tuning::prepare(tuning, launch.command(), &mut settings)?,
+        false => Tuning::default(),
+    };
+    let status = launcher::launch(&launch, settings, &mut |_rank, topic, data| {
+        tuning.receive(topic, data);
+    });
+    Ok(tuning.save(status != 0).map_or_else(|cause| complain(&cause, status.max(1)), |()| status))
+}
+
+fn complain(cause: &str, status: u8) -> u8 {
+    let _ = writeln!(io::stderr(), "bsprun: {cause}");
+    status
 }

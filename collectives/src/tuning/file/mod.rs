@@ -7,7 +7,7 @@ mod store;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use entries::{Key, Measured, Rule, Tuned};
-pub use store::{Missing, read_file, save_file};
+pub use store::{Missing, check_savable, read_file, save_file};
 
 /// The version of the format that this code writes, and the newest that it reads.
 const FORMAT: i64 = 1;
@@ -53,6 +53,15 @@ impl Contents {
         }
         Contents::deserialize(toml_edit::de::Deserializer::from(document))
             .map_err(|error| at(error.span(), error.message()))
+    }
+
+    /// All the entries in the texts that ranks have sent.
+    pub fn of_ranks(texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Contents, String> {
+        let mut all = Contents::default();
+        for text in texts {
+            all.extend(Contents::parse(text.as_ref(), "a rank's tuning")?);
+        }
+        Ok(all)
     }
 
     /// The text of a file that holds these entries alone.

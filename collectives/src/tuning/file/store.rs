@@ -30,6 +30,18 @@ pub fn read_file(path: &Path, missing: Missing) -> Result<Contents, String> {
     }
 }
 
+/// Foresees the errors of [`save_file`], without creating or changing the file.
+pub fn check_savable(path: &Path) -> Result<(), String> {
+    let real_path = fs::canonicalize(path).unwrap_or_else(|_| Path::new(".").join(path));
+    let folder = real_path.parent().filter(|folder| folder.is_dir());
+    let folder = folder.ok_or_else(|| cannot("save", path, "its folder does not exist"))?;
+    if real_path.exists() {
+        open_to_save(path).map_err(|error| cannot("save", path, error))?;
+    }
+    tempfile::tempfile_in(folder).map_err(|error| cannot("save", path, error))?;
+    read_file(path, Missing::IsEmpty).map(drop)
+}
+
 /// Merges `found`, and what the file lacks of `loaded`, into the file, which need not exist.
 /// A damaged or newer file is left untouched.
 pub fn save_file(path: &Path, found: &Contents, loaded: &Contents) -> Result<(), String> {
@@ -66,15 +78,20 @@ fn text_of(file: &File, path: &Path) -> Result<String, String> {
     }
 }
 
+fn open_to_save(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).append(true).create(true).open(path)?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
+}
+
 /// Locks the file that `path` leads to. Saving replaces that file, so a lock that was waited for
 /// may turn out to be on one that is gone.
 fn lock(path: &Path) -> io::Result<(File, PathBuf)> {
     loop {
-        let file = File::options().read(true).append(true).create(true).open(path)?;
+        let file = open_to_save(path)?;
         let locked = file.metadata()?;
-        if !locked.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
         file.lock()?;
         let real_path = fs::canonicalize(path)?;
         let current = fs::metadata(&real_path)?;
