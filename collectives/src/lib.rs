@@ -17,11 +17,11 @@ mod tuning;
 pub use aggregator::{Aggregator, Replies};
 pub use api::{Algorithm, Collectives, NonBlocking, Using, ValueCollectives};
 pub use machine::Parameters;
-pub use tuning::Tuning;
 pub use operator::{
     ArgMax, ArgMin, BitAnd, BitOr, BitXor, Commutative, Indexed, LogicalAnd, LogicalOr, LogicalXor,
     Max, Min, Operator, Product, Sum,
 };
+pub use tuning::Tuning;
 
 /// The collectives and their operators.
 pub mod prelude {

@@ -5,9 +5,9 @@ use superstep_runtime::{Bsp, Result, Signature};
 
 use super::arguments::{Arguments, own, total};
 use super::running::{apart, in_place};
-use crate::tuning::{Heritage, tune_sync};
 use super::using::{Team, Using};
 use crate::model::Operation::*;
+use crate::tuning::{Heritage, tune_sync};
 use crate::{Algorithm, Operator};
 
 /// Operations in which all ranks of a team take part, on slices of plain data.

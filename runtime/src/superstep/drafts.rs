@@ -42,6 +42,14 @@ impl Draft {
         [&self.requests.bytes, &self.puts.bytes, &self.mail]
     }
 
+    /// It is among the puts for its turn, and among the requests so that the other rank can await
+    /// its data without a walk over all short puts.
+    pub(super) fn push_long_put(&mut self, area: usize, offset: usize, length: usize, blob: Blob) {
+        self.puts.push_long_put(area, offset, length);
+        self.requests.push_long_put(area, offset, length);
+        self.blobs.push(blob);
+    }
+
     pub(super) fn check_later(&mut self, reach: Reach) {
         match self.unchecked.last_mut() {
             Some(last) if last.slot == reach.slot && last.bytes.end >= reach.bytes.end => {}

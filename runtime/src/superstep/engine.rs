@@ -96,8 +96,12 @@ impl Supersteps {
         if data.len() < LONG {
             return draft.puts.push_data(slot.index, offset, data);
         }
-        draft.puts.push_range(slot.index, offset, data.len());
-        draft.blobs.push(Blob::Copied(start..start + data.len()));
+        draft.push_long_put(
+            slot.index,
+            offset,
+            data.len(),
+            Blob::Copied(start..start + data.len()),
+        );
         self.drafts.copies.extend_from_slice(data);
     }
 
@@ -115,8 +119,7 @@ impl Supersteps {
             return self.put_copy(origin, to, slot, offset, source.bytes());
         }
         let Some(draft) = self.admit(origin, to, slot, offset, source.len()) else { return };
-        draft.puts.push_range(slot.index, offset, source.len());
-        draft.blobs.push(Blob::Lent(source));
+        draft.push_long_put(slot.index, offset, source.len(), Blob::Lent(source));
     }
 
     pub(super) fn put_block(
@@ -143,7 +146,7 @@ impl Supersteps {
         destination: Span,
     ) {
         let Some(draft) = self.admit(origin, from, slot, offset, destination.len()) else { return };
-        draft.requests.push_range(slot.index, offset, destination.len());
+        draft.requests.push_get(slot.index, offset, destination.len());
         draft.destinations.push(destination);
     }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::areas::Areas;
-use super::drafts::{Blob, Drafts};
+use super::drafts::{Blob, Draft, Drafts};
 use super::memory::Span;
 use super::records::{LONG, OutOfBounds, Record, walk};
 use super::routing::{Parcel, mismatch};
@@ -50,12 +50,10 @@ pub(super) async fn land(
         drafts.listed.iter().copied().chain(parcels.iter().map(|parcel| parcel.source)).collect();
     peers.sort_unstable();
     peers.dedup();
-    let puts_from = |peer: usize| section(parcels, peer, 1);
 
     let mut traffic = Vec::with_capacity(peers.len());
     for peer in peers {
-        let planned =
-            plan(peer, peer == own, areas, drafts, section(parcels, peer, 0), puts_from(peer));
+        let planned = plan(peer, peer == own, areas, drafts, section(parcels, peer, 0));
         traffic.push(planned.map_err(|OutOfBounds| Stop::Trespass(peer))?);
     }
     if traffic.iter().any(|traffic| !traffic.arrivals.is_empty()) {
@@ -86,15 +84,17 @@ pub(super) async fn land(
         let mut own_blobs = drafts.get(own).map_or(&[][..], |draft| &draft.blobs).iter();
         let write = |record| match record {
             Record::Short(span, data) => span.write(data),
-            Record::Long(_) if peer != own => {
+            Record::LongGet(_) => {}
+            Record::LongPut(_) if peer != own => {
                 from_peer.next().into_iter().for_each(Arrival::settle)
             }
-            Record::Long(span) => match own_blobs.next() {
+            Record::LongPut(span) => match own_blobs.next() {
                 Some(&Blob::Lent(source)) => span.copy_from(source),
                 copied => copied.into_iter().for_each(|blob| span.write(drafts.data(blob))),
             },
         };
-        walk(puts_from(peer), true, areas, write).map_err(|OutOfBounds| Stop::Trespass(peer))?;
+        walk(section(parcels, peer, 1), true, areas, write)
+            .map_err(|OutOfBounds| Stop::Trespass(peer))?;
     }
     Ok(())
 }
@@ -112,30 +112,20 @@ fn plan(
     areas: &Areas,
     drafts: &Drafts,
     requests: &[u8],
-    puts: &[u8],
 ) -> Result<Traffic, OutOfBounds> {
     let mut traffic = Traffic { peer, ..Traffic::default() };
-    walk(requests, false, areas, |record| match record {
-        Record::Long(span) if !is_own => traffic.reads.push(span),
-        Record::Short(span, _) | Record::Long(span) => {
-            traffic.answers_out.extend_from_slice(span.bytes())
-        }
-    })?;
-    if is_own {
-        return Ok(traffic);
+    if let Some(Draft { destinations, .. }) = drafts.get(peer).filter(|_| !is_own) {
+        let short = destinations.iter().map(|span| span.len()).filter(|&length| length < LONG);
+        traffic.answers_in = vec![0; short.sum()];
+        let long = destinations.iter().filter(|span| span.len() >= LONG);
+        traffic.arrivals.extend(long.map(|&span| Arrival { span, detour: None }));
     }
-    let destinations = drafts.get(peer).map_or(&[][..], |draft| &draft.destinations);
-    traffic.answers_in =
-        vec![0; destinations.iter().map(|span| span.len()).filter(|&length| length < LONG).sum()];
-    traffic.arrivals.extend(
-        destinations
-            .iter()
-            .filter(|span| span.len() >= LONG)
-            .map(|&span| Arrival { span, detour: None }),
-    );
-    walk(puts, true, areas, |record| {
-        if let Record::Long(span) = record {
-            traffic.arrivals.push(Arrival { span, detour: None });
+    walk(requests, false, areas, |record| match record {
+        Record::LongPut(_) if is_own => {}
+        Record::LongPut(span) => traffic.arrivals.push(Arrival { span, detour: None }),
+        Record::LongGet(span) if !is_own => traffic.reads.push(span),
+        Record::Short(span, _) | Record::LongGet(span) => {
+            traffic.answers_out.extend_from_slice(span.bytes())
         }
     })?;
     Ok(traffic)
@@ -190,8 +180,8 @@ fn arrange_detours(
     for parcel in parcels {
         // A record out of bounds stops the sync when its turn to be written comes.
         let _ = walk(&parcel.sections[1], true, areas, |record| match record {
-            Record::Long(_) if parcel.source != own => {}
-            Record::Short(span, _) | Record::Long(span) => contest(span),
+            Record::LongPut(_) if parcel.source != own => {}
+            Record::Short(span, _) | Record::LongGet(span) | Record::LongPut(span) => contest(span),
         });
     }
     for (_, members, _) in clusters.into_iter().filter(|&(.., is_contested)| is_contested) {

@@ -13,7 +13,8 @@ pub(super) const MAX_EXTENT: u64 = 1 << 46;
 
 const SELECT: u64 = 0;
 const SHORT: u64 = 1;
-const LONG_KIND: u64 = 2;
+const LONG_GET: u64 = 2;
+const LONG_PUT: u64 = 3;
 const MAX_SHORT: usize = 0xffff;
 const WORD: usize = 8;
 
@@ -76,17 +77,25 @@ impl Records {
         }
     }
 
-    /// A get, or a long put, whose data travels apart.
     #[inline]
-    pub(super) fn push_range(&mut self, area: usize, offset: usize, length: usize) {
+    pub(super) fn push_get(&mut self, area: usize, offset: usize, length: usize) {
+        if length >= LONG {
+            return self.push_long(LONG_GET, area, offset, length);
+        }
+        self.select(area);
+        self.bytes.extend_from_slice(&word(SHORT, offset, length));
+    }
+
+    /// A put whose data travels apart.
+    pub(super) fn push_long_put(&mut self, area: usize, offset: usize, length: usize) {
+        self.push_long(LONG_PUT, area, offset, length);
+    }
+
+    fn push_long(&mut self, kind: u64, area: usize, offset: usize, length: usize) {
         self.select(area);
         self.run_end = usize::MAX;
-        if length < LONG {
-            self.bytes.extend_from_slice(&word(SHORT, offset, length));
-        } else {
-            self.bytes.extend_from_slice(&word(LONG_KIND, offset, 0));
-            self.bytes.extend_from_slice(&(length as u64).to_le_bytes());
-        }
+        self.bytes.extend_from_slice(&word(kind, offset, 0));
+        self.bytes.extend_from_slice(&(length as u64).to_le_bytes());
     }
 }
 
@@ -103,7 +112,8 @@ pub(super) fn recycle(buffer: &mut Vec<u8>) {
 pub(super) enum Record<'a> {
     /// With its data, if it is a put.
     Short(Span, &'a [u8]),
-    Long(Span),
+    LongGet(Span),
+    LongPut(Span),
 }
 
 /// A record that is cut short, or names memory outside every area.
@@ -136,7 +146,8 @@ pub(super) fn walk<'a>(
                     bytes.split_off(..if with_data { length } else { 0 }).ok_or(OutOfBounds)?;
                 visit(Record::Short(part(area, length)?, data));
             }
-            _ => visit(Record::Long(part(area, take_word(&mut bytes)? as usize)?)),
+            LONG_GET => visit(Record::LongGet(part(area, take_word(&mut bytes)? as usize)?)),
+            _ => visit(Record::LongPut(part(area, take_word(&mut bytes)? as usize)?)),
         }
     }
     Ok(())
@@ -149,6 +160,7 @@ pub(super) fn payload(mut bytes: &[u8], with_data: bool) -> u64 {
         let word = u64::from_le_bytes(*word);
         let (length, skipped) = match (word & 3, (word >> 2) as usize & MAX_SHORT) {
             (SELECT, _) => (0, 0),
+            (LONG_PUT, _) if !with_data => (0, WORD),
             (SHORT, length) => (length as u64, if with_data { length } else { 0 }),
             _ => (rest.first_chunk().map_or(0, |length| u64::from_le_bytes(*length)), WORD),
         };

@@ -3,6 +3,8 @@
 //! A small parcel rides in the bundles. For a larger one only a notice does, and its sections go
 //! straight to their rank meanwhile.
 
+use std::pin::pin;
+
 use bytes::{Buf, BufMut, Bytes};
 
 use super::plan::{Step, SyncPlan};
@@ -153,22 +155,25 @@ impl Router {
             size,
             apart.iter().map(|&(to, sections)| send_sections(call, to, sections)),
         );
-        let receive_all = async {
-            let (notices, all_alike) = self.run_steps(call, terms, digest, &mut parcels).await?;
-            let first_noticed = parcels.len();
-            parcels.extend(notices.iter().map(|label| Parcel {
-                source: label.source as usize,
-                sections: Default::default(),
-            }));
-            let noticed = parcels[first_noticed..].iter_mut().zip(&notices);
-            crate::join_window(
-                size,
-                noticed.map(|(parcel, label)| receive_sections(call, label, parcel)),
-            )
-            .await?;
-            Ok(all_alike)
+        let (all_alike, ()) = {
+            let receive_all = pin!(async {
+                let (notices, all_alike) =
+                    self.run_steps(call, terms, digest, &mut parcels).await?;
+                let first_noticed = parcels.len();
+                parcels.extend(notices.iter().map(|label| Parcel {
+                    source: label.source as usize,
+                    sections: Default::default(),
+                }));
+                let noticed = parcels[first_noticed..].iter_mut().zip(&notices);
+                crate::join_window(
+                    size,
+                    noticed.map(|(parcel, label)| receive_sections(call, label, parcel)),
+                )
+                .await?;
+                Ok(all_alike)
+            });
+            tokio::try_join!(biased; receive_all, send_apart)?
         };
-        let (all_alike, ()) = tokio::try_join!(biased; receive_all, send_apart)?;
         parcels.sort_unstable_by_key(|parcel| parcel.source);
         Ok(Delivery { parcels, all_alike })
     }
@@ -184,27 +189,29 @@ impl Router {
         let Router { bounded: plan, steps, held, .. } = self;
         let (mut notices, mut all_alike, mut arrived) = (Vec::new(), true, Vec::new());
         for step in steps.iter() {
-            let send = async {
-                for &to in &step.to {
-                    // The heading goes last, so that the parcels need not be copied behind it.
-                    let bundle = held_for(held, to);
-                    let heading = bundle.len();
-                    terms::encode(terms, bundle);
-                    bundle.put_u8((bundle.len() - heading) as u8);
-                    bundle.put_u64_le(digest);
-                    bundle.put_u8(all_alike.into());
-                    call.send(to, BUNDLE_TAG, bundle).await?;
-                    super::records::recycle(bundle);
-                }
-                Ok::<(), Error>(())
-            };
-            let receive = async {
-                for &from in &step.from {
-                    arrived.push(call.recv(from, BUNDLE_TAG).await?);
-                }
-                Ok(())
-            };
-            tokio::try_join!(biased; send, receive)?;
+            {
+                let send = pin!(async {
+                    for &to in &step.to {
+                        // The heading goes last, so that the parcels need not be copied behind it.
+                        let bundle = held_for(held, to);
+                        let heading = bundle.len();
+                        terms::encode(terms, bundle);
+                        bundle.put_u8((bundle.len() - heading) as u8);
+                        bundle.put_u64_le(digest);
+                        bundle.put_u8(all_alike.into());
+                        call.send(to, BUNDLE_TAG, bundle).await?;
+                        super::records::recycle(bundle);
+                    }
+                    Ok::<(), Error>(())
+                });
+                let receive = pin!(async {
+                    for &from in &step.from {
+                        arrived.push(call.recv(from, BUNDLE_TAG).await?);
+                    }
+                    Ok(())
+                });
+                tokio::try_join!(biased; send, receive)?;
+            }
 
             for bundle in arrived.drain(..) {
                 let (from, mut bundle) = (bundle.source(), bundle.into_bytes());

@@ -112,15 +112,18 @@ impl Supersteps {
         let Delivery { parcels, all_alike } =
             router(&mut self.router, call).exchange(call, &terms, lengths, &outgoing).await?;
 
+        // What an empty superstep skips is boxed, since a large future is slow to move.
         if !self.areas.fresh.is_empty() {
-            self.learn_extents(call, all_alike).await?;
+            Box::pin(self.learn_extents(call, all_alike)).await?;
         }
         if !parcels.is_empty() || !self.drafts.listed.is_empty() {
             call.profile_superstep(|| payloads(&self.drafts, &parcels));
-            match landing::land(call, &self.areas, &self.drafts, &parcels).await {
+            match Box::pin(landing::land(call, &self.areas, &self.drafts, &parcels)).await {
                 Ok(()) => {}
                 Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::Trespass(source)) => return Err(await_confession(call, source).await),
+                Err(Stop::Trespass(source)) => {
+                    return Err(Box::pin(await_confession(call, source)).await);
+                }
             }
         }
         let mail = parcels.into_iter().map(|parcel| (parcel.source, parcel.sections));
