@@ -11,18 +11,20 @@ use std::sync::atomic::{
     AtomicBool, AtomicU64, AtomicUsize,
     Ordering::{Relaxed, SeqCst},
 };
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::net::unix::pipe;
+use tokio::runtime::{Handle, RuntimeMetrics};
 
 use crate::linux::{Bell, Poller};
 use crate::lock;
 use crate::message::engine::Effort;
 use crate::progress::Progress;
 use crate::rank::Rank;
+use crate::tasks::WakerCount;
 
 /// How long a rank spins after the last sign of life before it sleeps.
 const SPIN: Duration = Duration::from_micros(1000);
@@ -46,6 +48,14 @@ pub(crate) struct Reactor {
     root_waker: AtomicUsize,
     /// Wakes a caller that blocks without tokio.
     blocked_caller: Arc<Bell>,
+    /// The driver that last went to sleep, and the tokio runtime that it runs on.
+    last_sleeper: Mutex<(Weak<Signal>, Option<RuntimeMetrics>)>,
+}
+
+/// A driver that sleeps with its future pending.
+pub(crate) struct Sleeper {
+    pub(crate) waker: WakerCount,
+    pub(crate) has_tokio_tasks: bool,
 }
 
 impl Reactor {
@@ -58,11 +68,23 @@ impl Reactor {
             foreground_passes: AtomicU64::new(0),
             root_waker: AtomicUsize::new(0),
             blocked_caller: Arc::new(Bell::new()?),
+            last_sleeper: Mutex::default(),
         })
     }
 
     pub(crate) fn is_driven_by(&self, waker: &Waker) -> bool {
         self.root_waker.load(Relaxed) == waker.data().addr()
+    }
+
+    pub(crate) fn sleeper(&self) -> Option<Sleeper> {
+        let (signal, tokio) = &*lock(&self.last_sleeper);
+        let signal = signal.upgrade()?;
+        // The driver has two references, and a third is here.
+        let clones = Arc::strong_count(&signal).checked_sub(3)?;
+        (signal.is_asleep.load(SeqCst) && !signal.is_woken.load(SeqCst)).then(|| Sleeper {
+            waker: WakerCount { address: Arc::as_ptr(&signal).addr(), clones },
+            has_tokio_tasks: tokio.as_ref().is_some_and(|tokio| tokio.num_alive_tasks() > 0),
+        })
     }
 
     /// Wakes whoever sleeps on the sockets, for work that does not come from one.
@@ -188,6 +210,8 @@ impl<'a> Driver<'a> {
 
     /// Leaves `sleeper` to be woken with the future. False if it has been woken already.
     fn doze(&self, sleeper: &Waker) -> bool {
+        let tokio = Handle::try_current().ok().map(|tokio| tokio.metrics());
+        *lock(&self.reactor.last_sleeper) = (Arc::downgrade(&self.signal), tokio);
         *lock(&self.signal.sleeper) = Some(sleeper.clone());
         self.signal.is_asleep.store(true, SeqCst);
         !self.signal.is_woken.load(SeqCst)
@@ -223,7 +247,7 @@ pub(crate) async fn drive<F: Future>(rank: &Rank, future: F) -> io::Result<F::Ou
     let sockets = pipe::Receiver::from_owned_fd_unchecked(
         driver.reactor.poller.as_fd().try_clone_to_owned()?,
     )?;
-    let tokio = tokio::runtime::Handle::current().metrics();
+    let tokio = Handle::current().metrics();
     loop {
         match driver.advance(future.as_mut(), || tokio.num_alive_tasks() == 0, Some(TOKIO_SLICE)) {
             Pause::Done(output) => return Ok(output),

@@ -2,6 +2,7 @@
 //!
 //! It has four layers, each written on the one below: links, messages, supersteps and the job.
 
+mod deadlock;
 mod digest;
 mod driver;
 mod error;

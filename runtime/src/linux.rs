@@ -99,6 +99,12 @@ impl Poller {
         self.bell.ring();
     }
 
+    /// Whether nothing has news. It takes none away.
+    pub(crate) fn is_quiet(&self) -> bool {
+        let mut watched = [rustix::event::PollFd::new(&self.epoll, rustix::event::PollFlags::IN)];
+        rustix::event::poll(&mut watched, Some(&AT_ONCE)) == Ok(0)
+    }
+
     pub(crate) fn set_alarm(&self, after: Duration) -> io::Result<()> {
         let it_value = Timespec::try_from(after).map_err(io::Error::other)?;
         timerfd_settime(
@@ -170,4 +176,10 @@ pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
 /// A file that lives in memory and has no path.
 pub(crate) fn memory_file(name: &str) -> io::Result<std::fs::File> {
     Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+/// How many threads this process has.
+pub(crate) fn thread_count() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| line.strip_prefix("Threads:"))?.trim().parse().ok()
 }

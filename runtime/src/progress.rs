@@ -30,6 +30,10 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    pub(crate) fn has_thread(&self) -> bool {
+        self.thread.get().is_some_and(Option::is_some)
+    }
+
     /// Says that the rank has work which nobody else may drive.
     pub(crate) fn request(&self, rank: &Arc<Rank>) {
         if self.is_up.load(SeqCst) || self.is_up.swap(true, SeqCst) {

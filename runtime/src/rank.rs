@@ -17,7 +17,7 @@ use crate::message::team::TypedSlots;
 use crate::profile::{self, Profile};
 use crate::roster::Roster;
 use crate::seam::{BoxFuture, Clock, Links, Supervisor};
-use crate::tasks::Tasks;
+use crate::tasks::{Awaited, Tasks};
 use crate::wall_clock::WallClock;
 use crate::{Comm, Error, Pacing, Report, Result, lock};
 
@@ -34,6 +34,8 @@ pub(crate) struct Rank {
     pub(crate) profile: Profile,
     /// The program is in C, so a Rust line would tell its author nothing.
     pub(crate) speaks_c: AtomicBool,
+    /// Ranks must sync at the same line of source.
+    pub(crate) checks_syncs: bool,
     /// How to wait for real sockets; `None` on a simulated network.
     pub(crate) reactor: Option<Reactor>,
 }
@@ -81,8 +83,13 @@ impl Rank {
             Ok(pacing) => engine.set_pacing(pacing),
             Err(cause) => engine.fail(Error::Invalid(Report::new(cause))),
         }
+        let checks_syncs = roster
+            .settings
+            .get("BSP_CHECK_SYNCS")
+            .is_some_and(|on| !["", "0"].contains(&on.as_str()));
         Arc::new(Rank {
             number,
+            checks_syncs,
             roster,
             clock,
             supervisor,
@@ -116,8 +123,8 @@ impl Rank {
         self.pass(Effort::Thorough)
     }
 
-    pub(crate) fn spawn(self: &Arc<Rank>, task: BoxFuture<()>) {
-        if self.tasks.start(self, profile::beside_the_program(self, task))
+    pub(crate) fn spawn(self: &Arc<Rank>, task: BoxFuture<()>, result: Option<Arc<dyn Awaited>>) {
+        if self.tasks.start(self, profile::beside_the_program(self, task), result)
             && let Some(reactor) = &self.reactor
         {
             reactor.progress.request(self);

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 
+use slab::Slab;
+
 use crate::lock;
 use crate::rank::Rank;
 use crate::seam::BoxFuture;
@@ -17,12 +19,39 @@ pub(crate) struct Tasks {
     unfinished: AtomicUsize,
     /// Waits for the last task to end.
     finisher: Mutex<Option<Waker>>,
+    /// The unfinished tasks, for the deadlock detector.
+    register: Mutex<Slab<Entry>>,
+}
+
+struct Entry {
+    task: Weak<Task>,
+    result: Option<Arc<dyn Awaited>>,
+}
+
+/// Where a task leaves its result.
+pub(crate) trait Awaited: Send + Sync {
+    /// The address of the waker that waits for it.
+    fn awaiter(&self) -> Option<usize>;
+}
+
+/// A waker that the runtime made, and how many clones of it exist.
+pub(crate) struct WakerCount {
+    pub(crate) address: usize,
+    pub(crate) clones: usize,
+}
+
+pub(crate) struct Census {
+    pub(crate) wakers: Vec<WakerCount>,
+    /// The addresses of the wakers that wait for tasks.
+    pub(crate) held: Vec<usize>,
 }
 
 struct Task {
     rank: Weak<Rank>,
     future: Mutex<Option<BoxFuture<()>>>,
     is_ready: AtomicBool,
+    /// Its place in the register.
+    key: usize,
 }
 
 impl Wake for Task {
@@ -41,13 +70,35 @@ impl Wake for Task {
 
 impl Tasks {
     /// Polls `future` once, so that what it sends first keeps its place. Says whether it goes on.
-    pub(crate) fn start(&self, rank: &Arc<Rank>, future: BoxFuture<()>) -> bool {
+    pub(crate) fn start(
+        &self,
+        rank: &Arc<Rank>,
+        future: BoxFuture<()>,
+        result: Option<Arc<dyn Awaited>>,
+    ) -> bool {
         self.unfinished.fetch_add(1, SeqCst);
-        self.poll(Arc::new(Task {
+        let mut register = lock(&self.register);
+        let task = Arc::new(Task {
             rank: Arc::downgrade(rank),
             future: Mutex::new(Some(future)),
             is_ready: AtomicBool::new(false),
-        }))
+            key: register.vacant_key(),
+        });
+        register.insert(Entry { task: Arc::downgrade(&task), result });
+        drop(register);
+        self.poll(task)
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        let register = lock(&self.register);
+        let entries = || register.iter().map(|(_, entry)| entry);
+        let count = |Entry { task, .. }: &Entry| WakerCount {
+            address: task.as_ptr().addr(),
+            clones: task.strong_count(),
+        };
+        let awaiters = entries().filter_map(|entry| entry.result.as_ref()?.awaiter());
+        let finisher = lock(&self.finisher).as_ref().map(|waker| waker.data().addr());
+        Census { wakers: entries().map(count).collect(), held: awaiters.chain(finisher).collect() }
     }
 
     /// Polls the tasks that are ready now, and says whether there were any.
@@ -81,6 +132,9 @@ impl Tasks {
             return true;
         }
         *slot = None;
+        // An unclaimed result is the program's, and is dropped outside the lock.
+        let entry = lock(&self.register).remove(task.key);
+        drop(entry);
         if self.unfinished.fetch_sub(1, SeqCst) == 1 {
             let finisher = lock(&self.finisher).take();
             finisher.into_iter().for_each(Waker::wake);

@@ -1,9 +1,13 @@
 //! The job of one rank that a program is when nobody launched it. It opens no socket.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+use std::time::Instant;
 
+use super::pulse::{HEARTBEAT, Pulse};
 use super::{environment, process, setup, system};
+use crate::deadlock::{Finding, Watch};
 use crate::profile::writer::ProfileWriter;
 use crate::rank::Rank;
 use crate::roster::Roster;
@@ -43,5 +47,23 @@ pub(super) fn start() -> Result<Arc<Rank>> {
         simulated: false,
     };
     let alone = Alone::new(&roster.settings)?;
-    Ok(Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?.0)
+    let (rank, _) = Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?;
+    let watched = Arc::downgrade(&rank);
+    let started = thread::Builder::new().name("bsp-control".into()).spawn(move || watch(&watched));
+    started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
+    Ok(rank)
+}
+
+/// One rank can wait for itself. This ends when the rank is gone.
+fn watch(rank: &Weak<Rank>) -> Option<()> {
+    let (mut watch, mut pulse, started) = (Watch::default(), Pulse::new(1), Instant::now());
+    loop {
+        thread::sleep(HEARTBEAT);
+        let rank = rank.upgrade()?;
+        match watch.observe(started.elapsed(), &rank.roster, &[pulse.status(&rank, false)]) {
+            Some(Finding::Deadlock(error)) => rank.fail(error),
+            Some(Finding::Warning(text)) => process::complain(&text),
+            Some(Finding::Suspicion) | None => {}
+        }
+    }
 }

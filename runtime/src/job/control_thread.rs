@@ -22,13 +22,13 @@ use super::handshake::{Identity, Refusal, SWITCHBOARD};
 use super::member::{Member, Membership};
 use super::port::Port;
 use super::protocol::{Application, Down, News, Order, Site, Up};
+use super::pulse::{HEARTBEAT, Pulse};
 use super::{process, rendezvous, setup, system};
 use crate::link::tcp::Doorway;
 use crate::rank::Rank;
 use crate::roster::Roster;
 use crate::{Error, Report, Result};
 
-pub(super) const HEARTBEAT: Duration = Duration::from_millis(500);
 /// How long a program has to notice that its job has failed before its process is ended.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -38,7 +38,11 @@ type Joined = Result<Option<Arc<Rank>>>;
 pub(super) fn start(launch: Launch) -> Result<Arc<Rank>> {
     let (sender, joined) = mpsc::channel();
     let body = move || {
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        // A thread that lingered after resolving a name would be taken for one of the program's.
+        let tokio = tokio::runtime::Builder::new_current_thread()
+            .thread_keep_alive(Duration::ZERO)
+            .enable_all()
+            .build();
         let served = tokio.map_err(setup).and_then(|tokio| tokio.block_on(serve(&launch, &sender)));
         if let Err(mut error) = served {
             error.report_mut().rank.get_or_insert(launch.rank);
@@ -81,8 +85,9 @@ async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<()> {
     let writer = stream.as_fd().try_clone_to_owned().map_err(setup)?;
     let membership = Membership::new(writer.into(), patience);
     process::adopt(&membership);
+    let pulse = Pulse::new(1 + usize::from(coordinator.is_some()));
     let mut control =
-        Control { launch, identity, membership, joined, patience, port: None, job: None };
+        Control { launch, identity, membership, joined, patience, port: None, job: None, pulse };
     if let Some(site) = site {
         control.apply(site);
     }
@@ -103,6 +108,7 @@ struct Control<'a> {
     patience: Option<Duration>,
     port: Option<Port>,
     job: Option<Job>,
+    pulse: Pulse,
 }
 
 struct Job {
@@ -127,8 +133,11 @@ impl Control<'_> {
                     silence = Duration::ZERO;
                     match order.and_then(Result::ok).ok_or_else(|| self.orphan("has gone"))?.0 {
                         Order::Welcome(site) => self.apply(*site),
-                        Order::Start { roster, addresses } => self.begin(roster, addresses, dial.clone()),
+                        Order::Start { roster, addresses } => {
+                            self.begin(roster, addresses, dial.clone())
+                        }
                         Order::Beat => {}
+                        Order::Survey { number, is_detailed } => self.answer(number, is_detailed),
                         Order::Fail(error) => return Err(error),
                         Order::Done | Order::Dismiss => return Ok(()),
                     }
@@ -141,10 +150,20 @@ impl Control<'_> {
                         return Err(self.orphan("has been silent for more than the host timeout"));
                     }
                     silence += HEARTBEAT;
-                    self.membership.send(News::Beat);
+                    let is_stalled = self.rank().is_some_and(|rank| self.pulse.is_stalled(&rank));
+                    self.membership.send(News::Beat { is_stalled });
                 }
             }
         }
+    }
+
+    fn rank(&self) -> Option<Arc<Rank>> {
+        self.job.as_ref()?.rank.upgrade()
+    }
+
+    fn answer(&mut self, number: u32, is_detailed: bool) {
+        let status = self.rank().map(|rank| self.pulse.status(&rank, is_detailed));
+        self.membership.send(News::Status { number, status: Box::new(status.unwrap_or_default()) });
     }
 
     fn orphan(&self, what: &str) -> Error {

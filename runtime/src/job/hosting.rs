@@ -4,16 +4,22 @@ use tokio::time::{Instant, sleep_until};
 
 use super::coordinator::{Action, Coordinator};
 use super::switchboard::Switchboard;
+use crate::profile::writer::ProfileWriter;
 
 pub(crate) struct Hosting {
     pub(crate) coordinator: Coordinator,
     pub(crate) switchboard: Switchboard,
     pub(crate) started: Instant,
+    profile: ProfileWriter,
 }
 
 impl Hosting {
-    pub(crate) fn new(coordinator: Coordinator, switchboard: Switchboard) -> Hosting {
-        Hosting { coordinator, switchboard, started: Instant::now() }
+    pub(crate) fn new(
+        coordinator: Coordinator,
+        switchboard: Switchboard,
+        profile: ProfileWriter,
+    ) -> Hosting {
+        Hosting { coordinator, switchboard, started: Instant::now(), profile }
     }
 
     /// Gives the coordinator its next message or tick. Cancel safe.
@@ -28,11 +34,17 @@ impl Hosting {
         }
     }
 
-    /// The coordinator's next action. If that is to send, it has been done.
+    /// The coordinator's next action. A message has been sent, and a piece of a profile written.
     pub(crate) fn poll(&mut self) -> Option<Action> {
         let action = self.coordinator.poll()?;
-        if let Action::Send(to, message) = &action {
-            self.switchboard.send(*to, message);
+        match &action {
+            Action::Send(to, message) => self.switchboard.send(*to, message),
+            Action::Emit { topic, data, .. } => {
+                if let Err(warning) = self.profile.accept(topic, data) {
+                    return Some(Action::Warning(warning));
+                }
+            }
+            _ => {}
         }
         Some(action)
     }

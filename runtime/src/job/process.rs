@@ -1,6 +1,7 @@
 //! What belongs to a whole process and not to a rank: its panics, its exit and its preferences.
 
 use std::panic::{self, PanicHookInfo};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::thread;
 use std::time::Duration;
@@ -16,6 +17,7 @@ const EXIT_HANDLERS: Duration = Duration::from_millis(500);
 
 static PREFERENCES: Mutex<Preferences> =
     Mutex::new(Preferences { follows_rank_zero: false, defaults: Vec::new() });
+static IDLE_THREADS: AtomicUsize = AtomicUsize::new(0);
 static MEMBERSHIP: Mutex<Weak<Membership>> = Mutex::new(Weak::new());
 
 /// Makes a later join exit with status 0 if rank 0 exits without joining.
@@ -49,6 +51,15 @@ pub fn report_fatal(error: &Error, status: u8) {
 
 pub(super) fn preferences() -> Preferences {
     lock(&PREFERENCES).clone()
+}
+
+/// Says that one more thread of this process will never call the runtime.
+pub(crate) fn note_idle_thread() {
+    IDLE_THREADS.fetch_add(1, Relaxed);
+}
+
+pub(super) fn idle_threads() -> usize {
+    IDLE_THREADS.load(Relaxed)
 }
 
 fn membership() -> Option<Arc<Membership>> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::network::Network;
 use crate::Error;
 use crate::roster::{Host, Roster};
+use crate::status::Status;
 
 /// A message from a rank to the coordinator.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +32,14 @@ pub enum To {
 pub(super) enum News {
     Join(Box<Application>),
     /// The rank's process runs.
-    Beat,
+    Beat {
+        is_stalled: bool,
+    },
+    /// The answer to a survey.
+    Status {
+        number: u32,
+        status: Box<Status>,
+    },
     Failed {
         error: Error,
         status: u8,
@@ -86,6 +94,11 @@ pub(super) enum Order {
     },
     /// The coordinator lives. Sent only where no agent would notice its loss.
     Beat,
+    /// Asks for a status, which lists recent collectives only if it `is_detailed`.
+    Survey {
+        number: u32,
+        is_detailed: bool,
+    },
     Fail(Error),
     /// All ranks have finished.
     Done,

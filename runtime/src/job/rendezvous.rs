@@ -10,16 +10,18 @@ use std::time::Duration;
 use tokio::net::{TcpListener, lookup_host};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::control_thread::{Connection, HEARTBEAT};
+use super::control_thread::Connection;
 use super::coordinator::{Action, Coordinator};
 use super::dial::{self, Unreached};
 use super::environment::{self, Launch, RENDEZVOUS};
 use super::handshake::{Identity, SWITCHBOARD};
 use super::network::Network;
 use super::protocol::{Down, Order, Site, To};
+use super::pulse::HEARTBEAT;
 use super::switchboard::Switchboard;
 use super::{Hosting, gate, process, setup, system};
 use crate::Result;
+use crate::profile::writer::ProfileWriter;
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(300);
 /// How often the name is resolved again: it may appear, or move, while ranks are starting.
@@ -110,13 +112,14 @@ fn start_coordinator(
 ) -> Result<JoinHandle<()>> {
     let (secret, size) = (launch.secret.clone(), launch.size);
     system::reserve_descriptors(2 * size)?;
+    let profile = ProfileWriter::new(&settings).map_err(setup)?;
     let (sender, listening) = mpsc::channel();
     let serve = move |sender: &mpsc::Sender<io::Result<()>>| {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let switchboard = Switchboard::on(listen()?, secret, size, (0..size).collect(), None)?;
             let _ = sender.send(Ok(()));
             let coordinator = Coordinator::without_agents(size, settings, host_timeout);
-            coordinate(Hosting::new(coordinator, switchboard), join_limit).await;
+            coordinate(Hosting::new(coordinator, switchboard, profile), join_limit).await;
             Ok(())
         })
     };

@@ -15,6 +15,7 @@ use super::peer::{Peer, credit_window};
 use crate::link::frame::{Header, Kind, Malformed};
 use crate::link::wires::Wires;
 use crate::seam::{Event, Links};
+use crate::status::Traffic;
 use crate::{Error, Pacing};
 
 /// How hard one pass over the links tries.
@@ -74,8 +75,10 @@ pub(crate) struct Engine {
     pub(crate) pacing: Pacing,
     /// A call was abandoned, so frames that nobody receives are to be expected.
     pub(crate) out_of_step: bool,
-    pub(super) closing: bool,
+    pub(crate) closing: bool,
     closer: Option<Waker>,
+    /// How often all links have been served.
+    pub(crate) passes: u64,
 }
 
 impl Engine {
@@ -99,6 +102,7 @@ impl Engine {
             out_of_step: false,
             closing: false,
             closer: None,
+            passes: 0,
         }
     }
 
@@ -124,9 +128,21 @@ impl Engine {
         known.filter(|&(rank, _)| rank != self.own_rank)
     }
 
-    /// For each peer, the bytes queued or written for it and the bytes read from it.
-    pub(crate) fn traffic(&self) -> impl Iterator<Item = (usize, u64, u64)> {
-        self.known_peers().map(|(rank, peer)| (rank, peer.outbox.end(), peer.bytes_read))
+    pub(crate) fn traffic(&self) -> impl Iterator<Item = Traffic> {
+        self.known_peers().map(|(peer, state)| Traffic {
+            peer,
+            sent: state.outbox.end(),
+            written: state.outbox.written(),
+            received: state.bytes_read,
+        })
+    }
+
+    /// The wakers that it holds.
+    pub(crate) fn wakers(&self) -> impl Iterator<Item = &Waker> {
+        self.operations
+            .iter()
+            .filter_map(|(_, operation)| operation.waker.as_ref())
+            .chain(&self.closer)
     }
 
     pub(crate) fn set_pacing(&mut self, pacing: Pacing) {
@@ -142,6 +158,7 @@ impl Engine {
         {
             return self.read_link(peer, effort);
         }
+        self.passes += 1;
         let mut events = std::mem::take(&mut self.events);
         self.wires.links.events(&mut events);
         let mut moved = false;

@@ -13,6 +13,7 @@ use super::peer::MESSAGE_OVERHEAD;
 use super::transfer::Origin;
 use crate::profile::Wait;
 use crate::rank::Rank;
+use crate::tasks::Awaited;
 use crate::{Result, lock};
 
 /// The bytes that [`Comm::post`] holds before it makes the caller wait.
@@ -31,6 +32,12 @@ pub struct Request<T> {
 struct Outcome<T> {
     value: Option<T>,
     waker: Option<Waker>,
+}
+
+impl<T: Send> Awaited for Mutex<Outcome<T>> {
+    fn awaiter(&self) -> Option<usize> {
+        lock(self).waker.as_ref().map(|waker| waker.data().addr())
+    }
 }
 
 impl<T> Request<T> {
@@ -77,11 +84,13 @@ impl Comm {
         let outcome = Arc::new(Mutex::new(Outcome { value: None, waker: None }));
         let request =
             Request { rank: self.team.rank.clone(), outcome: outcome.clone(), wait: None };
-        request.rank.spawn(Box::pin(async move {
+        let awaited = outcome.clone();
+        let task = Box::pin(async move {
             let value = Some(work.await);
             let before = std::mem::replace(&mut *lock(&outcome), Outcome { value, waker: None });
             before.waker.into_iter().for_each(Waker::wake);
-        }));
+        });
+        request.rank.spawn(task, Some(awaited));
         request
     }
 
@@ -115,13 +124,14 @@ impl Comm {
                 (self.team.rank.clone(), data.capacity() * size_of::<T>() + 4 * MESSAGE_OVERHEAD);
             poll_fn(|cx| lock(&rank.backlog).poll_room(price, cx.waker())).await;
             let send = self.clone().send_owned(origin, to, tag, data);
-            self.team.rank.spawn(Box::pin(async move {
+            let task = Box::pin(async move {
                 if let Err(error) = send.await {
                     rank.raise(error);
                 }
                 let waiting = lock(&rank.backlog).release(price);
                 waiting.into_iter().for_each(Waker::wake);
-            }));
+            });
+            self.team.rank.spawn(task, None);
             self.team.rank.engine().failure.clone().map_or(Ok(()), Err)
         }
     }

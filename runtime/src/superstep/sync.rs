@@ -1,6 +1,7 @@
 //! Ending a superstep, and ending the last one.
 
 use std::future::poll_fn;
+use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::areas::Extents;
@@ -32,6 +33,12 @@ impl Supersteps {
         signature: Signature,
         agreed: &'a [(&'static str, u64)],
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
+        let line = Location::caller();
+        let signature = if self.team.rank.checks_syncs {
+            signature.detail(Digest::default().text(line.file()).number(line.line().into()).value())
+        } else {
+            signature
+        };
         let (origin, call) = (Origin::here("sync"), self.begin(signature));
         async move {
             let result = self.end_superstep(origin, &call, agreed).await;

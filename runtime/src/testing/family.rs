@@ -41,7 +41,6 @@ pub(super) fn run(job: &Processes, start: Start<'_>) -> Outcome {
 
 struct Family {
     hosting: Hosting,
-    profile: ProfileWriter,
     exits: JoinSet<(usize, Exit)>,
     kill: watch::Sender<()>,
     readers: JoinSet<()>,
@@ -60,8 +59,7 @@ impl Family {
         let secret = Secret::generate().map_err(setup)?;
         let switchboard = Switchboard::open(secret, job.ranks, &ranks, network).map_err(setup)?;
         let mut family = Family {
-            hosting: Hosting::new(coordinator, switchboard),
-            profile,
+            hosting: Hosting::new(coordinator, switchboard, profile),
             exits: JoinSet::new(),
             kill: watch::Sender::new(()),
             readers: JoinSet::new(),
@@ -122,11 +120,7 @@ impl Family {
                     }
                     Action::Status(text) => status = Some(text),
                     Action::Warning(text) => eprintln!("{text}"),
-                    Action::Emit { topic, data, .. } => self
-                        .profile
-                        .accept(&topic, &data)
-                        .unwrap_or_else(|text| eprintln!("{text}")),
-                    Action::Send(..) => {}
+                    Action::Send(..) | Action::Emit { .. } => {}
                 }
             }
         }

@@ -129,6 +129,10 @@ impl Processes {
 }
 
 fn be_a_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! {
+    // The harness's main thread only waits for this one.
+    if std::thread::current().name() != Some("main") {
+        job::note_idle_thread();
+    }
     let rank = job::join().unwrap_or_else(|error| {
         eprintln!("{error}");
         std::process::exit(1)

@@ -113,6 +113,8 @@ impl Coordinator {
             }
             (self.joined, self.finished) = (0, 0);
             self.suspicions.clear();
+            (self.watch, self.cuts) = Default::default();
+            self.abandon_survey();
             self.send(To::All, Order::Done);
         }
     }

@@ -3,8 +3,10 @@
 //! It holds no socket and reads no clock. Its host feeds it events with the time, and carries out
 //! the actions that it asks for.
 
+mod cuts;
 mod failure;
 mod joining;
+mod survey;
 mod verdicts;
 
 use std::collections::VecDeque;
@@ -13,8 +15,8 @@ use std::time::Duration;
 use self::failure::LastWords;
 pub use self::failure::{Exit, Failure};
 use super::protocol::{Application, Down, News, Order, To, Up};
+use crate::deadlock::Watch;
 use crate::roster::Roster;
-use crate::{Error, Report};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The most time that counts between two events. A longer gap means that the coordinator's own
@@ -57,6 +59,9 @@ pub struct Coordinator {
     ended: usize,
     failure: Option<Failure>,
     suspicions: Vec<verdicts::Suspicion>,
+    survey: survey::Survey,
+    watch: Watch,
+    cuts: cuts::Cuts,
     actions: VecDeque<Action>,
     /// The host's time at the last event.
     now: Duration,
@@ -104,6 +109,9 @@ impl Coordinator {
             ended: 0,
             failure: None,
             suspicions: Vec::new(),
+            survey: survey::Survey::default(),
+            watch: Watch::default(),
+            cuts: cuts::Cuts::default(),
             actions: VecDeque::new(),
             now: Duration::ZERO,
             clock: Duration::ZERO,
@@ -118,7 +126,9 @@ impl Coordinator {
         seat.heard = self.clock;
         match message.0 {
             News::Join(application) => self.admit(rank, *application),
-            News::Beat => {}
+            News::Beat { is_stalled: true } => self.stalled(),
+            News::Beat { is_stalled: false } => {}
+            News::Status { number, status } => self.answered(rank, number, *status),
             News::Failed { error, status } => self.blame(rank, Failure { error, status }),
             News::Panicked(error) => seat.last_words.panic = Some(error),
             News::CrashHint(hint) => seat.last_words.crash_hint = Some(hint),
@@ -145,20 +155,6 @@ impl Coordinator {
         }
     }
 
-    /// Asks for an [`Action::Status`].
-    pub fn request_status(&mut self, now: Duration) {
-        self.advance(now);
-        let text = format!("{} of {} ranks have joined", self.joined, self.seats.len());
-        self.actions.push_back(Action::Status(text));
-    }
-
-    /// Ends a job that has run for `limit`, after an [`Action::Status`].
-    pub fn time_out(&mut self, now: Duration, limit: Duration) {
-        self.request_status(now);
-        let cause = format!("the job ran past its limit of {}", humantime::format_duration(limit));
-        self.fail(Failure { error: Error::Timeout(Report::new(cause)), status: 124 });
-    }
-
     /// When to call [`tick`](Self::tick).
     pub fn deadline(&self) -> Duration {
         self.next_tick
@@ -169,6 +165,7 @@ impl Coordinator {
         self.advance(now);
         self.next_tick = now + TICK;
         self.reach_verdicts();
+        self.keep_surveying();
     }
 
     /// Whether every rank's process has ended and been judged.
