@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use superstep::testing::Processes;
+use superstep::testing::{Processes, simulated};
 use superstep::{Area, Bsp, Result};
 use superstep_runtime::internal::{CommInternals, SyncPlan};
 
@@ -66,10 +66,12 @@ impl Dice {
 fn generate(seed: u8, ranks: usize) -> Vec<Superstep> {
     let mut dice = Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
     let mut live: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    // Hundreds of simulated ranks share one process's memory.
+    let largest = 400_000.min(6_000_000 / ranks);
     let superstep = |number: usize| {
         let mut registered = BTreeMap::new();
         for index in 0..dice.below(3).max(usize::from(live.is_empty())) {
-            let (most, is_even) = ([8, 300, 400_000][dice.below(3)], dice.below(2) == 0);
+            let (most, is_even) = ([8, 300, largest][dice.below(3)], dice.below(2) == 0);
             registered.insert(
                 3 * number + index,
                 (0..ranks).map(|_| if is_even { most } else { dice.below(most) }).collect(),
@@ -184,11 +186,15 @@ fn play(superstep: &Superstep, views: &mut [View]) {
         .for_each(|view| view.areas.retain(|area, _| !superstep.removed.contains(area)));
 }
 
-async fn check(bsp: &mut Bsp, seed: u8) -> Result<()> {
+/// Runs `program` in a team of its own, and returns what this rank sees after each superstep.
+/// Successive seeds take each plan for the sync in turn.
+async fn perform(world: &Bsp, seed: u8, program: &[Superstep]) -> Result<Vec<View>> {
+    let (mut bsp, radix) = (Bsp::new(world), [2, 3, 4, 99][usize::from(seed / 2 % 4)]);
+    bsp.set_sync_plan([SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }][usize::from(seed % 2)]);
     let (rank, queues) = (bsp.rank(), [bsp.queue::<String>(), bsp.queue()]);
-    let mut views = vec![View::default(); bsp.size()];
+    let mut seen = vec![];
     let mut areas: BTreeMap<usize, Area<u8>> = BTreeMap::new();
-    for (number, superstep) in generate(seed, bsp.size()).iter().enumerate() {
+    for superstep in program {
         for (&area, lengths) in &superstep.registered {
             areas.insert(area, bsp.register(pattern(area + rank, lengths[rank])));
         }
@@ -233,29 +239,28 @@ async fn check(bsp: &mut Bsp, seed: u8) -> Result<()> {
         }
         bsp.sync().await?;
         areas.retain(|area, _| !superstep.removed.contains(area));
-        let seen = View {
+        seen.push(View {
             areas: areas.iter().map(|(&name, &area)| (name, bsp[area].to_vec())).collect(),
             got: tickets.into_iter().map(|ticket| bsp.redeem(ticket)).collect::<Result<_>>()?,
             queues: [bsp.messages(queues[0])?, bsp.messages(queues[1])?],
-        };
-        play(superstep, &mut views);
-        assert!(seen == views[rank], "seed {seed}, superstep {number}, {:?}", bsp.sync_plan());
+        });
     }
-    Ok(())
+    Ok(seen)
 }
 
-/// Runs a program for each seed, under each plan for the sync in turn.
-async fn check_seeds(bsp: &mut Bsp, seeds: Range<u8>) -> Result<()> {
-    for seed in seeds {
-        let (mut team, radix) = (Bsp::new(bsp), [2, 3, 4, 99][usize::from(seed / 2 % 4)]);
-        team.set_sync_plan(if seed % 2 == 0 {
-            SyncPlan::Bruck { radix }
-        } else {
-            SyncPlan::Tree { radix }
-        });
-        check(&mut team, seed).await?;
+/// Compares with the model what some ranks, from `first` on, have seen.
+fn check(seed: u8, program: &[Superstep], first: usize, seen: &[Vec<View>]) {
+    let ranks = program[0].actions.len();
+    let mut views = vec![View::default(); ranks];
+    for (number, superstep) in program.iter().enumerate() {
+        play(superstep, &mut views);
+        for (rank, seen) in (first..).zip(seen) {
+            assert!(
+                seen[number] == views[rank],
+                "seed {seed}, superstep {number}, rank {rank} of {ranks}"
+            );
+        }
     }
-    Ok(())
 }
 
 #[test]
@@ -269,7 +274,30 @@ fn random_programs_do_what_the_model_does() {
     ] {
         Processes::new(hosts.len())
             .hosts(hosts)
-            .run(async |bsp| check_seeds(bsp, seeds.clone()).await)
+            .run(async |bsp| {
+                for seed in seeds.clone() {
+                    let program = generate(seed, bsp.size());
+                    check(seed, &program, bsp.rank(), &[perform(bsp, seed, &program).await?]);
+                }
+                Ok(())
+            })
             .unwrap();
     }
+}
+
+fn simulate(ranks: usize) {
+    let (seed, program) = (ranks as u8, generate(ranks as u8, ranks));
+    let seen = simulated(ranks, async |bsp| perform(bsp, seed, &program).await);
+    check(seed, &program, 0, &seen.unwrap());
+}
+
+#[test]
+fn they_do_so_on_a_simulated_network_that_reorders() {
+    [4, 6, 7, 10, 13, 16, 27, 64, 129].into_iter().for_each(simulate);
+}
+
+#[test]
+#[ignore = "takes a minute unless optimised"]
+fn they_do_so_for_any_number_of_simulated_ranks() {
+    (1..=64).chain([100, 257, 300]).for_each(simulate);
 }
