@@ -1,5 +1,6 @@
 //! The simulated network, and what runs on it.
 
+mod costs;
 mod network;
 mod scheduling;
 
