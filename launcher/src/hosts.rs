@@ -17,25 +17,20 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
+    /// The real hosts. A simulation is one process on this machine.
     pub fn choose(options: &Options) -> Result<Hosts, Ending> {
-        let variables = &|name: &str| std::env::var(name).ok();
         let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let list = match (&options.hostfile, &options.hosts) {
-            _ if options.loopback => Ok(None),
-            (Some(file), _) => HostList::read(file, variables).map(Some),
-            (_, Some(names)) => HostList::from_names(names).map(Some),
-            _ => HostList::discover(variables),
+        let list = match options.loopback || options.platform.is_some() {
+            true => Ok(None),
+            false => {
+                named(options).or_else(|| HostList::discover(&variables).transpose()).transpose()
+            }
         };
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let list = list.map_err(Ending::usage)?.unwrap_or_else(|| HostList::single(&here, cores()));
-        let placing = Placing {
-            ranks: options.nprocs,
-            map_by: if options.map_by == options::MapBy::Host { MapBy::Host } else { MapBy::Slot },
-            local: match (options.local, options.nolocal) {
-                (true, _) => Local::First,
-                (_, true) => Local::Never,
-                _ => Local::Anywhere,
-            },
+        let placing = match options.platform {
+            Some(_) => Placing { ranks: Some(1), map_by: MapBy::Slot, local: Local::Anywhere },
+            None => placing(options),
         };
         let remote = match &options.rsh {
             Some(command) => Route::Shell(
@@ -69,6 +64,28 @@ impl Hosts {
             && self.list.scheduler().is_some()
             && self.list.hosts().iter().any(|listed| listed.name == host.name);
         if is_here && !is_allocated { Route::Direct } else { self.remote.clone() }
+    }
+}
+
+fn variables(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+/// The host list on the command line, if there is one.
+pub(crate) fn named(options: &Options) -> Option<superstep_hostfiles::Result<HostList>> {
+    let file = options.hostfile.as_ref().map(|file| HostList::read(file, &variables));
+    file.or_else(|| options.hosts.as_deref().map(HostList::from_names))
+}
+
+pub(crate) fn placing(options: &Options) -> Placing {
+    Placing {
+        ranks: options.nprocs,
+        map_by: if options.map_by == options::MapBy::Host { MapBy::Host } else { MapBy::Slot },
+        local: match (options.local, options.nolocal) {
+            (true, _) => Local::First,
+            (_, true) => Local::Never,
+            _ => Local::Anywhere,
+        },
     }
 }
 

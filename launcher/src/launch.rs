@@ -9,7 +9,7 @@ use std::time::Duration;
 use superstep_hostfiles::Placement;
 use superstep_runtime::Pacing;
 use superstep_runtime::internal::control::{Coordinator, Secret};
-use superstep_runtime::internal::{Host, Roster};
+use superstep_runtime::internal::{Host, ProfileWriter, Roster};
 use tokio::time::Instant;
 
 use crate::console::{Console, Input, Style};
@@ -17,6 +17,7 @@ use crate::ending::Ending;
 use crate::hosts::{self, Hosts};
 use crate::options::{BindTo, Options, Reader};
 use crate::signals::{self, Signals, Wish};
+use crate::simulation::Simulation;
 use crate::startup::{Context, until};
 use crate::supervisor::Supervisor;
 use crate::wire::{Start, ToAgent};
@@ -55,10 +56,12 @@ async fn perform(
 ) -> Result<(), Ending> {
     let options = context.options;
     Pacing::default().with_settings(&settings).map_err(Ending::usage)?;
+    let simulate = |platform| Simulation::new(platform, options, &mut context.console);
+    let simulation = options.platform.as_deref().map(simulate).transpose()?;
     let mut hosts = Hosts::choose(options)?;
     let mut placement = hosts.place()?;
     if options.dry_run {
-        context.console.print(&placement.to_string());
+        context.console.print(&simulation.map_or(placement, |job| job.placement).to_string());
         return Ok(());
     }
     let program = options
@@ -70,7 +73,14 @@ async fn perform(
     let Some(program) = program.as_deref().filter(|_| !options.check) else {
         return check::run(context, &hosts, &placement, program.as_deref()).await;
     };
-    let environment = environment(options)?;
+    let mut environment = environment(options)?;
+    let handover = simulation.map(|simulation| simulation.hand_to(program)).transpose()?;
+    environment.extend(
+        handover
+            .iter()
+            .map(|handover| (handover.variable.0.into(), handover.variable.1.clone().into())),
+    );
+    let profile = ProfileWriter::new(&settings).map_err(Ending::usage)?;
     let size = placement.host_of.len();
     if let Some(folder) = &options.output_dir {
         context.console.divert(folder, size)?;
@@ -108,7 +118,9 @@ async fn perform(
         fleet.send(index, ToAgent::Start(Box::new(start)));
     }
     let coordinator = Coordinator::new(roster(&placement, settings), options.host_timeout);
-    Supervisor::new(context, fleet, coordinator, &placement.host_of, input, emitted).run().await
+    Supervisor::new(context, fleet, coordinator, &placement.host_of, input, profile, emitted)
+        .run()
+        .await
 }
 
 /// Writes the last output and the reason for the ending.

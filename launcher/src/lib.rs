@@ -24,6 +24,7 @@ mod luggage;
 mod options;
 mod program;
 mod signals;
+mod simulation;
 mod spelling;
 mod startup;
 mod supervisor;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint};
+use superstep_runtime::internal::PROFILE_SETTING;
 use superstep_runtime::internal::control::{parse_ports, settings};
 
 const HOSTS: &str = "Ranks and hosts";
@@ -68,6 +69,12 @@ pub struct Options {
     /// What each rank is tied to
     #[arg(long, value_name = "UNIT", default_value = "none", help_heading = HOSTS)]
     pub(crate) bind_to: BindTo,
+
+    /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us' or
+    /// 'switch:16,100Mbps,50us'
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath,
+        conflicts_with_all = ["check", "tag_output", "splitio", "output_dir"], help_heading = HOSTS)]
+    pub(crate) platform: Option<String>,
 
     /// Print 'RANK HOST' a line and stop, without contacting any host
     #[arg(long, help_heading = HOSTS)]
@@ -136,6 +143,14 @@ pub struct Options {
         value_parser = duration, help_heading = SUPERVISION)]
     pub(crate) host_timeout: Duration,
 
+    /// Fail if ranks sync at different lines of their Rust source [env: BSP_CHECK_SYNCS]
+    #[arg(long, help_heading = SUPERVISION)]
+    check_syncs: bool,
+
+    /// Record every superstep and collective, for Perfetto and 'bspbench report' [env: BSP_PROFILE]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = SUPERVISION)]
+    profile: Option<String>,
+
     /// Microseconds that one packet occupies the medium
     #[arg(long, value_name = "MICROS", help_heading = PACING)]
     bspslotsize: Option<String>,
@@ -203,6 +218,9 @@ impl Options {
             }
         }
         for (name, value) in [
+            ("BSP_CHECK_SYNCS", &self.check_syncs.then(|| "1".to_owned())),
+            ("BSP_PLATFORM", &self.platform),
+            (PROFILE_SETTING, &self.profile),
             ("BSP_SLOT_SIZE", &self.bspslotsize),
             ("BSP_SLOTS", &self.bspnoslots),
             ("BSP_SEND_LATENCY", &self.bspsendlatency),

@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use superstep_runtime::Error;
+use superstep_runtime::internal::ProfileWriter;
 use superstep_runtime::internal::control::{Action, Coordinator, Failure, To};
 use tokio::time::Instant;
 
@@ -31,6 +32,7 @@ pub(crate) struct Supervisor<'a, 'b> {
     coordinator: Coordinator,
     host_of: &'a [usize],
     input: Option<Input>,
+    profile: ProfileWriter,
     emitted: Emitted<'a>,
     /// For each host, output that is written and not yet credited.
     earned: Vec<usize>,
@@ -55,6 +57,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
         coordinator: Coordinator,
         host_of: &'a [usize],
         input: Option<Input>,
+        profile: ProfileWriter,
         emitted: Emitted<'a>,
     ) -> Self {
         Supervisor {
@@ -65,6 +68,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             coordinator,
             host_of,
             input,
+            profile,
             emitted,
             epoch: Instant::now(),
             suspend_at: None,
@@ -207,7 +211,12 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             }
             Action::Status(text) => self.context.console.say(text),
             Action::Warning(text) => self.context.console.say(format!("warning: {text}")),
-            Action::Emit { rank, topic, data } => (self.emitted)(rank, &topic, &data),
+            Action::Emit { rank, topic, data } => {
+                if let Err(text) = self.profile.accept(&topic, &data) {
+                    self.act(Action::Warning(text));
+                }
+                (self.emitted)(rank, &topic, &data)
+            }
         }
     }
 

@@ -15,7 +15,7 @@ pub use crate::superstep::plan::SyncPlan;
 
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {
-    pub use crate::sim::{Description, Link, Route, Routing, VARIABLE, marker};
+    pub use crate::sim::{Description, Handover, Link, Route, Routing, marker};
 }
 
 /// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.

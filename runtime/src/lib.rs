@@ -6,6 +6,9 @@ mod deadlock;
 mod digest;
 mod driver;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[doc(hidden)]
 pub mod internal;
 mod job;

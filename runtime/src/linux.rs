@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::TcpStream;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -176,6 +176,11 @@ pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
 /// A file that lives in memory and has no path.
 pub(crate) fn memory_file(name: &str) -> io::Result<std::fs::File> {
     Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+/// A path by which another process can open `file`, while this one has it open.
+pub(crate) fn path_of(file: &std::fs::File) -> io::Result<std::path::PathBuf> {
+    Ok(std::fs::canonicalize("/proc/self/fd")?.join(file.as_raw_fd().to_string()))
 }
 
 /// How many threads this process has.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use superstep::testing::Simulated;
-use superstep_collectives::internal::{Case, Choice, Entry, Layout, Machine, Operation, Order, Trial};
+use superstep_collectives::internal::{
+    Case, Choice, Entry, Layout, Machine, Operation, Order, Trial,
+};
 
 const BANDWIDTH: f64 = 12.5e6;
 const CHUNK: usize = 4096;

@@ -83,7 +83,11 @@ fn a_deadlock_names_what_each_rank_waits_for() {
     let error =
         simulated(3, async |bsp| bsp.send_rendezvous(bsp.next(), 7, &[1u8]).await).unwrap_err();
     assert!(matches!(error, Error::Deadlock(_)), "{error}");
-    for word in ["rank 0", "rank 1", "rank 2", "send_rendezvous", "scheduling.rs"] {
+    for word in [
+        "rank 0 waits for rank 1 to receive (tag 7)",
+        "rank 2 waits for rank 0",
+        "in send_rendezvous at tests/simulated/scheduling.rs",
+    ] {
         assert!(error.to_string().contains(word), "{error}");
     }
 }

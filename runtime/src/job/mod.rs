@@ -11,6 +11,8 @@ mod control_thread;
 mod coordinator;
 mod dial;
 mod environment;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod gate;
 mod handshake;
 mod hosting;

@@ -149,7 +149,7 @@ impl Engine {
         let operation = self.remove_operation(receive);
         match operation.state {
             State::Posted { stamp, .. } => {
-                drop(self.matcher.remove_receive(operation.purpose.pattern, stamp))
+                self.matcher.remove_receive(operation.purpose.pattern, stamp);
             }
             State::Matched { message, borrowed: false, .. } => {
                 self.messages[message].claim = Claim::Unmatched;

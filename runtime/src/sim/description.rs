@@ -83,7 +83,7 @@ impl Description {
     }
 
     /// The bytes that the launcher hands to the program.
-    pub fn encode(&self) -> Vec<u8> {
+    pub(super) fn encode(&self) -> Vec<u8> {
         postcard::to_extend(self, vec![VERSION]).expect("a vector takes any number of bytes")
     }
 

@@ -1,12 +1,32 @@
 //! How `bsprun -platform` learns that a program can be simulated, and tells it to be.
 
+use std::fs::File;
 use std::hint::black_box;
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use super::Description;
-use crate::{Error, Report, Result};
+use crate::{Error, Report, Result, linux};
 
 /// Names the file that holds the encoded [`Description`].
-pub const VARIABLE: &str = "SUPERSTEP_SIMULATION";
+const VARIABLE: &str = "SUPERSTEP_SIMULATION";
+
+/// A description that this user's other processes can read for as long as this lives. It is kept in
+/// memory, so that no end of the launcher leaves a file behind.
+pub struct Handover {
+    _file: File,
+    /// What the program must have in its environment.
+    pub variable: (&'static str, PathBuf),
+}
+
+impl Handover {
+    /// Offers `description`.
+    pub fn new(description: &Description) -> io::Result<Handover> {
+        let mut file = linux::memory_file("platform")?;
+        file.write_all(&description.encode())?;
+        Ok(Handover { variable: (VARIABLE, linux::path_of(&file)?), _file: file })
+    }
+}
 
 /// Only `run` may use this. Being generic, it puts these bytes in no executable that does not call it.
 pub(crate) const MARKER: [u8; 32] = *b"superstep::run can be simulated\0";

@@ -15,6 +15,6 @@ mod topology;
 mod world;
 
 pub use description::{Description, Link, Route, Routing};
+pub use handover::{Handover, marker};
 pub(crate) use handover::{MARKER, refuse_if_requested, requested};
-pub use handover::{VARIABLE, marker};
 pub(crate) use scheduler::Simulation;

@@ -14,11 +14,13 @@ use super::network::Network;
 use super::ready::{Ready, Signal};
 use super::seat::Seat;
 use super::world::World;
+use crate::deadlock::diagnose;
 use crate::rank::Rank;
 use crate::roster::{Host, Roster};
 use crate::run::execute;
 use crate::seam::Supervisor;
-use crate::{Bsp, Error, Report, Result, lock};
+use crate::status::Status;
+use crate::{Bsp, Error, Result, lock};
 
 /// How many ranks are served between two turns for tokio, whose timers may end the simulation.
 const SLICE: usize = 4096;
@@ -149,23 +151,11 @@ impl Simulation {
     }
 
     fn deadlock(&self) -> Error {
-        Error::Deadlock(Report::new(format!("deadlock:\n{}", self.status())))
-    }
-
-    /// What each rank waits for.
-    pub(crate) fn status(&self) -> String {
-        let mut text = String::new();
-        for (number, member) in self.members.iter().enumerate() {
-            for wait in member.rank.status().waits.iter().take(2) {
-                let verb = if wait.is_send { "send to" } else { "receive from" };
-                let site = wait.site.as_deref().unwrap_or_default();
-                text += &format!(
-                    "rank {number}: {} at {site} waits to {verb} {:?}\n",
-                    wait.operation, wait.peer
-                );
-            }
-        }
-        text
+        let status = |member: &Member| Status {
+            has_finished: !member.in_program.get(),
+            ..member.rank.status()
+        };
+        diagnose(&self.members[0].rank.roster, &Vec::from_iter(self.members.iter().map(status)))
     }
 }
 

@@ -52,6 +52,7 @@ const CXX_EXTENSIONS: [&str; 7] = ["cc", "cp", "cxx", "cpp", "CPP", "c++", "C"];
 #[derive(Default)]
 pub struct Flags {
     pub help: bool,
+    pub man: bool,
     pub version: bool,
     pub show: bool,
     pub passed_on: Vec<OsString>,
@@ -97,6 +98,7 @@ impl Flags {
         }
         match short {
             "-help" if attached.is_none() => self.help = true,
+            "-man" => self.man = true,
             "-version" => self.version = true,
             "-show" => self.show = true,
             "-prof" | "-cgprof" | "-stat" => {

@@ -61,6 +61,9 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
     if flags.help {
         return Ok(out.write_all(HELP.as_bytes())?);
     }
+    if flags.man {
+        return Ok(out.write_all(manual().as_bytes())?);
+    }
     let mut command = compiler(language)?;
     if flags.version {
         writeln!(out, "{} (Superstep) {}", language.wrapper, env!("CARGO_PKG_VERSION"))?;
@@ -78,6 +81,16 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
         let (program, variable) = (command.get_program().display(), language.variables[0]);
         format!("cannot run the compiler `{program}` (name another in {variable})")
     })
+}
+
+/// The help as a manual page, whose columns filling would undo.
+fn manual() -> String {
+    let (summary, body) = HELP.split_once("\n\n").unwrap_or_default();
+    let (version, body) = (env!("CARGO_PKG_VERSION"), body.replace('-', "\\-"));
+    format!(
+        ".TH bspcc 1 \"\" \"Superstep {version}\"\n.SH NAME\nbspcc, bspc++ \\- {summary}\n\
+         .SH DESCRIPTION\n.nf\n{body}"
+    )
 }
 
 fn compiler(language: &Language) -> Result<Command> {

@@ -1,11 +1,13 @@
 //! `bsprun`: runs a program as many ranks, on this machine or on a cluster.
 
+#[path = "../shared/documents.rs"]
+mod documents;
 mod tuning;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{FromArgMatches, Parser};
 use superstep_launcher::internal::{self as launcher, Options};
 
 use tuning::Tuning;
@@ -19,6 +21,7 @@ Examples:
   bsprun --hosts 'node[1-8]:4' ./prog     4 ranks on each of 8 hosts, which need only sshd
   bsprun --hosts 'node[1-8]' --check      find out what stops those hosts from working
   bsprun --tag-output hostname            any program runs
+  bsprun -platform ring:8,1Gbps,5us ./prog    8 simulated hosts, for a Rust program
 
 While a job runs, SIGUSR1 to bsprun prints what each rank is doing.
 
@@ -47,8 +50,10 @@ fn main() -> ExitCode {
     if let Some(status) = launcher::serve_if_asked() {
         return status;
     }
-    let arguments =
-        Arguments::parse_from(launcher::spell_out(Arguments::command(), std::env::args_os()));
+    let command = documents::command::<Arguments>();
+    let words = launcher::spell_out(command.clone(), std::env::args_os());
+    let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
+    let arguments = arguments.unwrap_or_else(|error| error.exit());
     ExitCode::from(run(arguments).unwrap_or_else(|cause| complain(&cause, 2)))
 }
 

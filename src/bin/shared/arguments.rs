@@ -1,10 +1,14 @@
 //! The command line of a program that runs once a rank.
 
+#[path = "documents.rs"]
+mod documents;
+
 use std::process::ExitCode;
 
 /// Parses the command line. Help and usage errors are printed by rank 0 alone.
 pub fn parse<T: clap::Parser>() -> T {
-    T::try_parse().unwrap_or_else(|error| {
+    let matches = documents::command::<T>().try_get_matches();
+    matches.and_then(|matches| T::from_arg_matches(&matches)).unwrap_or_else(|error| {
         // A failure of another rank could end the job before rank 0 has spoken.
         if std::env::var("BSP_RANK").is_ok_and(|rank| rank != "0") {
             std::process::exit(0);

@@ -1,0 +1,73 @@
+//! `-platform`: placing ranks on a simulated network, for one real process to run them all.
+
+use std::path::Path;
+
+use superstep_hostfiles::platform::{Platform, Routing};
+use superstep_hostfiles::{Local, Placement, Placing};
+use superstep_runtime::internal::simulation::{self, Description, Handover, Link, Route};
+
+use crate::console::Console;
+use crate::ending::Ending;
+use crate::hosts;
+use crate::options::Options;
+
+pub(crate) struct Simulation {
+    pub placement: Placement,
+    description: Description,
+}
+
+impl Simulation {
+    /// Only a host list on the command line counts: any other names real hosts.
+    pub fn new(name: &str, options: &Options, console: &mut Console) -> Result<Simulation, Ending> {
+        let platform = Platform::open(name).map_err(Ending::usage)?;
+        for ignored in &platform.ignored {
+            console.say(format!("warning: {ignored}"));
+        }
+        let list = hosts::named(options).transpose().map_err(Ending::usage)?;
+        let placing = Placing { local: Local::Anywhere, ..hosts::placing(options) };
+        let placement = list.unwrap_or_else(|| platform.host_list()).place(&placing, "");
+        let placement = placement.map_err(Ending::usage)?;
+        let nodes = platform.nodes_of(&placement).map_err(Ending::usage)?;
+        Ok(Simulation { description: describe(platform, &placement, nodes), placement })
+    }
+
+    /// Any other program would ignore the network, and run for real as a job of one rank.
+    pub fn hand_to(&self, program: &Path) -> Result<Handover, Ending> {
+        let name = program.display();
+        let executable = std::fs::read(program)
+            .map_err(|error| Ending::usage(format!("cannot read {name}: {error}")))?;
+        if memchr::memmem::find(&executable, &simulation::marker()).is_none() {
+            return Err(Ending::usage(format!(
+                "-platform cannot simulate {name}: all simulated ranks share one process, which \
+                 only a Rust program that calls `superstep::run` allows. A C program, a script or \
+                 a program that uses `Bsp::join` needs real processes"
+            )));
+        }
+        Handover::new(&self.description)
+            .map_err(|error| Ending::host(format!("cannot hand the network to {name}: {error}")))
+    }
+}
+
+fn describe(platform: Platform, placement: &Placement, nodes: Vec<usize>) -> Description {
+    let links = platform.links.iter();
+    let routes = platform.routes.into_iter();
+    Description {
+        host_of: placement.host_of.clone(),
+        hosts: placement.hosts.iter().map(|host| host.name.clone()).zip(nodes).collect(),
+        links: links
+            .map(|link| Link {
+                bandwidth: link.bandwidth,
+                latency: link.latency,
+                shared: link.shared,
+            })
+            .collect(),
+        routes: routes
+            .map(|route| Route { from: route.from, to: route.to, links: route.links })
+            .collect(),
+        routing: match platform.routing {
+            Routing::Full => simulation::Routing::Full,
+            Routing::Shortest => simulation::Routing::Shortest,
+            Routing::Through(node) => simulation::Routing::Through(node),
+        },
+    }
+}
