@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::harness::{Cluster, all_to_all};
-use crate::support::{BSPRUN, Launch, isolated, program, write_executable};
+use crate::harness::Cluster;
+use crate::support::{BSPRUN, Launch, all_to_all, isolated, program, write_executable};
 
 #[test]
 #[ignore = "needs root"]

@@ -116,14 +116,15 @@ impl Cluster {
         log.matches("Accepted publickey").count()
     }
 
+    pub fn pids(&self, host: &str) -> Vec<u32> {
+        let listing =
+            isolated("ip").args(["netns", "pids", &format!("{}-{host}", self.name)]).finish();
+        listing.ok().stdout.lines().map(|pid| pid.parse().unwrap()).collect()
+    }
+
     /// The names of the processes on `host`, other than its daemons.
     pub fn leftovers(&self, host: &str) -> Vec<String> {
-        let pids = isolated("ip")
-            .args(["netns", "pids", &format!("{}-{host}", self.name)])
-            .finish()
-            .ok()
-            .stdout;
-        let names = pids.lines().filter_map(|pid| status_of(pid.parse().unwrap(), "Name"));
+        let names = self.pids(host).into_iter().filter_map(|pid| status_of(pid, "Name"));
         names
             .filter(|name| {
                 !["sshd", "slurm", "munged"].iter().any(|daemon| name.starts_with(daemon))
@@ -135,30 +136,5 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         self.script().arg("down").finish();
-    }
-}
-
-/// A job in which all ranks talk to all, and check what they hear.
-pub async fn all_to_all(bsp: &mut superstep::Bsp) -> superstep::Result<()> {
-    const BLOCK: usize = 10_000;
-    let (rank, size) = (bsp.rank(), bsp.size());
-    let inbox = bsp.register(vec![0; size * BLOCK]);
-    for peer in 0..size {
-        bsp.put(peer, inbox, rank * BLOCK, &[rank * size + peer; BLOCK]);
-    }
-    bsp.sync().await?;
-    for (peer, block) in bsp[inbox].chunks(BLOCK).enumerate() {
-        assert!(block == [peer * size + rank; BLOCK]);
-    }
-    println!("{} is up", bsp.host_name());
-    Ok(())
-}
-
-/// A job that says when each rank is up, and then keeps all its connections busy for ever.
-pub async fn endless(bsp: &mut superstep::Bsp) -> superstep::Result<()> {
-    all_to_all(bsp).await?;
-    loop {
-        bsp.sync().await?;
-        std::thread::sleep(std::time::Duration::from_millis(20));
     }
 }

@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::harness::{Cluster, endless};
-use crate::support::{FAMILY, Job, Launch, assert_gone, eventually, families, program};
+use crate::harness::Cluster;
+use crate::support::{FAMILY, Job, Launch, assert_gone, endless, eventually, families, program};
 
 const HOSTS: [&str; 4] = ["node1", "node2", "node3", "node4"];
 

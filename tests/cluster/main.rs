@@ -2,11 +2,13 @@
 //!
 //! These need root, so they run only when asked: `cargo test --test cluster -- --ignored`.
 
+mod bad_networks;
+mod campaign;
 mod container;
 mod harness;
 mod losses;
 mod network;
 mod slurm;
 mod ssh;
-#[path = "../launcher/support.rs"]
+#[path = "../support/mod.rs"]
 mod support;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::harness::{Cluster, all_to_all};
-use crate::support::{Launch, program};
+use crate::harness::Cluster;
+use crate::support::{Launch, all_to_all, program};
 
 const ALL_UP: [&str; 3] = ["node1 is up", "node2 is up", "node3 is up"];
 

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde_json::Value;
 
-use crate::harness::{Cluster, all_to_all};
-use crate::support::{Launch, program};
+use crate::harness::Cluster;
+use crate::support::{Launch, all_to_all, program};
 
 #[test]
 #[ignore = "needs root and sshd"]

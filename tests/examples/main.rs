@@ -70,7 +70,8 @@ fn the_kmer_spectrum_is_that_of_counting_strings() {
     let rows: String = spectrum.iter().map(|(seen, kmers)| format!("{seen}\t{kmers}\n")).collect();
 
     let record = |sequence: &Vec<u8>| [b">read\n", &sequence[..], b"\n"].concat();
-    let printed = count_kmers(5, &sequences.iter().flat_map(record).collect::<Vec<u8>>(), 6).unwrap();
+    let printed =
+        count_kmers(5, &sequences.iter().flat_map(record).collect::<Vec<u8>>(), 6).unwrap();
     assert!(printed.starts_with(&format!("times seen\tk-mers\n{rows}")), "{printed}");
 }
 

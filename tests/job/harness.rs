@@ -5,7 +5,7 @@ use std::time::Duration;
 use superstep::testing::{Processes, processes};
 use superstep::{Bsp, Error, Result};
 
-async fn pass_round(bsp: &mut Bsp) -> Result<usize> {
+pub async fn pass_round(bsp: &mut Bsp) -> Result<usize> {
     let inbox = bsp.register(vec![0usize]);
     bsp.put(bsp.next(), inbox, 0, &[bsp.rank()]);
     bsp.sync().await?;

@@ -6,6 +6,7 @@ mod output;
 mod remote;
 mod signals;
 mod staging;
+#[path = "../support/mod.rs"]
 mod support;
 mod usage;
 mod yard;

@@ -262,3 +262,28 @@ pub fn noise(length: usize) -> Vec<u8> {
     bytes.truncate(length);
     bytes
 }
+
+/// A job in which all ranks talk to all, and check what they hear.
+pub async fn all_to_all(bsp: &mut superstep::Bsp) -> superstep::Result<()> {
+    const BLOCK: usize = 10_000;
+    let (rank, size) = (bsp.rank(), bsp.size());
+    let inbox = bsp.register(vec![0; size * BLOCK]);
+    for peer in 0..size {
+        bsp.put(peer, inbox, rank * BLOCK, &[rank * size + peer; BLOCK]);
+    }
+    bsp.sync().await?;
+    for (peer, block) in bsp[inbox].chunks(BLOCK).enumerate() {
+        assert!(block == [peer * size + rank; BLOCK]);
+    }
+    println!("{} is up", bsp.host_name());
+    Ok(())
+}
+
+/// A job that says when each rank is up, and then keeps all its connections busy for ever.
+pub async fn endless(bsp: &mut superstep::Bsp) -> superstep::Result<()> {
+    all_to_all(bsp).await?;
+    loop {
+        bsp.sync().await?;
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,120 @@
+//! What must come of the whole programs in `c/life_cycle.c`.
+
+use std::io::{Read, Write};
+use std::process::Stdio;
+
+use crate::rules::program;
+use crate::toolchain::{Outcome, bsprun, launch};
+
+fn run(name: &str) -> Outcome {
+    launch(3, program(), &[name])
+}
+
+fn answer(input: &str) -> Outcome {
+    Outcome::of(bsprun(3).arg(program()).arg("interactive"), input)
+}
+
+#[test]
+fn process_zero_prompts_reads_and_begins_with_fewer() {
+    let mut command = bsprun(4);
+    command.arg(program()).arg("interactive").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut job = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut prompt = [0; 15];
+    job.stdout.as_mut().unwrap().read_exact(&mut prompt).unwrap();
+    assert_eq!(&prompt, b"How many of 4? ");
+    job.stdin.as_mut().unwrap().write_all(b"2\n").unwrap();
+
+    let output = job.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    let mut lines: Vec<_> = str::from_utf8(&output.stdout).unwrap().trim().lines().collect();
+    lines.sort();
+    assert_eq!(lines, ["0 of 2", "1 of 2", "after the end: 2"]);
+}
+
+#[test]
+fn maxprocs_is_capped_at_those_launched_and_must_be_positive() {
+    let output = answer("99\n").success();
+    assert!(output.contains("2 of 3\n") && output.contains("after the end: 3\n"), "{output}");
+    assert_eq!(answer("1\n").success(), "How many of 3? 0 of 1\nafter the end: 1\n");
+    answer("0\n").failure(1, &["rank 0", "bsp_begin", "maxprocs is 0"]);
+    answer("-2\n").failure(1, &["rank 0", "bsp_begin", "maxprocs is -2"]);
+}
+
+#[test]
+fn the_others_end_quietly_when_process_zero_exits_before_it_begins() {
+    assert_eq!(run("process_zero_returns_before_it_begins").success(), "nothing to do\n");
+    assert_eq!(run("process_zero_exits_without_any_call").success(), "");
+    let outcome = answer("many\n");
+    assert_eq!((outcome.status, outcome.stdout.trim()), (Some(7), "How many of 3?"));
+    assert!(outcome.stderr.lines().all(|line| line.contains("rank 0")), "{outcome:#?}");
+}
+
+#[test]
+fn nprocs_needs_no_begin() {
+    assert_eq!(run("nprocs_without_a_begin").success(), "3 launched\n".repeat(3));
+}
+
+#[test]
+fn only_process_zero_goes_on_and_the_job_takes_its_status() {
+    let outcome = run("the_others_flush_their_streams_and_stop_at_the_end");
+    let expected = ["buffered on 0", "buffered on 1", "buffered on 2", "only 0 goes on"];
+    assert_eq!((outcome.status, outcome.sorted_lines()), (Some(5), expected.into()));
+}
+
+#[test]
+fn the_end_delivers_nothing() {
+    assert_eq!(run("the_end_delivers_nothing").success(), "0 1\n");
+}
+
+#[test]
+fn time_starts_at_the_begin() {
+    run("time_starts_at_the_begin").success();
+}
+
+#[test]
+fn abort_is_legal_at_any_time_and_prints_its_message_once() {
+    for (name, message) in [
+        ("abort_before_the_begin", "no input file data.txt"),
+        ("abort_after_the_end", "too late by 1.5"),
+        ("abort_needs_no_sync", "pivot 17 is -0.50"),
+    ] {
+        let outcome = run(name);
+        outcome.failure(1, &["rank ", "bsp_abort", message]);
+        assert_eq!(outcome.stderr.matches(message).count(), 1, "{outcome:#?}");
+    }
+    run("abort_without_any_other_call").failure(1, &["rank ", "bsp_abort", "usage: sieve N"]);
+}
+
+#[test]
+fn calls_outside_the_parallel_part_abort() {
+    for (name, primitive, cause) in [
+        ("sync_before_the_begin", "bsp_sync", "before bsp_begin"),
+        ("put_before_the_begin", "bsp_put", "before bsp_begin"),
+        ("end_before_the_begin", "bsp_end", "before bsp_begin"),
+        ("send_after_the_end", "bsp_send", "after bsp_end"),
+        ("begin_after_the_end", "bsp_begin", "only once"),
+        ("init_without_a_function", "bsp_init", "spmd is NULL"),
+        ("spmd_that_never_begins", "bsp_init", "without calling bsp_begin"),
+    ] {
+        run(name).failure(1, &["rank ", primitive, cause]);
+    }
+}
+
+#[test]
+fn an_exit_before_the_end_keeps_its_status() {
+    run("exit_with_a_status_before_the_end").failure(3, &["rank 1", "bsp_end"]);
+}
+
+#[test]
+fn lines_printed_before_an_abort_elsewhere_arrive() {
+    let outcome = run("output_survives_an_abort_elsewhere");
+    outcome.failure(1, &["rank 1", "stop"]);
+    assert_eq!(outcome.sorted_lines(), [0, 1, 2].map(|pid| format!("process {pid} was here")));
+}
+
+#[test]
+fn a_crash_after_init_hints_at_globals_once() {
+    let outcome = run("globals_are_not_shared");
+    outcome.failure(128 + 11, &["SIGSEGV"]);
+    assert_eq!(outcome.stderr.matches("global variables").count(), 1, "{outcome:#?}");
+}

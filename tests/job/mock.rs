@@ -1,0 +1,26 @@
+//! The handshake, written again from its description, for peers that the product would never be.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+pub const HELLO: usize = 40;
+/// The name under which control connections are taken.
+pub const SWITCHBOARD: u32 = u32::MAX;
+
+pub fn hello(protocol: u32, from: u32, to: u32) -> Vec<u8> {
+    let build = [cfg!(target_endian = "big").into(), usize::BITS as u8, 0, 0];
+    let words = [protocol.to_be_bytes(), build, from.to_be_bytes(), to.to_be_bytes()];
+    [b"SUPERSTP", words.as_flattened(), &[7; 16]].concat()
+}
+
+/// Answers a rank's call as its job's switchboard would in `protocol`. Returns the rank's protocol.
+pub fn answer(stream: &mut TcpStream, secret: &str, protocol: u32) -> u32 {
+    let mut call = [0; HELLO];
+    stream.read_exact(&mut call).unwrap();
+    let word = |at: usize| u32::from_be_bytes(*call[at..].first_chunk().unwrap());
+    let answer = hello(protocol, SWITCHBOARD, word(16));
+    let key = blake3::derive_key("superstep handshake", secret.as_bytes());
+    let proof = blake3::keyed_hash(&key, &[&[1], &call[..], &answer].concat());
+    stream.write_all(&[&answer[..], proof.as_bytes()].concat()).unwrap();
+    word(8)
+}
