@@ -97,19 +97,7 @@ impl Aligned {
         Aligned { words: vec![Word([0; 16]); length.div_ceil(Self::ALIGNMENT)], length }
     }
 
-    pub fn copy_of(bytes: &[u8]) -> Aligned {
-        let mut copy = Aligned::zeroed(bytes.len());
-        copy.bytes().copy_from_slice(bytes);
-        copy
-    }
-
-    /// Unlike [`bytes`](Self::bytes), this leaves earlier pointers into the memory valid.
     pub fn start(&mut self) -> *mut u8 {
         self.words.as_mut_ptr().cast()
-    }
-
-    pub fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the words are plain bytes, and at least `length` of them.
-        unsafe { std::slice::from_raw_parts_mut(self.start(), self.length) }
     }
 }

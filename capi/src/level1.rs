@@ -7,7 +7,7 @@ use superstep_collectives::internal::{fold_whole, scan_whole};
 use superstep_runtime::internal::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 
-use crate::arguments::{Aligned, bytes, bytes_mut, null, present, process, size};
+use crate::arguments::{bytes, bytes_mut, null, present, process, size};
 use crate::failure::Fault;
 use crate::messages::Queue;
 use crate::process::in_section;
@@ -158,14 +158,11 @@ unsafe fn combine(
                 unsafe { op(result.as_mut_ptr(), left.as_ptr(), right.as_ptr(), &mut { nbytes }) }
             }
         };
-        // The operands are aligned if these are.
-        let (mut own, mut result) = (Aligned::copy_of(input), Aligned::zeroed(input.len()));
         match primitive {
-            "bsp_scan" => scan_whole(team, own.bytes(), result.bytes(), &apply).await?,
-            _ => fold_whole(team, own.bytes(), result.bytes(), &apply).await?,
+            "bsp_scan" => scan_whole(team, input, output, &apply).await,
+            _ => fold_whole(team, input, output, &apply).await,
         }
-        output.copy_from_slice(result.bytes());
-        Ok(())
+        .map_err(Fault::from)
     };
     // SAFETY: the buffers hold what the header says.
     unsafe { run(primitive, (None, nbytes), (src, ONE), (dst, ONE), combine) }

@@ -50,7 +50,7 @@ pub(crate) async fn run(
         }
     }
     if let Some(program) = program {
-        startup::send_manifests(&fleet, program);
+        startup::send_manifests(&fleet, program, context.directory.as_deref());
         let copies = context.answers(&mut fleet, true, startup::lacks_directory).await?;
         findings
             .note(FILES, copies, |_, strayed| if strayed { "ok (in ~)" } else { "ok" }.to_owned());

@@ -36,7 +36,8 @@ pub fn launch(options: &Options, settings: BTreeMap<String, String>, emitted: Em
         tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
             let status = tokio::task::LocalSet::new().block_on(&runtime, async {
                 let (console, signals) = (Console::open(options.verbose)?, Signals::listen()?);
-                let mut context = Context { options, console, signals, began: Instant::now() };
+                let (began, directory) = (Instant::now(), std::env::current_dir().ok());
+                let mut context = Context { options, console, signals, began, directory };
                 let outcome = perform(&mut context, settings, emitted).await;
                 Ok(conclude(&mut context, outcome).await)
             });
@@ -113,7 +114,7 @@ async fn perform(
             command: options.command.clone(),
             environment: environment.iter().cloned().chain(own).collect(),
             bind_to_cores: options.bind_to == BindTo::Core,
-            has_input: input.is_some(),
+            has_input: input.is_some() && index == placement.host_of[0],
         };
         fleet.send(index, ToAgent::Start(Box::new(start)));
     }

@@ -26,6 +26,8 @@ pub(crate) struct Context<'a> {
     pub console: Console,
     pub signals: Signals,
     pub began: Instant,
+    /// The working directory, unless it has been removed.
+    pub directory: Option<PathBuf>,
 }
 
 impl Context<'_> {
@@ -155,14 +157,14 @@ impl Context<'_> {
             *placement = hosts.place()?;
             fleet.muster(&placement.hosts, hosts);
         }
-        send_manifests(&fleet, program);
+        send_manifests(&fleet, program, self.directory.as_deref());
         let answers = self.answers(&mut fleet, false, lacks_directory).await;
         let copied = fleet.end_progress();
         let strays: Vec<&str> = (fleet.members.iter().zip(answers?))
             .filter_map(|(member, answer)| (answer == Some(Ok(true))).then_some(&*member.host.name))
             .collect();
         if !strays.is_empty() {
-            let directory = std::env::current_dir().unwrap_or_default();
+            let directory = self.directory.clone().unwrap_or_default();
             let (directory, strays) = (directory.display(), some_of(strays.into_iter()));
             self.console.say(format!("warning: there is no {directory} on {strays}; ranks there start in the home directory"));
         }
@@ -183,12 +185,12 @@ pub(crate) fn lacks_directory(message: FromAgent) -> Option<bool> {
 }
 
 /// Tells each host what it needs. It answers with `Ready`.
-pub(crate) fn send_manifests(fleet: &Fleet, program: &Path) {
+pub(crate) fn send_manifests(fleet: &Fleet, program: &Path, directory: Option<&Path>) {
     let here =
         Manifest { directory: None, program: program.into(), content: None, inputs: Vec::new() };
     let input = |parcel: &Parcel| (OsString::from(&parcel.path), parcel.content);
     let elsewhere = Manifest {
-        directory: std::env::current_dir().ok().map(PathBuf::into_os_string),
+        directory: directory.map(OsString::from),
         content: fleet.parcels().first().map(|parcel| parcel.content),
         inputs: fleet.parcels().iter().skip(1).map(input).collect(),
         ..here.clone()

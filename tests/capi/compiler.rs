@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::toolchain::{Outcome, Prefix, SOURCES, launch};
+use crate::support::Launch;
+use crate::toolchain::{Prefix, SOURCES, launch};
 
 fn shown(prefix: &Prefix, line: &str) -> Vec<String> {
     shlex::split(&prefix.run(&format!("{line} --show")).success()).unwrap()
@@ -91,7 +92,7 @@ fn the_compiler_is_the_users_unless_that_is_the_wrapper() {
     ] {
         assert_eq!(shown(&prefix, line)[0], compiler, "{line}");
     }
-    let two_words = Outcome::of(prefix.command("bspcc").env("CC", "ccache gcc").arg("--show"), "");
+    let two_words = prefix.command("bspcc").env("CC", "ccache gcc").arg("--show").finish();
     assert!(two_words.success().starts_with("ccache gcc "));
     prefix.run("env CC=no-such-cc bspcc a.c").failure(1, &["no-such-cc", "BSP_CC"]);
 }

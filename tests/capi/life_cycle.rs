@@ -1,32 +1,26 @@
 //! What must come of the whole programs in `c/life_cycle.c`.
 
-use std::io::{Read, Write};
-use std::process::Stdio;
-
 use crate::rules::program;
-use crate::toolchain::{Outcome, bsprun, launch};
+use crate::support::{Ended, Launch};
+use crate::toolchain::{bsprun, launch};
 
-fn run(name: &str) -> Outcome {
+fn run(name: &str) -> Ended {
     launch(3, program(), &[name])
 }
 
-fn answer(input: &str) -> Outcome {
-    Outcome::of(bsprun(3).arg(program()).arg("interactive"), input)
+fn answer(input: &str) -> Ended {
+    let mut job = bsprun(3).arg(program()).arg("interactive").start();
+    job.write(input.as_bytes());
+    job.finish()
 }
 
 #[test]
 fn process_zero_prompts_reads_and_begins_with_fewer() {
-    let mut command = bsprun(4);
-    command.arg(program()).arg("interactive").stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut job = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut prompt = [0; 15];
-    job.stdout.as_mut().unwrap().read_exact(&mut prompt).unwrap();
-    assert_eq!(&prompt, b"How many of 4? ");
-    job.stdin.as_mut().unwrap().write_all(b"2\n").unwrap();
-
-    let output = job.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-    let mut lines: Vec<_> = str::from_utf8(&output.stdout).unwrap().trim().lines().collect();
+    let mut job = bsprun(4).arg(program()).arg("interactive").start();
+    assert_eq!(job.stdout.expect("? ", 1), "How many of 4? ");
+    job.write(b"2\n");
+    let output = job.finish().success();
+    let mut lines: Vec<_> = output["How many of 4? ".len()..].trim().lines().collect();
     lines.sort();
     assert_eq!(lines, ["0 of 2", "1 of 2", "after the end: 2"]);
 }

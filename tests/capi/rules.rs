@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::toolchain::{Outcome, bsprun, launch, rules_program};
+use crate::support::{Ended, Launch};
+use crate::toolchain::{bsprun, launch, rules_program};
 
 /// The kinds in `rules.h`. Any other is the process that an abort must name.
 const ANY_PROCESS: &str = "-1";
@@ -16,14 +17,14 @@ pub fn program() -> PathBuf {
 
 /// Each rule's file, name, kind, primitive and cause.
 fn rules_of(program: &Path, keep: impl Fn(&[String; 5]) -> bool) -> Vec<[String; 5]> {
-    let list = Outcome::of(&mut Command::new(program), "").success();
+    let list = Command::new(program).finish().success();
     let fields = |line: &str| line.split('\t').map(String::from).collect::<Vec<_>>().try_into();
     let rules: Vec<_> = list.lines().map(|line| fields(line).unwrap()).filter(keep).collect();
     assert!(!rules.is_empty());
     rules
 }
 
-fn judge([_, _, kind, primitive, cause]: &[String; 5], outcome: Outcome) {
+fn judge([_, _, kind, primitive, cause]: &[String; 5], outcome: Ended) {
     if kind == HOLDS_UP {
         return assert_eq!(outcome.success(), "reached the end\n");
     }
@@ -68,9 +69,9 @@ fn life_cycle() {
 fn a_program_without_a_launcher_is_one_process() {
     let program = program();
     for rule in rules_of(&program, |rule| rule[2] == HOLDS_UP) {
-        judge(&rule, Outcome::of(Command::new(&program).arg(&rule[1]), ""));
+        judge(&rule, Command::new(&program).arg(&rule[1]).finish());
     }
-    let abort = Outcome::of(Command::new(&program).arg("abort_with_a_va_list"), "");
+    let abort = Command::new(&program).arg("abort_with_a_va_list").finish();
     abort.failure(1, &["rank 0", "bsp_abort", "100% of x"]);
 }
 
@@ -81,7 +82,7 @@ fn the_rules_hold_under_address_sanitizer_on_five_processes() {
         // Looking for leaks needs ptrace, which containers often deny.
         let mut command = bsprun(5);
         command.args(["-x", "ASAN_OPTIONS=detect_leaks=0"]).arg(&program).arg(&rule[1]);
-        judge(&rule, Outcome::of(&mut command, ""));
+        judge(&rule, command.finish());
     }
 }
 
@@ -93,6 +94,6 @@ fn every_rule_is_clean_under_valgrind() {
         let arguments = ["-q", "--exit-on-first-error=yes", "--error-exitcode=77"];
         let mut command = bsprun(3);
         command.arg("valgrind").args(arguments).arg(&program).arg(&rule[1]);
-        judge(&rule, Outcome::of(&mut command, ""));
+        judge(&rule, command.finish());
     }
 }

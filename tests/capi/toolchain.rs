@@ -2,13 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::SystemTime;
 
 use tempfile::TempDir;
+
+use crate::support::{self, Ended, Launch};
 
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/capi/c");
 pub const HEADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/capi/include");
@@ -47,10 +48,10 @@ impl Prefix {
     }
 
     /// Runs a line of plain words, in which `@` stands for the folder of the C sources.
-    pub fn run(&self, line: &str) -> Outcome {
+    pub fn run(&self, line: &str) -> Ended {
         let mut words =
             line.split_whitespace().map(|word| word.replace('@', &format!("{SOURCES}/")));
-        Outcome::of(self.command(&words.next().unwrap()).args(words), "")
+        self.command(&words.next().unwrap()).args(words).finish()
     }
 }
 
@@ -91,54 +92,11 @@ pub fn rules_program(name: &str, flags: &str) -> PathBuf {
 }
 
 pub fn bsprun(processes: usize) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bsprun"));
-    command.args(["--loopback", "--timeout", "120s", "-npes", &processes.to_string()]);
+    let mut command = support::bsprun();
+    command.args(["-npes", &processes.to_string()]);
     command
 }
 
-pub fn launch(processes: usize, program: impl AsRef<OsStr>, arguments: &[&str]) -> Outcome {
-    Outcome::of(bsprun(processes).arg(program).args(arguments), "")
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    /// For the message of a failed assertion.
-    #[expect(dead_code)]
-    command: String,
-    pub status: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Outcome {
-    pub fn of(command: &mut Command, input: &str) -> Outcome {
-        let (reader, mut writer) = std::io::pipe().unwrap();
-        writer.write_all(input.as_bytes()).unwrap();
-        drop(writer);
-        let output = command.stdin(Stdio::from(reader)).output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
-        Outcome { command: format!("{command:?}"), status: output.status.code(), stdout, stderr }
-    }
-
-    /// Its output, once it has succeeded without a complaint.
-    #[track_caller]
-    pub fn success(self) -> String {
-        assert!(self.status == Some(0) && self.stderr.is_empty(), "{self:#?}");
-        self.stdout
-    }
-
-    /// Asserts that it failed with `status`, and that one line of its errors has all of `parts`.
-    #[track_caller]
-    pub fn failure(&self, status: i32, parts: &[&str]) {
-        let says_it = |line: &str| parts.iter().all(|part| line.contains(part));
-        let is_right = self.status == Some(status) && self.stderr.lines().any(says_it);
-        assert!(is_right, "expected status {status} and {parts:?} of {self:#?}");
-    }
-
-    pub fn sorted_lines(&self) -> Vec<&str> {
-        let mut lines: Vec<&str> = self.stdout.lines().collect();
-        lines.sort();
-        lines
-    }
+pub fn launch(processes: usize, program: impl AsRef<OsStr>, arguments: &[&str]) -> Ended {
+    bsprun(processes).arg(program).args(arguments).finish()
 }

@@ -1,25 +1,18 @@
 //! The examples, under `bsprun`, and the manual that shows them.
 
 mod manual;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
-use std::process::{Command, Stdio};
+
+use support::{Launch, bsprun, example};
 
 /// What the example prints if it succeeds, or else its errors.
-fn run(ranks: usize, example: &str, arguments: &[&str]) -> Result<String, String> {
-    let bsprun = Path::new(env!("CARGO_BIN_EXE_bsprun"));
-    let program = bsprun.with_file_name("examples").join(example);
-    assert!(program.exists(), "a run of this test alone needs `cargo build --examples` first");
-    let output = Command::new(bsprun)
-        .args(["--loopback", "--timeout", "120s", "-npes", &ranks.to_string()])
-        .arg(program)
-        .args(arguments)
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+fn run(ranks: usize, name: &str, arguments: &[&str]) -> Result<String, String> {
+    let ended =
+        bsprun().args(["-npes", &ranks.to_string()]).arg(example(name)).args(arguments).finish();
+    if ended.status == Some(0) { Ok(ended.stdout) } else { Err(ended.stderr) }
 }
 
 fn count_kmers(ranks: usize, file: &[u8], k: usize) -> Result<String, String> {

@@ -117,6 +117,10 @@ macro_rules! is_no_deadlock {
 
 is_no_deadlock! {
     a_rank_that_sleeps_is_not_deadlocked: |bsp| std::thread::sleep(LONG);
+    a_rank_that_reads_is_not_deadlocked: |bsp| {
+        let mut sleeper = std::process::Command::new("sleep");
+        sleeper.arg(LONG.as_secs_f64().to_string()).output()?;
+    };
     a_rank_that_waits_with_a_timeout_is_not_deadlocked: |bsp| {
         assert!(tokio::time::timeout(LONG, bsp.recv(1, 0)).await.is_err());
     };

@@ -5,6 +5,7 @@ mod endurance;
 mod harness;
 mod joining;
 mod mock;
+mod own_runtime;
 mod strangers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,11 +1,13 @@
 //! `ppf`, `brd` and `bspbench collectives`, under the real `bsprun`.
 
 mod collectives;
-mod launch;
+mod documents;
 mod showcase;
+#[path = "../support/mod.rs"]
+mod support;
 
-fn bsprun(line: &str) -> launch::Ran {
-    launch::bsprun(tempfile::tempdir().unwrap().path(), line, &[])
+fn bsprun(line: &str) -> support::Ended {
+    support::run_in(tempfile::tempdir().unwrap().path(), line, &[])
 }
 
 fn keys(object: &serde_json::Value) -> Vec<&str> {

@@ -17,7 +17,7 @@ const BROADCASTS: [&str; 6] =
 #[test]
 fn sixteen_ranks_give_a_row_for_every_algorithm() {
     for (line, names) in [("ppf 16 15 14", &PREFIXES[..]), ("brd 16 15 14 13", &BROADCASTS)] {
-        let table = bsprun(&format!("-npes 16 {line}")).succeeded().stdout;
+        let table = bsprun(&format!("-npes 16 {line}")).ok().stdout;
         assert!(table.contains("15 f32 (60 B), 16 ranks on 1 host, degree 16"), "{table}");
         for name in names {
             assert_eq!(table.matches(&format!("\n{name} ")).count(), 1, "{name} in {table}");
@@ -51,7 +51,7 @@ fn json_has_its_keys_and_consistent_times() {
 
 #[test]
 fn print_shows_each_ranks_result_in_order() {
-    let table = bsprun("-npes 3 ppf 2 3 2 --algorithm butterfly --print").succeeded().stdout;
+    let table = bsprun("-npes 3 ppf 2 3 2 --algorithm butterfly --print").ok().stdout;
     assert!(table.contains("  rank 0: 0 1 2\n  rank 1: 31 33 35\n  rank 2: 93 96 99\n"), "{table}");
     assert!(!table.contains("auto"));
 
@@ -62,8 +62,8 @@ fn print_shows_each_ranks_result_in_order() {
 
 #[test]
 fn no_elements_and_a_single_rank_work() {
-    bsprun("-npes 3 ppf 2 0 1").succeeded();
-    bsprun("-npes 1 brd 2 9 0 1").succeeded();
+    bsprun("-npes 3 ppf 2 0 1").ok();
+    bsprun("-npes 1 brd 2 9 0 1").ok();
 }
 
 #[test]

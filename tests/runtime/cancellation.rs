@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use superstep::testing::processes;
+use superstep::testing::{Processes, processes};
 use superstep::{Bsp, Error};
 
 use crate::pattern;
@@ -48,26 +48,29 @@ fn a_timeout_fires_while_a_rank_waits() {
 
 #[test]
 fn a_dropped_send_poisons_its_team_and_leaves_the_link_sound() {
-    processes(2, async |bsp| {
-        let (team, data) = (bsp.duplicate(), pattern(0, 30_000_000));
-        let mut buffer = vec![0u8; data.len()];
-        let mut receive = Box::pin(team.recv_into(0, 0, &mut buffer));
-        let mut send = Box::pin(team.send(1, 0, &data));
-        if bsp.rank() == 1 {
-            assert!(poll_once(receive.as_mut()).await.is_pending());
-        }
-        for _ in 0..2 {
-            bsp.sync().await?;
-            assert!(bsp.rank() == 1 || poll_once(send.as_mut()).await.is_pending());
-        }
-        drop(send);
-        if bsp.rank() == 1 {
-            assert!(receive.await.unwrap_err().to_string().contains("rank 0 dropped its send"));
-        }
-        assert!(matches!(team.send(0, 0, &[0u8]).await, Err(Error::Poisoned(_))));
-        bsp.sync().await
-    })
-    .unwrap();
+    // Pacing keeps one poll from sending it all, however fast the peer reads.
+    Processes::new(2)
+        .setting("BSP_SLOT_SIZE", "10")
+        .run(async |bsp| {
+            let (team, data) = (bsp.duplicate(), pattern(0, 30_000_000));
+            let mut buffer = vec![0u8; data.len()];
+            let mut receive = Box::pin(team.recv_into(0, 0, &mut buffer));
+            let mut send = Box::pin(team.send(1, 0, &data));
+            if bsp.rank() == 1 {
+                assert!(poll_once(receive.as_mut()).await.is_pending());
+            }
+            for _ in 0..2 {
+                bsp.sync().await?;
+                assert!(bsp.rank() == 1 || poll_once(send.as_mut()).await.is_pending());
+            }
+            drop(send);
+            if bsp.rank() == 1 {
+                assert!(receive.await.unwrap_err().to_string().contains("rank 0 dropped its send"));
+            }
+            assert!(matches!(team.send(0, 0, &[0u8]).await, Err(Error::Poisoned(_))));
+            bsp.sync().await
+        })
+        .unwrap();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
@@ -20,6 +20,17 @@ pub fn bsprun() -> Command {
     isolated(BSPRUN)
 }
 
+/// Runs `bsprun` in `folder`. `line` is split at spaces; `extra` is not.
+pub fn run_in(folder: &Path, line: &str, extra: &[&str]) -> Ended {
+    bsprun().current_dir(folder).args(line.split(' ')).args(extra).finish()
+}
+
+pub fn example(name: &str) -> PathBuf {
+    let program = Path::new(BSPRUN).with_file_name("examples").join(name);
+    assert!(program.exists(), "a run of this test alone needs `cargo build --examples` first");
+    program
+}
+
 pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin").env("HOME", "/nonexistent");
@@ -29,8 +40,18 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
 /// Makes the calling test a BSP program too. In a rank, it runs `body` and exits. In the test, it
 /// returns the program and the arguments that get there. Only the line `running 1 test` is added.
 pub fn program<F: AsyncFn(&mut Bsp) -> superstep::Result<()>>(body: F) -> [String; 6] {
+    program_named::<F>(|| superstep::run(body))
+}
+
+/// As [`program`], with a `main` that joins the job by itself.
+pub fn program_of<F: FnOnce() -> superstep::Result<()>>(main: F) -> [String; 6] {
+    program_named::<F>(main)
+}
+
+/// `F` is a closure of the test's, whose type names it.
+fn program_named<F>(main: impl FnOnce() -> superstep::Result<()>) -> [String; 6] {
     if std::env::var_os("BSP_RANK").is_some() {
-        let outcome = superstep::run(body).inspect_err(|error| eprintln!("Error: {error:?}"));
+        let outcome = main().inspect_err(|error| eprintln!("Error: {error:?}"));
         std::process::exit(outcome.map_or(1, |()| 0));
     }
     let (_crate, path) = std::any::type_name::<F>().split_once("::").unwrap();
@@ -59,12 +80,13 @@ impl Launch for Command {
         let mut child = self.spawn().unwrap();
         let stdout = Stream::new(child.stdout.take().unwrap());
         let stderr = Stream::new(child.stderr.take().unwrap());
-        Job { stdin: child.stdin.take(), child, stdout, stderr }
+        Job { stdin: child.stdin.take(), command: format!("{self:?}"), child, stdout, stderr }
     }
 }
 
 /// A running command.
 pub struct Job {
+    command: String,
     child: Child,
     stdin: Option<ChildStdin>,
     pub stdout: Stream,
@@ -92,6 +114,7 @@ impl Job {
         let status = self.child.wait().unwrap().code();
         let bytes = std::mem::take(&mut self.stdout.bytes);
         Ended {
+            command: std::mem::take(&mut self.command),
             status,
             stdout: String::from_utf8_lossy(&bytes).into(),
             bytes,
@@ -150,6 +173,7 @@ impl Stream {
 /// A command that has ended.
 #[derive(Debug)]
 pub struct Ended {
+    pub command: String,
     /// None if a signal killed it.
     pub status: Option<i32>,
     pub stdout: String,
@@ -166,8 +190,8 @@ impl Ended {
             self.status == Some(status) && words.iter().all(|word| self.stderr.contains(word));
         assert!(
             is_right,
-            "expected {status} and {words:?}, got {:?}:\n{}\n{:.4000}",
-            self.status, self.stderr, self.stdout
+            "expected {status} and {words:?} of {}, got {:?}:\n{}\n{:.4000}",
+            self.command, self.status, self.stderr, self.stdout
         );
         self
     }
@@ -175,6 +199,44 @@ impl Ended {
     #[track_caller]
     pub fn ok(self) -> Ended {
         self.expect(0, &[])
+    }
+
+    /// Stdout, once the command has succeeded without a complaint.
+    #[track_caller]
+    pub fn success(self) -> String {
+        let ended = self.ok();
+        assert_eq!(ended.stderr, "", "{}", ended.command);
+        ended.stdout
+    }
+
+    /// Requires this status, and one line of stderr that has all of `parts`.
+    #[track_caller]
+    pub fn failure(&self, status: i32, parts: &[&str]) {
+        let says_it = |line: &str| parts.iter().all(|part| line.contains(part));
+        let is_right = self.status == Some(status) && self.stderr.lines().any(says_it);
+        assert!(
+            is_right,
+            "expected {status} and {parts:?} of {}, got {:?}:\n{}",
+            self.command, self.status, self.stderr
+        );
+    }
+
+    /// Requires that the job was refused, with `message` said once.
+    #[track_caller]
+    pub fn refused(self, message: &str) {
+        let ended = self.expect(2, &[message]);
+        assert_eq!(
+            (ended.stderr.matches(message).count(), &*ended.stdout),
+            (1, ""),
+            "{}",
+            ended.stderr
+        );
+    }
+
+    /// The objects on stdout, which must hold nothing else.
+    #[track_caller]
+    pub fn json(self) -> Vec<serde_json::Value> {
+        self.ok().stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// The lines of stdout, without those of the test harness.

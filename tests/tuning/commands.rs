@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use crate::launch::{Ran, bsprun};
+use crate::support::{Ended, run_in};
 
 /// The lines of `--explain` for broadcasts of `sizes`.
 fn explained(folder: &Path, flags: &str, sizes: &str) -> Vec<String> {
     let flags = format!("-npes 3 -x BSP_COLL_SEARCH_BUDGET=0.02 --explain {flags}");
     let line = format!("{} bspbench collectives bcast {sizes} 0", flags.trim_end());
-    bsprun(folder, &line, &[]).succeeded().stderr.lines().map(String::from).collect()
+    run_in(folder, &line, &[]).ok().stderr.lines().map(String::from).collect()
 }
 
 /// Why the one kind of call that `what` names got its algorithm.
@@ -57,15 +57,15 @@ fn a_ranks_own_environment_does_not_count() {
         env!("CARGO_BIN_EXE_bspbench")
     );
     let line = "-npes 3 -x BSP_COLL_BCAST=naive_bcast sh -c";
-    assert_eq!(bsprun(Path::new("/"), line, &[&script]).json()[0]["algorithm"], "naive_bcast");
+    assert_eq!(run_in(Path::new("/"), line, &[&script]).json()[0]["algorithm"], "naive_bcast");
 }
 
 /// The ranks run in another folder, as they would on another host.
-fn elsewhere(folder: &Path, flags: &str, arguments: &str) -> Ran {
+fn elsewhere(folder: &Path, flags: &str, arguments: &str) -> Ended {
     fs::create_dir_all(folder.join("away")).unwrap();
     let mut words = vec![env!("CARGO_BIN_EXE_bspbench")];
     words.extend(arguments.split(' '));
-    bsprun(folder, &format!("{flags} env -C away"), &words)
+    run_in(folder, &format!("{flags} env -C away"), &words)
 }
 
 #[test]
@@ -77,12 +77,12 @@ fn params_and_tune_share_a_file_on_the_launching_machine() {
         assert!(measured[key].as_f64().unwrap() > 0.0, "{measured}");
     }
     let table = elsewhere(folder, "-npes 2", "tune --budget 0.02 -ot.toml bcast,sync 8,4K");
-    let table = table.succeeded().stdout;
+    let table = table.ok().stdout;
     assert!(table.contains(" 33% bcast") && table.contains("[##########] 100% sync"), "{table}");
 
     let ran =
         elsewhere(folder, "-npes 2 --explain --tuning-file t.toml", "collectives bcast 4K,1M 0");
-    let lines: Vec<String> = ran.succeeded().stderr.lines().map(String::from).collect();
+    let lines: Vec<String> = ran.ok().stderr.lines().map(String::from).collect();
     assert_eq!(reason(&lines, "bcast of 4 KiB"), "from the tuning file");
     assert_eq!(reason(&lines, "sync:"), "from the tuning file");
     assert!(reason(&lines, "bcast of 1 MiB").ends_with("MB/s from the file)"));
@@ -94,7 +94,7 @@ fn a_file_that_cannot_serve_stops_the_job_before_it_starts() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     fs::write(folder.join("new.toml"), "\nformat = 9\n").unwrap();
-    let refused = |flags: &str, message| bsprun(folder, flags, &["echo", "ran"]).refused(message);
+    let refused = |flags: &str, message| run_in(folder, flags, &["echo", "ran"]).refused(message);
     refused("--tuning-file none.toml", "cannot read the tuning file none.toml");
     refused("--search --tuning-file new.toml", "new.toml:2: the file has format 9");
     refused("--save-tuning new.toml", "new.toml:2: the file has format 9");

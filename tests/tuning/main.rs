@@ -1,7 +1,7 @@
 //! The choice of algorithms: the model's parameters, forcing, the search, and the tuning file.
 
-#[path = "../programs/launch.rs"]
-mod launch;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod agreement;
 mod commands;

@@ -56,7 +56,9 @@ impl Parameters {
         let word = WORD * beta.max(seconds(Operation::Alltoall, long) / long as f64);
         let r = r.unwrap_or(NOMINAL_RATE);
         let n_half = if word > 0.0 { NOMINAL_PUT / word } else { 0.0 };
-        Parameters { r, g: word * r, l: seconds(Operation::Barrier, 0) * r, n_half, alpha, beta }
+        // Programs divide by it, and even one rank's sync takes time.
+        let empty = seconds(Operation::Barrier, 0).max(NOMINAL_PUT);
+        Parameters { r, g: word * r, l: empty * r, n_half, alpha, beta }
     }
 }
 

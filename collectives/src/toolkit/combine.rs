@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned, try_cast_slice, try_cast_slice_mut};
 
+use super::scratch::Word;
 use super::{Pool, slots};
 use crate::Operator;
 
@@ -71,7 +72,7 @@ impl<T: Pod, O: Operator<T>> Combine for Elementwise<T, O> {
     }
 }
 
-/// `operator(result, left, right)`, on whole operands that never alias.
+/// `operator(result, left, right)`, on whole operands that are aligned for any C type and never alias.
 pub type WholeOperator<'a> = dyn Fn(&mut [u8], &[u8], &[u8]) + Sync + 'a;
 
 /// An operator for which the whole vector is one element. Algorithms that deal out blocks leave
@@ -83,7 +84,20 @@ pub(crate) struct Whole<'a> {
 
 impl Combine for Whole<'_> {
     fn combine(&self, result: &mut [u8], left: &[u8], right: &[u8]) {
-        if !result.is_empty() {
+        // Blocks that lie side by side may begin anywhere, and a C operator casts its pointers.
+        let is_aligned = |bytes: &[u8]| bytes.as_ptr().cast::<Word>().is_aligned();
+        if result.is_empty() {
+            return;
+        }
+        if !is_aligned(left) {
+            self.combine(result, &self.pool.copy_of(left), right);
+        } else if !is_aligned(right) {
+            self.combine(result, left, &self.pool.copy_of(right));
+        } else if !is_aligned(result) {
+            let mut aligned = self.pool.take(result.len());
+            (self.operator)(&mut aligned, left, right);
+            result.copy_from_slice(&aligned);
+        } else {
             (self.operator)(result, left, right);
         }
     }

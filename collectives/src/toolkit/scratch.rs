@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 const KEPT: usize = 8 << 20;
 
 /// Aligned for any C type.
-type Word = u128;
+pub(super) type Word = u128;
 
 /// A rank's idle buffers, the most recently used last. Their sizes are powers of two.
 #[derive(Default)]

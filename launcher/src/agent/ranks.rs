@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use superstep_runtime::internal::control::{Exit, Switchboard};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::pipes::Pipes;
@@ -36,7 +36,10 @@ struct Ranks<'a> {
     running: HashMap<Pid, usize>,
     /// Output sent, and not yet written by the launcher.
     debt: usize,
-    input: Option<UnboundedSender<Bytes>>,
+    /// Pieces of stdin, which may come before rank 0 has been started.
+    input: UnboundedSender<Bytes>,
+    /// Rank 0's end of them, until then.
+    stdin: Option<OwnedFd>,
 }
 
 /// Runs the ranks until the launcher says stop.
@@ -57,7 +60,9 @@ pub(super) async fn run(
     let switchboard =
         Switchboard::open(start.secret.clone(), start.size, &start.ranks, start.network.clone())?;
     let (pipes, running) = (Pipes::new(here)?, HashMap::new());
-    let mut ranks = Ranks { start, launcher, switchboard, pipes, running, debt: 0, input: None };
+    let (input, pieces) = unbounded_channel();
+    let stdin = start.has_input.then(|| feed(pieces, launcher)).transpose()?;
+    let mut ranks = Ranks { start, launcher, switchboard, pipes, running, debt: 0, input, stdin };
 
     let anywhere = Affinity::current().ok();
     let cores = anywhere.as_ref().filter(|_| start.bind_to_cores).map(Affinity::cores);
@@ -94,38 +99,18 @@ impl Ranks<'_> {
         command.envs(self.switchboard.environment(rank));
         command.stdout(self.pipes.open(rank, Stream::Out)?);
         command.stderr(self.pipes.open(rank, Stream::Err)?);
-        command.stdin(match rank == 0 && self.start.has_input {
-            true => self.open_input()?.into(),
-            false => Stdio::null(),
-        });
+        command.stdin(self.stdin.take_if(|_| rank == 0).map_or_else(Stdio::null, Stdio::from));
         let child = command.spawn().map_err(|error| unstartable(program, &error))?;
         self.switchboard.watch(rank, child.id());
         self.running.insert(Pid::from_child(&child), rank);
         Ok(())
     }
 
-    fn open_input(&mut self) -> io::Result<OwnedFd> {
-        let (mut writer, reader) = pipe::pipe()?;
-        let (input, mut pieces) = unbounded_channel::<Bytes>();
-        let reports = self.launcher.reports.downgrade();
-        tokio::spawn(async move {
-            while let Some(piece) = pieces.recv().await
-                && !piece.is_empty()
-                && writer.write_all(&piece).await.is_ok()
-                && let Some(reports) = reports.upgrade()
-            {
-                let _ = reports.send(FromAgent::InputTaken);
-            }
-        });
-        self.input = Some(input);
-        reader.into_blocking_fd()
-    }
-
     fn obey(&mut self, order: ToAgent) {
         match order {
             ToAgent::Control(to, down) => self.switchboard.send(to, &down),
             ToAgent::Credit(amount) => self.debt = self.debt.saturating_sub(amount),
-            ToAgent::Input(piece) => drop(self.input.as_ref().map(|input| input.send(piece))),
+            ToAgent::Input(piece) => drop(self.input.send(piece)),
             ToAgent::Signal(forwarded) => self.signal(forwarded.signal()),
             ToAgent::Suspend => self.signal(Signal::STOP),
             ToAgent::Resume => self.signal(Signal::CONT),
@@ -173,6 +158,22 @@ impl Ranks<'_> {
         }
         Ok(())
     }
+}
+
+/// Writes `pieces` to a pipe, and returns its other end.
+fn feed(mut pieces: UnboundedReceiver<Bytes>, launcher: &Launcher) -> io::Result<OwnedFd> {
+    let (mut writer, reader) = pipe::pipe()?;
+    let reports = launcher.reports.downgrade();
+    tokio::spawn(async move {
+        while let Some(piece) = pieces.recv().await
+            && !piece.is_empty()
+            && writer.write_all(&piece).await.is_ok()
+            && let Some(reports) = reports.upgrade()
+        {
+            let _ = reports.send(FromAgent::InputTaken);
+        }
+    });
+    reader.into_blocking_fd()
 }
 
 fn unstartable(program: &Path, error: &io::Error) -> io::Error {

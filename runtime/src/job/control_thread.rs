@@ -174,8 +174,9 @@ impl Control<'_> {
         }))
     }
 
+    /// This rank cannot be started.
     fn fail(&self, error: Error) {
-        self.membership.send(News::Failed { error, status: 1 });
+        self.membership.send(News::Failed { error, status: 125 });
     }
 
     /// Starts to listen, and asks to join.
