@@ -18,8 +18,9 @@ impl Digest {
 
     #[must_use]
     pub(crate) fn text(self, text: &str) -> Digest {
-        let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        text.as_bytes().chunks(8).map(word).fold(self.number(text.len() as u64), Digest::number)
+        let (words, rest) = text.as_bytes().as_chunks();
+        let last = rest.iter().fold(text.len() as u64, |word, &byte| word << 8 | u64::from(byte));
+        words.iter().copied().map(u64::from_le_bytes).fold(self.number(last), Digest::number)
     }
 
     pub(crate) fn value(self) -> u64 {

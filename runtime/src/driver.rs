@@ -40,7 +40,7 @@ pub(crate) struct Reactor {
     pub(crate) poller: Arc<Poller>,
     pub(crate) progress: Progress,
     /// More ranks than cores: a spinning rank keeps out the one that it waits for.
-    is_crowded: bool,
+    pub(crate) is_crowded: bool,
     sleepers: AtomicUsize,
     /// Moves on whenever the program's thread serves the links.
     pub(crate) foreground_passes: AtomicU64,
@@ -173,7 +173,7 @@ impl<'a> Driver<'a> {
     ) -> Pause<F::Output> {
         self.signal.is_asleep.store(false, SeqCst);
         let mut entered = None;
-        let (mut quiet_since, mut passes) = (None, 0u32);
+        let (mut quiet_since, mut passes, mut patience) = (None, 0u32, SPIN);
         loop {
             if self.signal.is_woken.load(Relaxed) && self.signal.is_woken.swap(false, SeqCst) {
                 if let Poll::Ready(output) =
@@ -184,8 +184,11 @@ impl<'a> Driver<'a> {
                 quiet_since = None;
             }
             let now = Instant::now();
+            if quiet_since.is_none() {
+                patience = self.patience();
+            }
             let quiet = now - *quiet_since.get_or_insert(now);
-            let is_spinning = quiet < SPIN && may_spin();
+            let is_spinning = quiet < patience && may_spin();
             passes = passes.wrapping_add(1);
             let effort = match (is_spinning, passes % GLANCES) {
                 (false, _) => Effort::Thorough,
@@ -205,6 +208,17 @@ impl<'a> Driver<'a> {
             } else if self.reactor.is_crowded || quiet > SPIN_WITHOUT_YIELDING {
                 std::thread::yield_now();
             }
+        }
+    }
+
+    /// How long to spin. Tokio is kept from its timers, and from a future that has yielded to it,
+    /// for all that time.
+    fn patience(&self) -> Duration {
+        // The driver has two references, and each operation at most one.
+        match (self.rank.engine().operations.len(), Arc::strong_count(&self.signal) - 2) {
+            (0, _) => Duration::ZERO,
+            (operations, wakers) if wakers > operations => SPIN_WITHOUT_YIELDING,
+            _ => SPIN,
         }
     }
 

@@ -47,10 +47,10 @@ pub trait CommInternals {
     fn job_rank(&self, team_rank: usize) -> usize;
 
     /// The team's one value of type `T`. A call, and a part of a team, share their team's.
-    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T>;
+    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T>;
 
     /// The rank's one value of type `T`.
-    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T>;
+    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T>;
 
     /// Hands `data` to whoever launched the job.
     fn emit(&self, topic: &str, data: Vec<u8>);
@@ -74,11 +74,11 @@ impl CommInternals for Comm {
         Comm::job_rank(self, team_rank)
     }
 
-    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
+    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
         self.team.state.get_or_init(init)
     }
 
-    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
+    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
         self.team.rank.state.get_or_init(init)
     }
 

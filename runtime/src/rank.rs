@@ -79,6 +79,7 @@ impl Rank {
         reactor: Option<Reactor>,
     ) -> Arc<Rank> {
         let mut engine = Engine::new(number, roster.size(), links);
+        engine.is_crowded = reactor.as_ref().is_some_and(|reactor| reactor.is_crowded);
         match Pacing::default().with_settings(&roster.settings) {
             Ok(pacing) => engine.set_pacing(pacing),
             Err(cause) => engine.fail(Error::Invalid(Report::new(cause))),
@@ -108,6 +109,7 @@ impl Rank {
         Comm::world(self)
     }
 
+    #[inline]
     pub(crate) fn engine(&self) -> LockedEngine<'_> {
         LockedEngine { rank: self, guard: Some(lock(&self.engine)) }
     }
@@ -272,10 +274,23 @@ impl DerefMut for LockedEngine<'_> {
 }
 
 impl Drop for LockedEngine<'_> {
+    #[inline]
     fn drop(&mut self) {
+        if !self.is_settled() {
+            self.release();
+        }
+    }
+}
+
+impl LockedEngine<'_> {
+    #[inline(never)]
+    fn release(&mut self) {
         let aftermath = self.settle();
         self.guard = None;
-        aftermath.faults.into_iter().for_each(|fault| self.rank.act_on(fault));
-        aftermath.first_waker.into_iter().chain(aftermath.other_wakers).for_each(Waker::wake);
+        if !aftermath.faults.is_empty() {
+            aftermath.faults.into_iter().for_each(|fault| self.rank.act_on(fault));
+        }
+        aftermath.first_waker.into_iter().for_each(Waker::wake);
+        aftermath.other_wakers.into_iter().for_each(Waker::wake);
     }
 }

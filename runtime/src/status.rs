@@ -105,7 +105,7 @@ impl Rank {
         let is_background = |operation: &Operation| {
             operation.waker.as_ref().is_some_and(|waker| tasks.contains(&waker.data().addr()))
         };
-        operations.sort_by_key(|operation| (is_background(operation), operation.since));
+        operations.sort_by_key(|operation| (is_background(operation), operation.purpose.since));
         let wait = |operation: &Operation| Wait::of(operation, now, is_background(operation));
         let last_call = engine.ledger.recent().next().map(|call| call.outermost());
         let is_ended_sync =
@@ -128,7 +128,7 @@ impl Rank {
 
     pub(crate) fn vitals(&self) -> Vitals {
         let (engine, now) = (self.engine(), self.clock.now());
-        let oldest = engine.operations.iter().map(|(_, operation)| operation.since).min();
+        let oldest = engine.operations.iter().map(|(_, operation)| operation.purpose.since).min();
         Vitals {
             bytes: engine.traffic().map(|link| link.written + link.received).sum(),
             passes: engine.passes,
@@ -166,7 +166,7 @@ impl Wait {
             site: site.map(ToString::to_string),
             superstep,
             call: purpose.call.as_deref().map(CallStatus::of),
-            waited: now.saturating_sub(operation.since),
+            waited: now.saturating_sub(operation.purpose.since),
             is_background,
         }
     }

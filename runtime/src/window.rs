@@ -1,7 +1,7 @@
 //! Running several transfers at once.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 
 use crate::Result;
@@ -16,29 +16,48 @@ where
     I: IntoIterator<IntoIter: Send, Item: Future<Output = Result<()>> + Send>,
 {
     let mut waiting = futures.into_iter().fuse();
-    let mut running: Vec<Pin<Box<I::Item>>> = Vec::new();
-    // The allocation of a future that has ended, which the next one takes over.
-    let mut spare: Option<Pin<Box<I::Item>>> = None;
-    poll_fn(move |cx| {
-        let mut index = 0;
-        loop {
-            if index == running.len() {
-                let Some(next) = (index < window.max(1)).then(|| waiting.next()).flatten() else {
-                    break;
-                };
-                running.push(match spare.take() {
-                    Some(mut slot) => {
-                        slot.set(next);
-                        slot
+    async move {
+        // While only one runs at a time, as is usual for short messages, nothing is allocated.
+        let mut oldest = pin!(None::<I::Item>);
+        let mut others: Vec<Pin<Box<I::Item>>> = Vec::new();
+        // The allocation of a future that has ended, which the next one takes over.
+        let mut spare: Option<Pin<Box<I::Item>>> = None;
+        let run = poll_fn(|cx| {
+            let mut index = 0;
+            loop {
+                if oldest.is_none() && others.is_empty() {
+                    oldest.set(waiting.next());
+                    if oldest.is_none() {
+                        return Poll::Ready(Ok(()));
                     }
-                    None => Box::pin(next),
-                });
+                }
+                if let Some(future) = oldest.as_mut().as_pin_mut()
+                    && future.poll(cx)?.is_ready()
+                {
+                    oldest.set(None);
+                    continue;
+                }
+                while oldest.is_some() || !others.is_empty() {
+                    if index == others.len() {
+                        let has_room = index + usize::from(oldest.is_some()) < window;
+                        let Some(next) = has_room.then(|| waiting.next()).flatten() else {
+                            return Poll::Pending;
+                        };
+                        others.push(match spare.take() {
+                            Some(mut slot) => {
+                                slot.set(next);
+                                slot
+                            }
+                            None => Box::pin(next),
+                        });
+                    }
+                    match others[index].as_mut().poll(cx)? {
+                        Poll::Ready(()) => spare = Some(others.remove(index)),
+                        Poll::Pending => index += 1,
+                    }
+                }
             }
-            match running[index].as_mut().poll(cx)? {
-                Poll::Ready(()) => spare = Some(running.remove(index)),
-                Poll::Pending => index += 1,
-            }
-        }
-        if running.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
-    })
+        });
+        run.await
+    }
 }

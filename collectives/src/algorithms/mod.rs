@@ -19,7 +19,7 @@ pub(crate) mod scatter;
 mod prelude {
     pub(crate) use superstep_runtime::{Bsp, Result, join_window};
 
-    pub(crate) use crate::model::{Cost, Link, Model, Order};
+    pub(crate) use crate::model::{Cost, Link, Model, Operation, Order};
     pub(crate) use crate::table::{Cuts, Entry, entry};
     pub(crate) use crate::toolkit::*;
 }

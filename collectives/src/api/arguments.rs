@@ -189,7 +189,7 @@ impl<'a> Arguments<'a> {
             Some(cause) => Err(call.invalid(cause)),
             None => Ok(choose(&call, &case, forced)),
         };
-        Begun { call, choosing, plan: Plan { shared, case, root, starts } }
+        Begun { call, choosing, plan: Plan { case, root, starts } }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Collectives on encoded values, whose lengths only their senders know.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superstep_runtime::{Call, Comm, Result, Signature, join_window};
@@ -30,7 +28,6 @@ pub(super) type Merge<'a> = &'a (dyn Fn(&[u8], &[u8]) -> Result<Blob> + Sync);
 /// One call of a value form.
 pub(super) struct Blobs {
     call: Call,
-    shared: Arc<Shared>,
     heritage: Heritage,
     root: usize,
     sequential: bool,
@@ -53,7 +50,6 @@ impl Blobs {
         };
         Blobs {
             call: caller.comm.begin(signature),
-            shared,
             heritage: Heritage::of(caller.comm),
             root: root.unwrap_or(0),
             sequential,
@@ -109,7 +105,7 @@ impl Blobs {
         Ok((
             comm,
             Tree::in_order(
-                self.shared.layout.in_order(),
+                Shared::of(&self.call).layout.in_order(),
                 Shape::Knomial(DEGREE),
                 comm.rank(),
                 self.root,

@@ -22,7 +22,7 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn of(comm: &Comm) -> Arc<Shared> {
+    pub fn of(comm: &Comm) -> &Shared {
         comm.team_state(|| {
             let setting = comm.roster().settings.get(REPRODUCIBLE).map_or("", |value| value.trim());
             let reproducible = match &*setting.to_ascii_lowercase() {
@@ -30,7 +30,11 @@ impl Shared {
                 "no" | "n" | "false" | "off" | "0" | "" => Ok(false),
                 _ => Err(format!("{REPRODUCIBLE} must be yes or no, not {setting:?}")),
             };
-            Shared { layout: Layout::of(comm), pool: comm.rank_state(Pool::default), reproducible }
+            Shared {
+                layout: Layout::of(comm),
+                pool: comm.rank_state(Pool::default).clone(),
+                reproducible,
+            }
         })
     }
 }
@@ -78,7 +82,6 @@ impl Begun {
 
 /// All that an algorithm's context is made of, besides the choice and the operator.
 pub(super) struct Plan {
-    pub shared: Arc<Shared>,
     pub case: Case,
     pub root: usize,
     pub starts: [Vec<usize>; 2],
@@ -92,7 +95,7 @@ impl Plan {
         mut data: Buffers<'_>,
         operator: &dyn Combine,
     ) -> Result<()> {
-        let Plan { shared, case, root, starts } = self;
+        let (Plan { case, root, starts }, shared) = (self, Shared::of(comm));
         if case.operation == Operation::Reduce && comm.rank() != *root {
             data = Buffers::new(data.input.unwrap_or(data.output), &mut []);
         }

@@ -2,7 +2,7 @@
 
 use superstep_runtime::{Comm, Result, Signature};
 
-use super::running::{Plan, Shared, apart, in_place};
+use super::running::{Plan, apart, in_place};
 use crate::Sum;
 use crate::model::{Case, Operation};
 use crate::table::Choice;
@@ -43,7 +43,7 @@ impl Trial {
         let case = self.case;
         let signature = Signature::new(case.operation.name()).elements::<u8>(case.bytes);
         let call = comm.begin(signature.detail(choice.degree as u64).detail(choice.chunk as u64));
-        let plan = Plan { shared: Shared::of(comm), case, root: 0, starts: Default::default() };
+        let plan = Plan { case, root: 0, starts: Default::default() };
         let operator: &dyn Combine = match case.element % 8 {
             0 => &Elementwise::<u64, _>::new(Sum),
             _ => &Elementwise::<u8, _>::new(Sum),

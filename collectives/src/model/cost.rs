@@ -11,6 +11,13 @@ use crate::toolkit::{Shape, window};
 /// The bytes that a message takes on the wire besides its payload.
 const FRAMING: f64 = 64.0;
 
+/// The most that the kernel passes on in one piece.
+const SEGMENT: f64 = 65536.0;
+
+/// The longest operands that stay in a core's cache, and how much more each further byte costs.
+const CACHED: f64 = 262_144.0;
+const UNCACHED: f64 = 2.0;
+
 /// On shared cores, the part of the smaller of path and total work that the larger does not hide.
 const UNHIDDEN: f64 = 0.25;
 
@@ -116,7 +123,9 @@ impl Link {
 
     /// From the start of a send to the end of its receive.
     pub fn hop(&self, bytes: f64) -> f64 {
-        self.latency + self.wire(bytes).max(self.copy * bytes)
+        // Past the first segment, the sender and the receiver copy at the same time.
+        let copies = self.copy * (bytes + bytes.min(SEGMENT)) / 2.0;
+        self.latency + self.wire(bytes).max(copies)
     }
 
     /// Until one rank's `count` messages, to or from others, have all arrived.
@@ -126,12 +135,12 @@ impl Link {
 
     /// A round in which every rank sends and receives `count` messages.
     pub fn round(&self, count: f64, bytes: f64) -> f64 {
-        (count - 1.0) * self.relay(bytes) + self.hop(bytes)
+        (count - 1.0) * self.relay(bytes) + self.latency + self.wire(bytes).max(self.copy * bytes)
     }
 
     /// Every rank makes `count` swaps, `window` at a time.
     pub fn swaps(&self, count: f64, window: f64, bytes: f64) -> f64 {
-        let waiting = (count / window).ceil() * self.hop(bytes);
+        let waiting = (count / window).ceil() * self.round(1.0, bytes);
         if count > 0.0 { self.round(count, bytes).max(waiting) } else { 0.0 }
     }
 }
@@ -177,13 +186,18 @@ impl Model<'_> {
 
     /// The time to combine or copy `bytes`.
     pub fn touch(&self, bytes: f64) -> f64 {
-        self.machine.combine * bytes
+        self.machine.combine * (bytes + UNCACHED * (bytes - CACHED).max(0.0))
+    }
+
+    /// How long the receiver of a message waits for a core, while those that share it take turns.
+    fn queueing(&self) -> f64 {
+        self.machine.overhead * (self.layout.ranks_per_core() - 1.0).max(0.0) / 2.0
     }
 
     /// Between ranks of one host.
     pub fn within(&self) -> Link {
         let Machine { overhead, copy, .. } = *self.machine;
-        Link { latency: overhead, byte: 0.0, overhead, copy }
+        Link { latency: overhead + self.queueing(), byte: 0.0, overhead, copy }
     }
 
     /// Between hosts, each of whose links carries the messages of `sharers` ranks.
@@ -191,7 +205,7 @@ impl Model<'_> {
         match self.layout.hosts() {
             1 => self.within(),
             _ => Link {
-                latency: self.machine.alpha,
+                latency: self.machine.alpha + self.queueing(),
                 byte: self.machine.beta * sharers,
                 ..self.within()
             },
@@ -342,7 +356,8 @@ impl Model<'_> {
             let blocks = skip.len() as f64;
             // Blocks that wrap around the vector's end take a second message.
             let messages = p + blocks - 1.0;
-            Cost::path(link.hop(blocks * block)).sending(messages, p * blocks * block / messages)
+            Cost::path(link.round(1.0, blocks * block))
+                .sending(messages, p * blocks * block / messages)
         });
         rounds.sum()
     }

@@ -22,6 +22,7 @@ impl Layout {
             let members: Vec<_> = (0..comm.size()).map(|rank| comm.job_rank(rank)).collect();
             Layout::new(comm.roster(), &members)
         })
+        .clone()
     }
 
     /// The layout of the team that has these ranks of a job.

@@ -49,6 +49,17 @@ impl<'a> Buffers<'a> {
         Buffers { input: self.input.take(), output: self.output }
     }
 
+    /// The value, with `room` to go on in, so that the output is free for something else.
+    pub fn set_aside<'b>(&self, room: &'b mut [u8]) -> Buffers<'b>
+    where
+        'a: 'b,
+    {
+        if self.input.is_none() {
+            room.copy_from_slice(self.output);
+        }
+        Buffers { input: self.input, output: room }
+    }
+
     /// Pieces of `size` bytes, each with a tag of its own. Empty buffers are one piece.
     pub fn pieces(mut self, size: usize) -> impl Iterator<Item = (u32, Buffers<'a>)> + Send {
         let count = self.len().div_ceil(size).max(1);

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use superstep_runtime::Result;
 
-use super::{Blocks, Context, all};
+use super::{Blocks, Context, all, both};
 
 /// The blocks that each round of a reduce-scatter sends away: from ⌈p/2⌉..p down to 1..2.
 pub(crate) fn skips(p: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + Send {
@@ -25,11 +25,11 @@ pub(crate) async fn reduce_scatter(
         let (sent, kept) = (wrapped(cx, blocks, skip.clone()), wrapped(cx, blocks, 0..skip.len()));
         let mut inbox = [cx.pool.take(kept.0[0].len()), cx.pool.take(kept.0[1].len())];
         let (to, from, outgoing) = (cx.ahead(skip.start), cx.behind(skip.start), &*vector);
-        tokio::try_join!(
-            biased;
-            all(inbox.iter_mut().take(kept.1).map(|room| cx.comm.recv_into(from, 0, room))),
+        both(
             all(sent.0.into_iter().take(sent.1).map(|range| cx.comm.send(to, 0, &outgoing[range]))),
-        )?;
+            all(inbox.iter_mut().take(kept.1).map(|room| cx.comm.recv_into(from, 0, room))),
+        )
+        .await?;
         for (range, value) in kept.0.into_iter().zip(&inbox) {
             cx.operator.append(&mut vector[range], value);
         }
@@ -50,11 +50,17 @@ pub(crate) async fn allgather(
             .get_disjoint_mut([known, more_known, new, more_new])
             .expect("blocks do not overlap");
         let (to, from) = (cx.behind(skip.start), cx.ahead(skip.start));
-        tokio::try_join!(
-            biased;
-            all([new, more_new].into_iter().take(receives).map(|room| cx.comm.recv_into(from, 0, room))),
-            all([known, more_known].into_iter().take(sends).map(|bytes| cx.comm.send(to, 0, bytes))),
-        )?;
+        both(
+            all([known, more_known]
+                .into_iter()
+                .take(sends)
+                .map(|bytes| cx.comm.send(to, 0, bytes))),
+            all([new, more_new]
+                .into_iter()
+                .take(receives)
+                .map(|room| cx.comm.recv_into(from, 0, room))),
+        )
+        .await?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What an algorithm is given besides its buffers, and its ways to do several things at once.
 
+use futures_util::TryFutureExt;
+use futures_util::future::try_join;
 use superstep_runtime::{Comm, Result, join_window};
 
 use super::{Blocks, Combine, Pool};
@@ -52,15 +54,13 @@ impl Context<'_> {
     }
 
     /// Sends to one rank while receiving from another.
-    pub async fn swap(
-        &self,
+    pub fn swap<'b>(
+        &'b self,
         tag: u32,
-        (to, outgoing): (usize, &[u8]),
-        (from, incoming): (usize, &mut [u8]),
-    ) -> Result<()> {
-        let (receive, send) =
-            (self.comm.recv_into(from, tag, incoming), self.comm.send(to, tag, outgoing));
-        tokio::try_join!(biased; receive, send).map(drop)
+        (to, outgoing): (usize, &'b [u8]),
+        (from, incoming): (usize, &'b mut [u8]),
+    ) -> impl Future<Output = Result<()>> + Send {
+        both(self.comm.send(to, tag, outgoing), self.comm.recv_into(from, tag, incoming))
     }
 
     /// Swaps with every other rank, `degree − 1` at a time, and each rank in a different order.
@@ -77,6 +77,14 @@ impl Context<'_> {
         });
         join_window(self.degree - 1, swaps)
     }
+}
+
+/// Runs sends beside receives. The sends begin first, since other ranks wait for them.
+pub(crate) fn both(
+    sends: impl Future<Output = Result<()>>,
+    receives: impl Future<Output = Result<()>>,
+) -> impl Future<Output = Result<()>> {
+    try_join(sends, receives).map_ok(drop)
 }
 
 /// Runs all of `futures` at once.

@@ -13,6 +13,6 @@ pub(crate) use buffers::Buffers;
 pub(crate) use circulant::skips;
 pub use combine::WholeOperator;
 pub(crate) use combine::{Combine, Elementwise, NoOperator, Whole};
-pub(crate) use context::{Context, WINDOW, all, powers, window};
+pub(crate) use context::{Context, WINDOW, all, both, powers, window};
 pub(crate) use scratch::{Pool, Scratch};
 pub(crate) use tree::{Shape, Tree};

@@ -32,7 +32,7 @@ impl Context {
         Ok(Context {
             site: Site::new(roster, &settings, &layout),
             explained: (settings.explain && comm.rank() == 0)
-                .then(|| comm.rank_state(Mutex::default)),
+                .then(|| comm.rank_state(Mutex::default).clone()),
             simulated: roster.simulated,
             settings,
             layout,

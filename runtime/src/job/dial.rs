@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -36,7 +36,9 @@ pub(super) async fn attempt(
     peer: usize,
     address: SocketAddr,
 ) -> Result<Reached, Refusal> {
-    let connected = timeout(CONNECT, TcpStream::connect(address)).await;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    crate::linux::suit_to_address((&socket).into(), address);
+    let connected = timeout(CONNECT, socket.connect(address)).await;
     let mut stream = connected.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into()))?;
     stream.set_nodelay(true)?;
     let proof = identity.call(&mut stream, peer).await?;

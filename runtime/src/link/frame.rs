@@ -72,7 +72,8 @@ impl Header {
         bytes
     }
 
-    fn decode(bytes: &[u8; HEADER]) -> Result<Header, Malformed> {
+    #[inline]
+    pub(crate) fn decode(bytes: &[u8; HEADER]) -> Result<Header, Malformed> {
         use Kind::*;
         let kinds = [Eager, Announce, Data, Grant, Charge, Cancel, Credit, Describe, Goodbye];
         let kind =
@@ -152,6 +153,10 @@ impl Decoder {
         let header = Header::decode(&self.header)?;
         self.payload_left = header.payload as usize;
         Ok(Some(Piece::Header(header)))
+    }
+
+    pub(crate) fn is_between_frames(&self) -> bool {
+        self.filled == 0 && self.payload_left == 0
     }
 
     /// The bytes of the current frame that have yet to be read.

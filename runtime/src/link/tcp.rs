@@ -1,6 +1,6 @@
 //! Links over TCP. The job layer opens and authenticates the connections, and hands them over.
 
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -114,7 +114,7 @@ impl Links for TcpLinks {
 
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         match (&mut self.connections[peer], into) {
-            (Connection::Open(stream), [only]) => stream.read(only),
+            (Connection::Open(stream), [only]) => crate::linux::receive(stream, only),
             (Connection::Open(stream), into) => stream.read_vectored(into),
             (Connection::Closed(kind), _) => Err((*kind).into()),
             _ => Err(ErrorKind::WouldBlock.into()),
@@ -162,14 +162,14 @@ impl Links for TcpLinks {
 
 /// Writes without blocking, and asks for an event if the socket takes fewer than `length` bytes.
 fn write_or_watch(
-    mut stream: &TcpStream,
+    stream: &TcpStream,
     peer: usize,
     bytes: &[IoSlice<'_>],
     length: usize,
     poller: &Poller,
 ) -> io::Result<usize> {
     let result = match bytes {
-        [only] => stream.write(only),
+        [only] => crate::linux::send(stream, only),
         _ => crate::linux::send_vectored(stream, bytes),
     };
     let written = match result {

@@ -158,6 +158,7 @@ impl Comm {
         }
     }
 
+    #[inline]
     pub(crate) fn job_rank(&self, rank: usize) -> usize {
         self.members.as_ref().map_or(rank, |members| members.job_ranks[rank])
     }
@@ -166,6 +167,7 @@ impl Comm {
         self.members.as_ref().map_or(Some(job_rank), |members| members.team_rank(job_rank))
     }
 
+    #[inline]
     pub(crate) fn channel(&self) -> Channel {
         self.call.as_ref().map_or(Channel { team: self.team.id, call: 0 }, |call| call.channel)
     }
@@ -194,20 +196,25 @@ impl Comm {
         format!("there is no rank {rank}: the ranks are 0 to {}", self.size - 1)
     }
 
+    #[inline]
     pub(crate) fn check_poison(
         &self,
         operation: &str,
         site: &'static Location<'static>,
     ) -> Result<()> {
-        let Some(why) = self.team.poison.get() else { return Ok(()) };
+        self.team.poison.get().map_or(Ok(()), |why| Err(self.poisoned(operation, site, why)))
+    }
+
+    #[cold]
+    fn poisoned(&self, operation: &str, site: &'static Location<'static>, why: &str) -> Error {
         let failure = self.team.rank.engine().failure.clone();
-        Err(failure.unwrap_or_else(|| {
+        failure.unwrap_or_else(|| {
             Error::Poisoned(self.report(
                 operation,
                 site,
                 format_args!("the team is poisoned, since {why}"),
             ))
-        }))
+        })
     }
 }
 

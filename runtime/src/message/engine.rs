@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use slab::Slab;
 
@@ -12,6 +11,7 @@ use super::ledger::{CallRecord, Description, Ledger};
 use super::matching::Matcher;
 use super::operation::{Operation, Purpose, State};
 use super::peer::{Peer, credit_window};
+use super::shortcut::SHORTCUTS;
 use crate::link::frame::{Header, Kind, Malformed};
 use crate::link::wires::Wires;
 use crate::seam::{Event, Links};
@@ -69,7 +69,12 @@ pub(crate) struct Engine {
     events: Vec<Event>,
     /// The peers with control frames to write before the lock is released.
     unflushed: Vec<usize>,
-    last_awaited: Option<usize>,
+    /// The operation that last had to wait, and the peer from which it waits to hear.
+    last_awaited: Option<(usize, usize)>,
+    /// Ranks share cores, so that a read in vain keeps another rank from its work.
+    pub(crate) is_crowded: bool,
+    /// How many more receives may take the shortcut before all links are served.
+    pub(super) shortcuts_left: u32,
     pub(super) aftermath: Aftermath,
     pub(crate) failure: Option<Error>,
     pub(crate) pacing: Pacing,
@@ -96,6 +101,8 @@ impl Engine {
             events: Vec::new(),
             unflushed: Vec::new(),
             last_awaited: None,
+            is_crowded: false,
+            shortcuts_left: 0,
             aftermath: Aftermath::default(),
             failure: None,
             pacing: Pacing::default(),
@@ -106,20 +113,25 @@ impl Engine {
         }
     }
 
+    #[inline(always)]
     pub(super) fn peer(&mut self, peer: usize) -> &mut Peer {
         self.peer_and_wires(peer).0
     }
 
+    #[inline(always)]
     pub(super) fn peer_and_wires(&mut self, peer: usize) -> (&mut Peer, &mut Wires) {
-        let fresh = || {
-            let mut fresh = Box::new(Peer { credit: self.window, ..Peer::default() });
-            if self.closing {
-                fresh.outbox.queue(Header::new(Kind::Goodbye, 0), &[]);
-                self.unflushed.push(peer);
-            }
-            fresh
-        };
-        (self.peers[peer].get_or_insert_with(fresh), &mut self.wires)
+        if self.peers[peer].is_none() {
+            self.meet(peer);
+        }
+        (self.peers[peer].as_mut().expect("it has been met"), &mut self.wires)
+    }
+
+    #[cold]
+    fn meet(&mut self, peer: usize) {
+        self.peers[peer] = Some(Box::new(Peer { credit: self.window, ..Peer::default() }));
+        if self.closing {
+            self.send_control(peer, Header::new(Kind::Goodbye, 0));
+        }
     }
 
     fn known_peers(&self) -> impl Iterator<Item = (usize, &Peer)> {
@@ -154,10 +166,13 @@ impl Engine {
     pub(crate) fn pass(&mut self, effort: Effort) -> bool {
         if effort == Effort::Glance
             && self.operations.len() == 1
-            && let Some(peer) = self.last_awaited
+            && (self.is_crowded || self.shortcuts_left > 0)
+            && let Some((operation, peer)) = self.last_awaited
+            && self.operations.contains(operation)
         {
-            return self.read_link(peer, effort);
+            return (!self.is_crowded && self.invite(operation)) || self.read_link(peer, effort);
         }
+        self.shortcuts_left = if self.is_crowded { 0 } else { SHORTCUTS };
         self.passes += 1;
         let mut events = std::mem::take(&mut self.events);
         self.wires.links.events(&mut events);
@@ -173,6 +188,15 @@ impl Engine {
         }
         self.events = events;
         moved
+    }
+
+    /// Whether [`settle`](Engine::settle) has nothing to do.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.unflushed.is_empty()
+            && !self.wires.has_own_bytes()
+            && self.aftermath.first_waker.is_none()
+            && self.aftermath.faults.is_empty()
     }
 
     /// Writes the control frames queued under this hold of the lock, and reads what this rank has
@@ -199,16 +223,11 @@ impl Engine {
         }
     }
 
-    pub(super) fn add_operation(
-        &mut self,
-        purpose: Purpose,
-        state: State,
-        since: Duration,
-    ) -> usize {
+    pub(super) fn add_operation(&mut self, purpose: Purpose, state: State) -> usize {
         if let Some(peer) = purpose.pattern.source {
             self.peer_waiters(peer, 1);
         }
-        self.operations.insert(Operation { purpose, since, waker: None, state })
+        self.operations.insert(Operation { purpose, waker: None, state })
     }
 
     pub(super) fn remove_operation(&mut self, operation: usize) -> Operation {
@@ -224,13 +243,14 @@ impl Engine {
         *waiters = waiters.wrapping_add_signed(change);
     }
 
-    pub(super) fn suspend<T>(&mut self, operation: usize, waker: &Waker) -> Poll<T> {
-        let operation = &mut self.operations[operation];
+    pub(super) fn suspend<T>(&mut self, key: usize, waker: &Waker) -> Poll<T> {
+        let operation = &mut self.operations[key];
         match &mut operation.waker {
             Some(old) => old.clone_from(waker),
             none => *none = Some(waker.clone()),
         }
-        self.last_awaited = operation.purpose.pattern.source.filter(|_| !operation.is_send());
+        let peer = operation.purpose.pattern.source.filter(|_| operation.state != State::Sending);
+        self.last_awaited = peer.map(|peer| (key, peer));
         Poll::Pending
     }
 
@@ -278,9 +298,11 @@ impl Engine {
 
     /// Records a call, and checks it against what other ranks have sent for it already.
     pub(crate) fn begin_call(&mut self, call: Arc<CallRecord>) {
-        let early = self.matcher.messages_in(call.channel);
-        let fault = early.filter_map(|(_, message)| self.messages[message].mismatch(&call)).next();
-        self.aftermath.faults.extend(fault);
+        if !self.messages.is_empty() {
+            let mut early = self.matcher.messages_in(call.channel);
+            let fault = early.find_map(|(_, message)| self.messages[message].mismatch(&call));
+            self.aftermath.faults.extend(fault);
+        }
         self.ledger.record(call);
     }
 

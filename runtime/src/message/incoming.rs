@@ -12,6 +12,8 @@ use crate::link::frame::{HEADER, Header, Kind, Malformed, Piece};
 
 /// The bytes of the one buffer from which a rank carves small frames.
 pub(super) const READ_BUFFER: usize = 16 << 10;
+/// Enough for the frames that come before a long payload.
+const HEADERS: usize = 512;
 /// From this length on, the rest of a frame is worth a read of its own, straight to its destination.
 const LONG_PAYLOAD: usize = 4 << 10;
 /// The most that a message's own word about its length reserves. Beyond, the buffer grows as bytes come.
@@ -110,13 +112,17 @@ impl Engine {
 
     pub(super) fn read_through_buffer(&mut self, peer: usize) -> bool {
         let mut buffer = std::mem::take(&mut self.read_buffer);
-        let read = self.read(peer, &mut [IoSliceMut::new(&mut buffer)]);
+        let room = if self.peer(peer).awaits_bulk { HEADERS } else { READ_BUFFER };
+        let read = self.read(peer, &mut [IoSliceMut::new(&mut buffer[..room])]);
+        // If that was not the long message, what follows may be many short ones.
+        self.peer(peer).awaits_bulk &= read < room;
         self.take_bytes(peer, &buffer[..read]);
         self.read_buffer = buffer;
         read > 0
     }
 
-    fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> usize {
+    #[inline]
+    pub(super) fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> usize {
         let read = self.wires.read(peer, into).unwrap_or_else(|cause| {
             self.end_link(peer, Fault::LinkLost { peer, cause });
             0

@@ -26,7 +26,7 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    fn exact(&self) -> Option<Address> {
+    pub(super) fn exact(&self) -> Option<Address> {
         Some(Address { channel: self.channel, source: self.source?, tag: self.tag? })
     }
 

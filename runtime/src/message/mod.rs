@@ -8,6 +8,7 @@
 pub(crate) mod call;
 pub(crate) mod comm;
 pub(crate) mod engine;
+mod futures;
 mod incoming;
 pub(crate) mod ledger;
 pub(crate) mod matching;
@@ -16,5 +17,6 @@ pub(crate) mod operation;
 mod peer;
 mod receiving;
 mod sending;
+mod shortcut;
 pub(crate) mod team;
 pub(crate) mod transfer;

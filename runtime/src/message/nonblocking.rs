@@ -119,7 +119,7 @@ impl Comm {
     ) -> impl Future<Output = Result<()>> + Send + use<'_, T> {
         let origin = Origin::here("post");
         async move {
-            self.purpose(origin, Some(to), Some(tag))?;
+            self.pattern(origin, Some(to), Some(tag))?;
             let (rank, price) =
                 (self.team.rank.clone(), data.capacity() * size_of::<T>() + 4 * MESSAGE_OVERHEAD);
             poll_fn(|cx| lock(&rank.backlog).poll_room(price, cx.waker())).await;

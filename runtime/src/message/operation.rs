@@ -9,7 +9,6 @@ use super::ledger::CallRecord;
 use super::matching::{Pattern, Stamp};
 
 /// Who asked for a transfer, and with whom.
-#[derive(Clone)]
 pub(crate) struct Purpose {
     pub(crate) name: &'static str,
     /// For a send, `source` is the destination.
@@ -18,11 +17,11 @@ pub(crate) struct Purpose {
     pub(crate) call: Option<Arc<CallRecord>>,
     pub(crate) site: Option<&'static Location<'static>>,
     pub(crate) superstep: u64,
+    pub(crate) since: Duration,
 }
 
 pub(crate) struct Operation {
     pub(crate) purpose: Purpose,
-    pub(crate) since: Duration,
     pub(crate) waker: Option<Waker>,
     pub(super) state: State,
 }
@@ -42,6 +41,7 @@ pub(super) enum State {
     Posted {
         stamp: Stamp,
         borrowed: bool,
+        invitation: Invitation,
     },
     /// `offered` says that the receive was woken to read from the link, and has not been polled since.
     Matched {
@@ -53,4 +53,12 @@ pub(super) enum State {
     Cancelled {
         source: usize,
     },
+}
+
+/// Whether a posted receive has been asked to spin on its link, which it does only once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Invitation {
+    None,
+    Open,
+    Spent,
 }

@@ -50,6 +50,8 @@ pub(super) struct Peer {
     pub(super) reading: Reading,
     /// Whether a read may find anything; false from a short read until the next event.
     pub(super) may_have_bytes: bool,
+    /// A long message is due, whose payload is better left out of the read that finds its header.
+    pub(super) awaits_bulk: bool,
     pub(super) bytes_read: u64,
     /// The messages that later frames may name, by id.
     pub(super) open_messages: BTreeMap<u32, usize>,

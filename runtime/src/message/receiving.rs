@@ -1,19 +1,23 @@
 //! The engine's side of a receive.
 
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use super::engine::Engine;
 use super::incoming::{Claim, Inbound};
 use super::matching::{Address, Pattern};
-use super::operation::{Purpose, State};
+use super::operation::{Invitation, Purpose, State};
 use super::peer::Reading;
+use super::shortcut::COPY_LIMIT;
 use crate::link::frame::{Header, Kind};
 
 /// How a receive ends.
 pub(super) enum Received {
     /// The bytes, unless they went into the caller's buffer.
-    Whole(Address, Vec<u8>),
+    Whole {
+        source: usize,
+        tag: u32,
+        bytes: Vec<u8>,
+    },
     WrongLength {
         source: usize,
         length: usize,
@@ -24,14 +28,12 @@ pub(super) enum Received {
 }
 
 impl Engine {
-    pub(super) fn start_receive(
-        &mut self,
-        purpose: Purpose,
-        borrowed: bool,
-        now: Duration,
-    ) -> usize {
+    pub(super) fn start_receive(&mut self, purpose: Purpose, borrowed: bool) -> usize {
         let (pattern, stamp) = (purpose.pattern, self.matcher.stamp());
-        let receive = self.add_operation(purpose, State::Posted { stamp, borrowed }, now);
+        let receive = self.add_operation(
+            purpose,
+            State::Posted { stamp, borrowed, invitation: Invitation::None },
+        );
         match self.matcher.find_message(pattern) {
             Some(message) => {
                 let inbound = &self.messages[message];
@@ -86,7 +88,7 @@ impl Engine {
     pub(super) fn poll_receive(
         &mut self,
         receive: usize,
-        into: Option<&mut [u8]>,
+        mut into: Option<&mut [u8]>,
         waker: &Waker,
     ) -> Poll<Received> {
         let message = match &mut self.operations[receive].state {
@@ -98,7 +100,19 @@ impl Engine {
                 self.remove_operation(receive);
                 return Poll::Ready(Received::Cancelled { source });
             }
-            _ => return self.suspend(receive, waker),
+            State::Posted { invitation: invitation @ Invitation::Open, .. } => {
+                *invitation = Invitation::Spent;
+                return match self.spin(receive, into.as_deref_mut()) {
+                    Some(received) => Poll::Ready(received),
+                    None => self.poll_receive(receive, into, waker),
+                };
+            }
+            _ => {
+                let awaited = self.operations[receive].purpose.pattern.source;
+                let is_long = into.is_some_and(|into| into.len() > COPY_LIMIT);
+                awaited.into_iter().for_each(|peer| self.peer(peer).awaits_bulk = is_long);
+                return self.suspend(receive, waker);
+            }
         };
         if let Some(into) = into {
             let inbound = &self.messages[message];
@@ -116,8 +130,8 @@ impl Engine {
             return self.suspend(receive, waker);
         }
         self.remove_operation(receive);
-        let inbound = self.retire(message);
-        Poll::Ready(Received::Whole(inbound.address, inbound.buffer))
+        let Inbound { address: Address { source, tag, .. }, buffer, .. } = self.retire(message);
+        Poll::Ready(Received::Whole { source, tag, bytes: buffer })
     }
 
     /// Moves into `into` what was buffered, then what the link has. False if the sender cancels.
@@ -125,6 +139,7 @@ impl Engine {
         let inbound = &mut self.messages[message];
         let (source, buffer) = (inbound.address.source, std::mem::take(&mut inbound.buffer));
         into[inbound.arrived - buffer.len()..inbound.arrived].copy_from_slice(&buffer);
+        self.peer(source).awaits_bulk = false;
         loop {
             let state = self.peer(source);
             let left = state.decoder.payload_left();

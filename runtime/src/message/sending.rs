@@ -4,10 +4,20 @@ use std::task::{Poll, Waker};
 
 use super::engine::{Engine, Fault};
 use super::ledger::CallRecord;
+use super::matching::Channel;
 use super::operation::{Purpose, State};
 use super::peer::{MESSAGE_OVERHEAD, Peer};
 use crate::link::frame::{DESCRIPTIONS, Header, Kind, MAX_DESCRIPTION};
-use crate::seam::Clock;
+
+/// A message that is to be sent.
+pub(super) struct Letter<'a> {
+    pub(super) peer: usize,
+    pub(super) channel: Channel,
+    pub(super) tag: u32,
+    pub(super) call: Option<&'a CallRecord>,
+    pub(super) bytes: &'a [u8],
+    pub(super) is_rendezvous: bool,
+}
 
 /// How far one send has come. Its future holds this, and lends the bytes for each poll.
 pub(super) struct Outgoing {
@@ -22,33 +32,32 @@ pub(super) struct Outgoing {
 
 impl Engine {
     /// Opens a message. Most are done with that; the others return what `poll_send` needs.
+    #[inline]
     pub(super) fn start_send(
         &mut self,
-        peer: usize,
-        purpose: Purpose,
-        bytes: &[u8],
-        rendezvous: bool,
-        clock: &dyn Clock,
+        letter: Letter<'_>,
+        purpose: impl FnOnce() -> Purpose,
     ) -> Option<Outgoing> {
+        let Letter { peer, channel, tag, call, bytes, is_rendezvous } = letter;
         let (window, price) = (self.window, bytes.len() + MESSAGE_OVERHEAD);
         let state = self.peer(peer);
         let id = state.next_id;
         state.next_id = id.wrapping_add(1);
-        let eager = !rendezvous && price <= state.credit;
+        let eager = !is_rendezvous && price <= state.credit;
         let opening = Header {
-            slot: purpose.call.as_deref().map_or(0, |call| state.describe(call)),
-            team: purpose.pattern.channel.team,
-            call: purpose.pattern.channel.call,
-            tag: purpose.pattern.tag.unwrap_or(0),
+            slot: call.map_or(0, |call| state.describe(call)),
+            team: channel.team,
+            call: channel.call,
+            tag,
             total: bytes.len() as u64,
             ..Header::new(if eager { Kind::Eager } else { Kind::Announce }, id)
         };
         if !eager {
             self.send_control(peer, opening);
-            let operation = self.add_operation(purpose, State::Announced, clock.now());
+            let operation = self.add_operation(purpose(), State::Announced);
             let state = self.peer(peer);
             state.announced.insert(id, operation);
-            if !rendezvous && price <= window {
+            if !is_rendezvous && price <= window {
                 state.short_of_credit.push_back((id, price));
             }
             return Some(Outgoing { peer, id, sent: 0, end: None, operation });
@@ -59,7 +68,7 @@ impl Engine {
         if sent == bytes.len() && self.departed(peer) == self.peer(peer).outbox.end() {
             return None;
         }
-        let operation = self.add_operation(purpose, State::Sending, clock.now());
+        let operation = self.add_operation(purpose(), State::Sending);
         let mut outgoing = Outgoing { peer, id, sent, end: None, operation };
         self.await_link(&mut outgoing, bytes.len());
         Some(outgoing)
@@ -76,8 +85,8 @@ impl Engine {
         // A waker that is still in place means that nothing has changed.
         if pending.state == State::Sending && pending.waker.is_none() && outgoing.end.is_none() {
             if outgoing.sent < bytes.len() {
-                outgoing.sent +=
-                    self.write(peer, Header::new(Kind::Data, id), &bytes[outgoing.sent..]);
+                let (header, rest) = (Header::new(Kind::Data, id), &bytes[outgoing.sent..]);
+                outgoing.sent += self.write(peer, header, rest);
             }
             self.await_link(outgoing, bytes.len());
         }
@@ -167,10 +176,10 @@ impl Engine {
     }
 
     fn wake_departed(&mut self, peer: usize) {
-        let departed = self.departed(peer);
-        while let Some((_, operation)) =
-            self.peer(peer).departing.pop_front_if(|&mut (end, _)| end <= departed)
+        while let Some(&(end, operation)) = self.peer(peer).departing.front()
+            && end <= self.departed(peer)
         {
+            self.peer(peer).departing.pop_front();
             self.wake(operation);
         }
         if self.closing {

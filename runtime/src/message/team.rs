@@ -1,6 +1,6 @@
 //! What the handles of one team share.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -95,24 +95,38 @@ impl Members {
     }
 }
 
-/// One value of each type, for what other crates keep beside a team or a rank.
+/// One value of each type, for what other crates keep beside a team or a rank. It is a list that
+/// only grows, so a lookup takes no lock.
 #[derive(Default)]
-pub(crate) struct TypedSlots(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+pub(crate) struct TypedSlots(OnceLock<Box<Slot>>);
+
+struct Slot {
+    kind: TypeId,
+    value: Box<dyn Any + Send + Sync>,
+    rest: TypedSlots,
+}
 
 impl TypedSlots {
-    pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
-        let find = |slots: &[Arc<dyn Any + Send + Sync>]| {
-            slots.iter().find(|slot| slot.is::<T>())?.clone().downcast().ok()
-        };
-        if let Some(found) = find(&lock(&self.0)) {
-            return found;
+    #[inline]
+    pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
+        self.get().unwrap_or_else(|| self.insert(Arc::new(init())))
+    }
+
+    #[inline]
+    fn get<T: Any>(&self) -> Option<&T> {
+        let mut slots = std::iter::successors(self.0.get(), |slot| slot.rest.0.get());
+        slots.find(|slot| slot.kind == TypeId::of::<T>())?.value.downcast_ref()
+    }
+
+    /// If another thread has been quicker, its value stays.
+    #[cold]
+    fn insert<T: Any + Send + Sync>(&self, value: T) -> &T {
+        let rest = TypedSlots::default();
+        let (mut fresh, mut slots) =
+            (Box::new(Slot { kind: TypeId::of::<T>(), value: Box::new(value), rest }), self);
+        while let Err(refused) = slots.0.set(fresh) {
+            (fresh, slots) = (refused, &slots.0.wait().rest);
         }
-        // Outside the lock, since `init` may ask for another slot.
-        let fresh = Arc::new(init());
-        let mut slots = lock(&self.0);
-        find(&slots).unwrap_or_else(|| {
-            slots.push(fresh.clone());
-            fresh
-        })
+        self.get().expect("it has been added")
     }
 }

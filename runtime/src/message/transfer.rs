@@ -1,26 +1,21 @@
-//! Sends and receives, as futures over the engine.
+//! Sends, receives and probes, as programs call them.
 
-use std::future::poll_fn;
 use std::panic::Location;
-use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll};
 
 use bytemuck::Pod;
+use futures_util::TryFutureExt;
 
 use super::comm::Comm;
-use super::engine::{Effort, Engine};
+use super::engine::Effort;
 use super::matching::{Address, Pattern};
-use super::operation::Purpose;
-use super::receiving::Received;
-use super::sending::Outgoing;
 use crate::{Error, Result};
 
 /// A message that has been received.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    source: usize,
-    tag: u32,
-    bytes: Vec<u8>,
+    pub(super) source: usize,
+    pub(super) tag: u32,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl Message {
@@ -136,7 +131,7 @@ impl Comm {
             Some(tag),
             Some(bytemuck::cast_slice_mut(buffer)),
         );
-        async move { received.await.map(drop) }
+        received.map_ok(drop)
     }
 
     /// Receives the next message from `from` with `tag`. `None` for either means any.
@@ -184,120 +179,25 @@ impl Comm {
         from: Option<usize>,
         tag: Option<u32>,
     ) -> Result<Option<Envelope>> {
-        let pattern = self.purpose(origin, from, tag)?.pattern;
+        let pattern = self.pattern(origin, from, tag)?;
         let found = {
             let engine = self.team.rank.engine();
             engine.failure.clone().map_or_else(|| Ok(engine.peek(pattern)), Err)?
         };
         let envelope = |(address, length): (Address, usize)| {
-            Ok(Envelope { source: self.sender(origin, address)?, tag: address.tag, length })
+            Ok(Envelope { source: self.sender(origin, address.source)?, tag: address.tag, length })
         };
         found.map(envelope).transpose()
     }
 
-    pub(super) async fn send_bytes(
-        &self,
-        origin: Origin,
-        to: usize,
-        tag: u32,
-        bytes: &[u8],
-        rendezvous: bool,
-    ) -> Result<()> {
-        let mut purpose = Some(self.purpose(origin, Some(to), Some(tag))?);
-        let (peer, clock) = (self.job_rank(to), &*self.team.rank.clock);
-        let _wait = self.profile_wait(origin.name);
-        self.profile_message(peer, bytes.len(), 0);
-        let mut sending = Sending { comm: self, origin, outgoing: None };
-        poll_fn(|cx| {
-            self.poll_engine(cx, |engine, cx| {
-                if let Some(purpose) = purpose.take() {
-                    sending.outgoing = engine.start_send(peer, purpose, bytes, rendezvous, clock);
-                }
-                if let Some(outgoing) = &mut sending.outgoing {
-                    std::task::ready!(engine.poll_send(outgoing, bytes, cx.waker()));
-                }
-                sending.outgoing = None;
-                Poll::Ready(())
-            })
-        })
-        .await
-    }
-
-    pub(crate) async fn receive(
-        &self,
-        origin: Origin,
-        from: Option<usize>,
-        tag: Option<u32>,
-        mut into: Option<&mut [u8]>,
-    ) -> Result<Message> {
-        let mut purpose = Some(self.purpose(origin, from, tag)?);
-        let rank = &self.team.rank;
-        let _wait = self.profile_wait(origin.name);
-        let mut receiving =
-            Receiving { comm: self, origin, borrowed: into.is_some(), operation: None };
-        let received = poll_fn(|cx| {
-            self.poll_engine(cx, |engine, cx| {
-                if let Some(purpose) = purpose.take() {
-                    receiving.operation =
-                        Some(engine.start_receive(purpose, into.is_some(), rank.clock.now()));
-                }
-                let operation =
-                    receiving.operation.expect("a receive is not polled after it has ended");
-                let received = std::task::ready!(engine.poll_receive(
-                    operation,
-                    into.as_deref_mut(),
-                    cx.waker()
-                ));
-                receiving.operation = None;
-                Poll::Ready(received)
-            })
-        });
-        match received.await? {
-            Received::Whole(address, bytes) => {
-                self.profile_message(
-                    address.source,
-                    0,
-                    into.map_or(bytes.len(), |into| into.len()),
-                );
-                Ok(Message { source: self.sender(origin, address)?, tag: address.tag, bytes })
-            }
-            Received::WrongLength { source, length } => {
-                let room = into.map_or(0, |into| into.len());
-                let cause = format!("rank {source} sent {length} bytes where {room} were expected");
-                Err(rank.raise(Error::Mismatch(self.report(origin.name, origin.site, cause))))
-            }
-            Received::Cancelled { source } => {
-                let cause = format!("rank {source} dropped its send before it ended");
-                self.team.poison(|| cause.clone());
-                Err(Error::Poisoned(self.report(origin.name, origin.site, cause)))
-            }
-        }
-    }
-
-    fn poll_engine<T>(
-        &self,
-        cx: &mut Context<'_>,
-        poll: impl FnOnce(&mut Engine, &mut Context<'_>) -> Poll<T>,
-    ) -> Poll<Result<T>> {
-        let rank = &self.team.rank;
-        let mut engine = rank.engine();
-        if let Some(failure) = &engine.failure {
-            return Poll::Ready(Err(failure.clone()));
-        }
-        let polled = poll(&mut engine, cx);
-        drop(engine);
-        if polled.is_pending() {
-            rank.ensure_driver(cx.waker());
-        }
-        polled.map(Ok)
-    }
-
-    pub(super) fn purpose(
+    /// Checks the arguments of a transfer.
+    #[inline]
+    pub(super) fn pattern(
         &self,
         origin: Origin,
         peer: Option<usize>,
         tag: Option<u32>,
-    ) -> Result<Purpose> {
+    ) -> Result<Pattern> {
         let Origin { name, site } = origin;
         self.check_poison(name, site)?;
         let source = match peer {
@@ -313,65 +213,17 @@ impl Comm {
             }
             peer => peer.map(|peer| self.job_rank(peer)),
         };
-        Ok(Purpose {
-            name,
-            pattern: Pattern { channel: self.channel(), source, tag },
-            call: self.call.clone(),
-            site: self.team.rank.site(site),
-            superstep: self.team.supersteps.load(Relaxed),
-        })
+        Ok(Pattern { channel: self.channel(), source, tag })
     }
 
-    fn sender(&self, origin: Origin, address: Address) -> Result<usize> {
+    pub(super) fn sender(&self, origin: Origin, source: usize) -> Result<usize> {
         let stranger = || {
             Error::Mismatch(self.report(
                 origin.name,
                 origin.site,
-                format_args!("rank {} is not in this team", address.source),
+                format_args!("rank {source} is not in this team"),
             ))
         };
-        self.team_rank(address.source).ok_or_else(stranger)
-    }
-
-    fn poison_by_drop(&self, origin: Origin) {
-        self.team.poison(|| match &self.call {
-            Some(call) => format!("{call} was dropped before it ended"),
-            None => format!("{} at {} was dropped before it ended", origin.name, origin.site),
-        });
-    }
-}
-
-/// Takes an unfinished send out of the engine when its future is dropped.
-struct Sending<'a> {
-    comm: &'a Comm,
-    origin: Origin,
-    outgoing: Option<Outgoing>,
-}
-
-impl Drop for Sending<'_> {
-    fn drop(&mut self) {
-        if let Some(outgoing) = &self.outgoing {
-            self.comm.team.rank.engine().abandon_send(outgoing);
-            self.comm.poison_by_drop(self.origin);
-        }
-    }
-}
-
-/// Takes an unfinished receive out of the engine when its future is dropped.
-struct Receiving<'a> {
-    comm: &'a Comm,
-    origin: Origin,
-    borrowed: bool,
-    operation: Option<usize>,
-}
-
-impl Drop for Receiving<'_> {
-    fn drop(&mut self) {
-        if let Some(operation) = self.operation {
-            self.comm.team.rank.engine().abandon_receive(operation);
-            if self.borrowed {
-                self.comm.poison_by_drop(self.origin);
-            }
-        }
+        self.team_rank(source).ok_or_else(stranger)
     }
 }

@@ -10,6 +10,7 @@ use super::mail::{self, Cursor, Inbox};
 use super::memory::{Block, Span};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
+use super::terms::Term;
 use crate::digest::Digest;
 use crate::message::transfer::Origin;
 use crate::{Comm, Error, Result};
@@ -23,6 +24,8 @@ pub struct Supersteps {
     pub(super) drafts: Drafts,
     pub(super) inbox: Inbox,
     pub(super) router: Option<Router>,
+    /// Those of the current sync. It is kept for its allocation.
+    pub(super) terms: Vec<Term>,
     /// Of the types of the areas and queues made in this superstep.
     pub(super) fresh_types: Digest,
     pub(super) fresh_queues: u64,
@@ -38,6 +41,7 @@ impl Supersteps {
             drafts: Drafts::new(comm.size()),
             inbox: Inbox::default(),
             router: None,
+            terms: Vec::new(),
             fresh_types: Digest::default(),
             fresh_queues: 0,
             fault: None,

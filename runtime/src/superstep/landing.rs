@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use futures_util::future::try_join;
+
 use super::areas::Areas;
 use super::drafts::{Blob, Draft, Drafts};
 use super::memory::Span;
@@ -30,6 +32,14 @@ struct Traffic {
     reads: Vec<Span>,
     answers_in: Vec<u8>,
     arrivals: Vec<Arrival>,
+}
+
+impl Traffic {
+    fn needs_transfer(&self, drafts: &Drafts) -> bool {
+        let lengths =
+            [self.answers_out.len(), self.reads.len(), self.answers_in.len(), self.arrivals.len()];
+        lengths != [0; 4] || drafts.get(self.peer).is_some_and(|draft| !draft.blobs.is_empty())
+    }
 }
 
 /// Why a sync cannot land.
@@ -59,7 +69,9 @@ pub(super) async fn land(
     if traffic.iter().any(|traffic| !traffic.arrivals.is_empty()) {
         arrange_detours(own, areas, drafts, parcels, &mut traffic);
     }
-    transfer(call, drafts, &mut traffic).await.map_err(Stop::Failed)?;
+    if traffic.iter().any(|traffic| traffic.peer != own && traffic.needs_transfer(drafts)) {
+        Box::pin(transfer(call, drafts, &mut traffic)).await.map_err(Stop::Failed)?;
+    }
 
     let mut arrivals = Vec::with_capacity(traffic.len());
     for Traffic { peer, answers_out, answers_in, arrivals: from_peer, .. } in traffic {
@@ -219,7 +231,7 @@ async fn transfer(call: &Comm, drafts: &Drafts, traffic: &mut [Traffic]) -> Resu
     );
     let sends =
         join_window(size, sends.into_iter().map(|(peer, buffers)| send_each(call, peer, buffers)));
-    tokio::try_join!(biased; receives, sends).map(drop)
+    try_join(sends, receives).await.map(drop)
 }
 
 async fn receive_each(call: &Comm, peer: usize, buffers: Vec<&mut [u8]>) -> Result<()> {

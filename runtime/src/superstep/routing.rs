@@ -6,11 +6,12 @@
 use std::pin::pin;
 
 use bytes::{Buf, BufMut, Bytes};
+use futures_util::future::try_join;
 
 use super::plan::{Step, SyncPlan};
 use super::terms::{self, Term};
 use crate::message::transfer::Origin;
-use crate::{Comm, Error, Result};
+use crate::{Comm, Error, Message, Result, join_window};
 
 /// The most that rides in a bundle which goes straight to the parcel's rank.
 const RIDING_LIMIT: usize = 16 << 10;
@@ -71,6 +72,8 @@ pub(super) struct Router {
     forwarding_limit: usize,
     /// For each rank that gets a bundle, in rising order, the parcels that wait for it.
     held: Vec<(usize, Vec<u8>)>,
+    /// The bundles of the current step. It is kept for its allocation.
+    arrived: Vec<Message>,
 }
 
 /// What an exchange has brought.
@@ -99,6 +102,7 @@ impl Router {
             bounded,
             steps,
             held,
+            arrived: Vec::new(),
             forwarding_limit: if on_one_host {
                 FORWARDING_LIMIT_ON_ONE_HOST
             } else {
@@ -151,28 +155,24 @@ impl Router {
         }
         // Each rank starts on a different destination.
         apart.sort_unstable_by_key(|&(to, _)| (to + size - own) % size);
-        let send_apart = crate::join_window(
-            size,
-            apart.iter().map(|&(to, sections)| send_sections(call, to, sections)),
-        );
-        let (all_alike, ()) = {
-            let receive_all = pin!(async {
+        let send = |&(to, sections)| send_sections(call, to, sections);
+        let all_alike = {
+            let mut receive_all = pin!(async {
                 let (notices, all_alike) =
                     self.run_steps(call, terms, digest, &mut parcels).await?;
-                let first_noticed = parcels.len();
-                parcels.extend(notices.iter().map(|label| Parcel {
-                    source: label.source as usize,
-                    sections: Default::default(),
-                }));
-                let noticed = parcels[first_noticed..].iter_mut().zip(&notices);
-                crate::join_window(
-                    size,
-                    noticed.map(|(parcel, label)| receive_sections(call, label, parcel)),
-                )
-                .await?;
+                if !notices.is_empty() {
+                    Box::pin(receive_noticed(call, notices, &mut parcels)).await?;
+                }
                 Ok(all_alike)
             });
-            tokio::try_join!(biased; receive_all, send_apart)?
+            match apart.is_empty() {
+                true => receive_all.as_mut().await?,
+                false => {
+                    try_join(receive_all, Box::pin(join_window(size, apart.iter().map(send))))
+                        .await?
+                        .0
+                }
+            }
         };
         parcels.sort_unstable_by_key(|parcel| parcel.source);
         Ok(Delivery { parcels, all_alike })
@@ -186,8 +186,9 @@ impl Router {
         digest: u64,
         parcels: &mut Vec<Parcel>,
     ) -> Result<(Vec<Label>, bool)> {
-        let Router { bounded: plan, steps, held, .. } = self;
-        let (mut notices, mut all_alike, mut arrived) = (Vec::new(), true, Vec::new());
+        let Router { bounded: plan, steps, held, arrived, .. } = self;
+        let (mut notices, mut all_alike) = (Vec::new(), true);
+        arrived.clear();
         for step in steps.iter() {
             {
                 let send = pin!(async {
@@ -210,7 +211,7 @@ impl Router {
                     }
                     Ok(())
                 });
-                tokio::try_join!(biased; send, receive)?;
+                try_join(send, receive).await?;
             }
 
             for bundle in arrived.drain(..) {
@@ -272,6 +273,20 @@ async fn send_sections(call: &Comm, to: usize, sections: [&[u8]; 3]) -> Result<(
         }
     }
     Ok(())
+}
+
+async fn receive_noticed(
+    call: &Comm,
+    notices: Vec<Label>,
+    parcels: &mut Vec<Parcel>,
+) -> Result<()> {
+    let first = parcels.len();
+    let empty =
+        |label: &Label| Parcel { source: label.source as usize, sections: Default::default() };
+    parcels.extend(notices.iter().map(empty));
+    let noticed = parcels[first..].iter_mut().zip(&notices);
+    join_window(call.size(), noticed.map(|(parcel, label)| receive_sections(call, label, parcel)))
+        .await
 }
 
 async fn receive_sections(call: &Comm, label: &Label, parcel: &mut Parcel) -> Result<()> {

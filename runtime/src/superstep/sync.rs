@@ -111,13 +111,14 @@ impl Supersteps {
             Term::count("the number of areas removed", self.areas.leaving.len() as u64),
             Term::digest("which areas are removed", leaving.value()),
         ];
-        let terms: Vec<Term> =
-            agreed.iter().map(|&(name, value)| Term::count(name, value)).chain(own_terms).collect();
+        self.terms.clear();
+        self.terms.extend(agreed.iter().map(|&(name, value)| Term::count(name, value)));
+        self.terms.extend_from_slice(&own_terms);
         let lengths = self.areas.fresh_lengths().fold(Digest::default(), Digest::number).value();
         let outgoing: Vec<_> =
             self.drafts.iter().map(|(to, draft)| (to, draft.sections())).collect();
         let Delivery { parcels, all_alike } =
-            router(&mut self.router, call).exchange(call, &terms, lengths, &outgoing).await?;
+            router(&mut self.router, call).exchange(call, &self.terms, lengths, &outgoing).await?;
 
         // What an empty superstep skips is boxed, since a large future is slow to move.
         if !self.areas.fresh.is_empty() {

@@ -27,11 +27,13 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
         let receives = groups().zip(slots(&mut totals, others));
         let (total, step) = (data.value(), own.len());
         let listeners = groups().flat_map(|group| group.skip(offset).step_by(step));
-        tokio::try_join!(
-            biased;
-            all(receives.map(|(group, room)| cx.comm.recv_into(group.start + offset % group.len(), tag, room))),
+        both(
             all(listeners.map(|to| cx.comm.send(to, tag, total))),
-        )?;
+            all(receives.map(|(group, room)| {
+                cx.comm.recv_into(group.start + offset % group.len(), tag, room)
+            })),
+        )
+        .await?;
         data.fold(cx.operator, slots(&mut totals, others), cut.own);
     }
     data.settle();

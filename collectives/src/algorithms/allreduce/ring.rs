@@ -25,7 +25,8 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
         let pair = [cx.behind(step % p), cx.behind((step + 1) % p)];
         let [outgoing, incoming] = blocks.get_disjoint_mut(pair).expect("neighbours differ");
         if step < p - 1 {
-            tokio::try_join!(biased; incoming.absorb(cx, previous, tag), cx.comm.send(next, tag, outgoing.value()))?;
+            both(cx.comm.send(next, tag, outgoing.value()), incoming.absorb(cx, previous, tag))
+                .await?;
         } else {
             cx.swap(tag, (next, outgoing.value()), (previous, incoming.overwrite())).await?;
         }

@@ -18,7 +18,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         if comm.rank() == cx.root {
             pass_on(last).await?;
         } else {
-            tokio::try_join!(biased; comm.recv_into(comm.previous(), 0, chunk.output), pass_on(last))?;
+            both(pass_on(last), comm.recv_into(comm.previous(), 0, chunk.output)).await?;
         }
         last = Some(chunk.output);
     }

@@ -10,11 +10,15 @@ pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Or
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (rank, p) = cx.place();
     let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+        if cx.exclusive && rank > 0 && rank + 1 == p {
+            return cx.comm.recv_into(rank - 1, tag, piece.output).await;
+        }
         if cx.exclusive && rank > 0 {
-            let mut total = cx.pool.copy_of(piece.value());
+            let mut room = cx.pool.take(piece.len());
+            let mut total = piece.set_aside(&mut room);
             cx.comm.recv_into(rank - 1, tag, piece.output).await?;
-            cx.operator.prepend(piece.output, &mut total);
-            return if rank + 1 < p { cx.comm.send(rank + 1, tag, &total).await } else { Ok(()) };
+            total.prepend(cx.operator, piece.output);
+            return cx.comm.send(rank + 1, tag, total.value()).await;
         }
         if rank > 0 {
             piece.absorb(cx, rank - 1, tag).await?;

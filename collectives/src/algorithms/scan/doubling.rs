@@ -15,8 +15,8 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             piece.settle();
             return Ok(());
         }
-        let mut inclusive = cx.pool.copy_of(piece.value());
-        rounds(cx, tag, &mut Buffers::in_place(&mut inclusive), Some(piece.output)).await
+        let mut room = cx.pool.take(piece.len());
+        rounds(cx, tag, &mut piece.set_aside(&mut room), Some(piece.output)).await
     });
     join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
 }
@@ -33,13 +33,16 @@ async fn rounds(
         let count = distances(rank + 1).len();
         let mut inbox = cx.pool.take(count * total.len());
         let (receives, value) = (distances(rank + 1).zip(slots(&mut inbox, count)), total.value());
-        tokio::try_join!(
-            biased;
-            all(receives.map(|(distance, room)| cx.comm.recv_into(rank - distance, tag, room))),
+        both(
             all(distances(p - rank).map(|distance| cx.comm.send(rank + distance, tag, value))),
-        )?;
+            all(receives.map(|(distance, room)| cx.comm.recv_into(rank - distance, tag, room))),
+        )
+        .await?;
         for (index, earlier) in slots(&mut inbox, count).enumerate() {
-            total.prepend(cx.operator, earlier);
+            // An exclusive scan needs the total only to send it on.
+            if before.is_none() || rank + span * cx.degree < p {
+                total.prepend(cx.operator, earlier);
+            }
             match &mut before {
                 Some(before) if span == 1 && index == 0 => before.copy_from_slice(earlier),
                 Some(before) => cx.operator.prepend(earlier, before),
@@ -57,9 +60,11 @@ fn cost(model: &Model<'_>) -> Cost {
         let distances = (span..p).step_by(span).take(model.degree - 1);
         let (peers, messages) =
             (distances.len() as f64, distances.map(|distance| p - distance).sum::<usize>() as f64);
-        Cost::path(link.round(peers, c) + model.touch(peers * c))
+        // An exclusive scan keeps two totals.
+        let combined = if model.case.operation == Operation::Exscan { 2.0 * c } else { c };
+        Cost::path(link.round(peers, c) + model.touch(peers * combined))
             .sending(messages, c)
-            .touching(messages * c)
+            .touching(messages * combined)
             .holding((peers + 1.0) * c)
     });
     rounds.sum::<Cost>().times(n)
