@@ -8,8 +8,8 @@ use std::ops::Add;
 use super::{Case, Groups, Layout, Machine, Order};
 use crate::toolkit::{Shape, window};
 
-/// The bytes that a message takes on the wire besides its payload.
-const FRAMING: f64 = 64.0;
+/// The longest message that builds no queue worth counting.
+const BURST: f64 = 8192.0;
 
 /// The most that the kernel passes on in one piece.
 const SEGMENT: f64 = 65536.0;
@@ -17,6 +17,9 @@ const SEGMENT: f64 = 65536.0;
 /// The longest operands that stay in a core's cache, and how much more each further byte costs.
 const CACHED: f64 = 262_144.0;
 const UNCACHED: f64 = 2.0;
+
+/// On shared cores, how many times its own cost a message takes, for the switch to its receiver.
+const SWITCHING: f64 = 2.5;
 
 /// On shared cores, the part of the smaller of path and total work that the larger does not hide.
 const UNHIDDEN: f64 = 0.25;
@@ -68,7 +71,7 @@ impl Cost {
     }
 
     pub fn seconds(&self, layout: &Layout, machine: &Machine) -> f64 {
-        let work = self.messages * machine.overhead
+        let work = self.messages * machine.overhead * SWITCHING
             + self.sent * machine.copy
             + self.combined * machine.combine;
         let load = if layout.ranks_per_core() > 1.0 { work / layout.cores() } else { 0.0 };
@@ -102,13 +105,25 @@ impl std::iter::Sum for Cost {
 pub(crate) struct Link {
     pub latency: f64,
     byte: f64,
+    framing: f64,
+    interference: f64,
     overhead: f64,
     copy: f64,
 }
 
 impl Link {
     fn wire(&self, bytes: f64) -> f64 {
-        self.byte * (bytes + FRAMING)
+        self.byte * (bytes + self.framing)
+    }
+
+    /// While data flows the other way too, whose acknowledgements wait behind a long message.
+    fn two_way(&self, bytes: f64) -> f64 {
+        self.wire(bytes + self.interference * (bytes - BURST).max(0.0))
+    }
+
+    /// The same link, when flows that nothing holds back compete for it.
+    fn contested(self) -> Link {
+        Link { byte: self.byte * (1.0 + self.interference), ..self }
     }
 
     /// How long a message occupies a rank that only sends, or only receives.
@@ -118,7 +133,7 @@ impl Link {
 
     /// How long it takes a rank to send one message and receive another.
     pub fn relay(&self, bytes: f64) -> f64 {
-        self.wire(bytes).max(self.overhead + self.copy * bytes)
+        self.two_way(bytes).max(self.overhead + self.copy * bytes)
     }
 
     /// From the start of a send to the end of its receive.
@@ -135,7 +150,7 @@ impl Link {
 
     /// A round in which every rank sends and receives `count` messages.
     pub fn round(&self, count: f64, bytes: f64) -> f64 {
-        (count - 1.0) * self.relay(bytes) + self.latency + self.wire(bytes).max(self.copy * bytes)
+        (count - 1.0) * self.relay(bytes) + self.latency + self.two_way(bytes).max(self.copy * bytes)
     }
 
     /// Every rank makes `count` swaps, `window` at a time.
@@ -191,13 +206,13 @@ impl Model<'_> {
 
     /// How long the receiver of a message waits for a core, while those that share it take turns.
     fn queueing(&self) -> f64 {
-        self.machine.overhead * (self.layout.ranks_per_core() - 1.0).max(0.0) / 2.0
+        self.machine.overhead * (self.layout.ranks_per_core() - 1.0).max(0.0)
     }
 
     /// Between ranks of one host.
     pub fn within(&self) -> Link {
-        let Machine { overhead, copy, .. } = *self.machine;
-        Link { latency: overhead + self.queueing(), byte: 0.0, overhead, copy }
+        let Machine { overhead, copy, framing, interference, .. } = *self.machine;
+        Link { latency: overhead + self.queueing(), byte: 0.0, framing, interference, overhead, copy }
     }
 
     /// Between hosts, each of whose links carries the messages of `sharers` ranks.
@@ -248,6 +263,7 @@ impl Model<'_> {
         bytes: f64,
         combining: bool,
     ) -> Pass {
+        let link = if matches!(shape, Shape::Chain) { link } else { link.contested() };
         let combine = if combining { self.touch(bytes) } else { 0.0 };
         let (others, relay) = (count as f64 - 1.0, link.relay(bytes) + combine);
         match shape {
@@ -331,7 +347,7 @@ impl Model<'_> {
                 Cost::path(link.fan(peers, bytes)).sending(forks * peers, bytes).holding(bytes)
             })
         };
-        let upper = level(groups.count(), self.leaders(groups), p / groups.count() as f64);
+        let upper = level(groups.count(), self.leaders(groups).contested(), p / groups.count() as f64);
         upper.chain(level(groups.largest(), self.within(), 1.0)).sum()
     }
 

@@ -15,13 +15,21 @@ pub struct Machine {
     pub copy: f64,
     /// The processor time to combine a byte.
     pub combine: f64,
+    /// The bytes that a message adds to a link: headers, its last packet's, and an acknowledgement.
+    pub framing: f64,
+    /// How much longer bytes take on a link on which TCP has built a queue.
+    pub interference: f64,
 }
 
 impl Machine {
     /// TCP within one host.
     pub const LOOPBACK: Machine =
-        Machine { alpha: 6e-6, beta: 2e-10, overhead: 6e-6, copy: 2e-10, combine: 5e-11 };
+        Machine { alpha: 6e-6, beta: 2e-10, overhead: 6e-6, copy: 2e-10, combine: 5e-11, framing: 160.0, interference: 0.15 };
 
     /// Switched gigabit Ethernet.
-    pub const GIGABIT: Machine = Machine { alpha: 40e-6, beta: 8.5e-9, ..Machine::LOOPBACK };
+    pub const GIGABIT: Machine = Machine { alpha: 40e-6, beta: 8.5e-9, overhead: 12e-6, ..Machine::LOOPBACK };
+
+    /// The simulator, where only the network takes time and flows share it perfectly.
+    pub const SIMULATED: Machine =
+        Machine { overhead: 0.0, copy: 0.0, combine: 0.0, framing: 64.0, interference: 0.0, ..Machine::GIGABIT };
 }

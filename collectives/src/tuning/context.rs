@@ -61,10 +61,11 @@ impl Context {
     /// Settings go before the file, the file before what was observed, and that before a guess.
     pub fn machine(&self, book: &Book, observed: Option<Link>) -> Machine {
         let crosses = self.site.crosses_hosts();
-        let mut machine = if crosses { Machine::GIGABIT } else { Machine::LOOPBACK };
-        if self.simulated {
-            machine = Machine { overhead: 0.0, copy: 0.0, combine: 0.0, ..machine };
-        }
+        let mut machine = match (self.simulated, crosses) {
+            (true, _) => Machine::SIMULATED,
+            (false, true) => Machine::GIGABIT,
+            (false, false) => Machine::LOOPBACK,
+        };
         let (alpha, beta) = match crosses {
             true => (&mut machine.alpha, &mut machine.beta),
             false => (&mut machine.overhead, &mut machine.copy),
