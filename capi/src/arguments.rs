@@ -83,7 +83,6 @@ pub fn null(name: &str) -> String {
 #[derive(Default)]
 pub struct Aligned {
     words: Vec<Word>,
-    length: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +93,7 @@ impl Aligned {
     pub const ALIGNMENT: usize = align_of::<Word>();
 
     pub fn zeroed(length: usize) -> Aligned {
-        Aligned { words: vec![Word([0; 16]); length.div_ceil(Self::ALIGNMENT)], length }
+        Aligned { words: vec![Word([0; 16]); length.div_ceil(Self::ALIGNMENT)] }
     }
 
     pub fn start(&mut self) -> *mut u8 {

@@ -5,7 +5,8 @@ use std::ffi::{c_int, c_void};
 use superstep_runtime::internal::{Cursor, Supersteps};
 
 use crate::arguments::{Aligned, bytes, bytes_mut, give, present, process, size};
-use crate::process::in_section;
+use crate::process::{in_section, quickly};
+use crate::section::Section;
 
 /// The engine's queue for the program's messages.
 const MESSAGES: u32 = 0;
@@ -75,16 +76,35 @@ impl Queue {
         let mut cursor = self.cursor;
         let (tag, payload) = self.read(steps, &mut cursor)?;
         self.cursor = cursor;
-        if let Some((count, bytes)) = &mut self.totals {
-            (*count, *bytes) = (*count - 1, *bytes - payload.len());
-        }
+        self.count_off(payload.len());
         Some((tag, payload))
     }
 
+    /// The next message, if it is one word without a tag, as the last one was.
+    #[inline(always)]
+    fn take_word(&mut self, steps: &Supersteps) -> Option<[u8; 8]> {
+        let word =
+            steps.next_message_quickly(self.cursor.as_mut().filter(|_| self.tag_size == 0)?)?;
+        self.count_off(word.len());
+        Some(word)
+    }
+
+    #[inline(always)]
+    fn count_off(&mut self, length: usize) {
+        if let Some((count, bytes)) = &mut self.totals {
+            (*count, *bytes) = (*count - 1, *bytes - length);
+        }
+    }
+
     fn totals(&mut self, steps: &Supersteps) -> (usize, usize) {
-        let add = |(count, bytes), (_, payload): Parts| (count + 1, bytes + payload.len());
-        let totals = self.totals.unwrap_or_else(|| self.remaining(steps).fold((0, 0), add));
-        *self.totals.insert(totals)
+        let (mut cursor, mut totals) = (self.cursor, (0, 0));
+        while self.totals.is_none()
+            && let Some((_, payload)) = self.read(steps, &mut cursor)
+        {
+            let count = 1 + cursor.as_mut().map_or(0, Cursor::skip_alike);
+            totals = (totals.0 + count, totals.1 + count * payload.len());
+        }
+        *self.totals.get_or_insert(totals)
     }
 
     /// Takes a message, and returns its payload's length and copies of its parts.
@@ -129,17 +149,31 @@ unsafe extern "C" fn bsp_send(
     payload: *const c_void,
     nbytes: c_int,
 ) {
+    let is_sent = quickly(
+        #[inline(always)]
+        |Section { steps, tag_size, .. }| {
+            // SAFETY: `payload` is valid for `nbytes`.
+            nbytes == 8
+                && tag_size.current == 0
+                && !payload.is_null()
+                && steps.enqueue_quickly::<8>(pid as usize, MESSAGES, unsafe { *payload.cast() })
+        },
+    );
+    if !is_sent {
+        // SAFETY: the promises are the same.
+        unsafe { send(pid, tag, payload, nbytes) }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn send(pid: c_int, tag: *const c_void, payload: *const c_void, nbytes: c_int) {
     in_section("bsp_send", |section| {
         let (to, length) = (process("pid", pid, section.team.size())?, size("nbytes", nbytes)?);
         // SAFETY: both are valid during the call.
         let parts = unsafe {
             [bytes("tag", tag, section.tag_size.current)?, bytes("payload", payload, length)?]
         };
-        match parts {
-            // One word is the common case, and a copy of known length is a single move.
-            [[], word @ [_, _, _, _, _, _, _, _]] => section.steps.enqueue(to, MESSAGES, &[word]),
-            _ => section.steps.enqueue(to, MESSAGES, &parts),
-        }
+        section.steps.enqueue(to, MESSAGES, &parts);
         Ok(())
     });
 }
@@ -178,6 +212,26 @@ unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
+    let is_moved = quickly(
+        #[inline(always)]
+        |Section { steps, queue, .. }| {
+            let has_room = reception_nbytes >= 8 && !payload.is_null();
+            // SAFETY: `payload` has room for `reception_nbytes`.
+            has_room
+                && queue
+                    .take_word(steps)
+                    .map(|word| unsafe { give(payload.cast(), word) })
+                    .is_some()
+        },
+    );
+    if !is_moved {
+        // SAFETY: the promises are the same.
+        unsafe { move_any(payload, reception_nbytes) }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn move_any(payload: *mut c_void, reception_nbytes: c_int) {
     in_section("bsp_move", |section| {
         let room = size("reception_nbytes", reception_nbytes)?;
         let (_, first) = section.queue.take(&section.steps).ok_or("the queue is empty")?;

@@ -28,8 +28,8 @@ static TEAM: OnceLock<Comm> = OnceLock::new();
 
 struct SectionCell(UnsafeCell<Option<Section>>);
 
-// SAFETY: it is used only by the one caller that has moved the stage on from `OPEN`, or has yet to
-// move it there.
+// SAFETY: it is used only by the one caller that has found the stage `OPEN`, or has yet to move it
+// there.
 unsafe impl Sync for SectionCell {}
 
 /// Runs a primitive. A fault or a panic ends the job, and never returns to C.
@@ -55,6 +55,15 @@ pub fn in_section<T>(
         STAGE.store(OPEN, Release);
         Ok(value)
     })
+}
+
+/// Runs `attempt`, which cannot fail or panic, in place of a primitive if the section is open.
+/// It says whether it has done the primitive's work.
+#[inline(always)]
+pub fn quickly(attempt: impl FnOnce(&mut Section) -> bool) -> bool {
+    // SAFETY: see `SectionCell`; nothing that `attempt` does can come back into this library.
+    STAGE.load(Acquire) == OPEN
+        && attempt(unsafe { (*SECTION.0.get()).as_mut().unwrap_unchecked() })
 }
 
 #[inline(always)]

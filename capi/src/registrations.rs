@@ -34,6 +34,8 @@ impl Note {
 pub struct Registrations<S> {
     by_address: HashMap<usize, Stack<S>, BuildHasherDefault<AddressHasher>>,
     by_number: HashMap<u64, (usize, S)>,
+    /// The last answer of `find`.
+    pub recent: Option<(usize, S)>,
     null_everywhere: BTreeSet<u64>,
     pushed: u64,
     /// Pushes from this number on wait for the sync.
@@ -54,6 +56,7 @@ impl<S: Copy> Registrations<S> {
         Registrations {
             by_address: HashMap::default(),
             by_number: HashMap::new(),
+            recent: None,
             null_everywhere: BTreeSet::new(),
             pushed: 0,
             in_effect: 0,
@@ -89,9 +92,11 @@ impl<S: Copy> Registrations<S> {
 
     /// The area that `address` names in this superstep.
     #[inline]
-    pub fn find(&self, address: usize) -> Result<S, String> {
+    pub fn find(&mut self, address: usize) -> Result<S, String> {
         let stack = self.by_address.get(&address);
-        stack.and_then(|stack| stack.visible).ok_or_else(|| not_found(address, stack.is_some()))
+        let area = stack.and_then(|stack| stack.visible);
+        self.recent = area.map(|area| (address, area));
+        area.ok_or_else(|| not_found(address, stack.is_some()))
     }
 
     /// How often this superstep has pushed and popped. All processes must agree on both.
@@ -107,6 +112,7 @@ impl<S: Copy> Registrations<S> {
     /// Lets the superstep's calls take effect, given each process's notes. Returns the areas that
     /// are gone, in the same order on every process.
     pub fn settle(&mut self, processes: usize, notes: &[(usize, Note)]) -> Result<Vec<S>, String> {
+        self.recent = None;
         let mut nulls = HashMap::<u64, usize>::new();
         let mut popped_by = BTreeMap::new();
         for &(pid, note) in notes {

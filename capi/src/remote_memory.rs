@@ -5,7 +5,8 @@ use std::ffi::{c_int, c_void};
 use superstep_runtime::internal::{Slot, Supersteps};
 
 use crate::arguments::{bytes, present, process, size};
-use crate::process::in_section;
+use crate::process::{in_section, quickly};
+use crate::section::Section;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_push_reg(address: *const c_void, nbytes: c_int) {
@@ -62,6 +63,51 @@ unsafe extern "C" fn bsp_put(
     offset: c_int,
     nbytes: c_int,
 ) {
+    // SAFETY: the promises are the same.
+    unsafe {
+        if !put_word(pid, src, dst, offset, nbytes) {
+            put(pid, src, dst, offset, nbytes);
+        }
+    }
+}
+
+/// A put of an `int` or a `double` into the area that was named last, if nothing is special about it.
+#[inline(always)]
+unsafe fn put_word(
+    pid: c_int,
+    src: *const c_void,
+    dst: *mut c_void,
+    offset: c_int,
+    nbytes: c_int,
+) -> bool {
+    quickly(
+        #[inline(always)]
+        |Section { steps, registrations, .. }| {
+            // Negative numbers become ones that are out of range.
+            let (pid, offset) = (pid as usize, offset as usize);
+            match registrations.recent {
+                // SAFETY: `src` is valid for `nbytes`.
+                Some((address, slot)) if address == dst.addr() && !src.is_null() => unsafe {
+                    match nbytes {
+                        8 => steps.put_quickly::<8>(pid, slot, offset, *src.cast()),
+                        4 => steps.put_quickly::<4>(pid, slot, offset, *src.cast()),
+                        _ => false,
+                    }
+                },
+                _ => false,
+            }
+        },
+    )
+}
+
+#[inline(never)]
+unsafe extern "C" fn put(
+    pid: c_int,
+    src: *const c_void,
+    dst: *mut c_void,
+    offset: c_int,
+    nbytes: c_int,
+) {
     transfer("bsp_put", (pid, dst, offset, nbytes), |steps, to| {
         // SAFETY: `src` is valid during the call.
         steps.put(to.pid, to.slot, to.offset, unsafe { bytes("src", src, to.length)? });
@@ -71,6 +117,22 @@ unsafe extern "C" fn bsp_put(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_hpput(
+    pid: c_int,
+    src: *const c_void,
+    dst: *mut c_void,
+    offset: c_int,
+    nbytes: c_int,
+) {
+    // SAFETY: the promises are the same.
+    unsafe {
+        if !put_word(pid, src, dst, offset, nbytes) {
+            put_unbuffered(pid, src, dst, offset, nbytes);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn put_unbuffered(
     pid: c_int,
     src: *const c_void,
     dst: *mut c_void,

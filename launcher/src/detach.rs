@@ -1,13 +1,27 @@
 //! The launcher's only `unsafe`: what a child does between `fork` and `exec`.
 #![allow(unsafe_code)]
 
+use rustix::fs::{Mode, OFlags};
+use rustix::ioctl::{NoArg, Opcode, ioctl};
 use tokio::process::Command;
 
-/// Gives the child a session of its own. Without a terminal it cannot prompt, and Ctrl-C reaches
-/// the launcher alone, which ends the job in good order.
+const TIOCNOTTY: Opcode = libc::TIOCNOTTY as Opcode;
+
+/// Takes the child off the terminal. Then it cannot prompt, and Ctrl-C reaches the launcher alone,
+/// which ends the job in good order.
+///
+/// A new session would do that too, but Linux schedules each session as a group of its own, and
+/// ranks that share a core could then not yield it to one another.
 pub(crate) fn from_terminal(command: &mut Command) {
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let leave = || {
+        if let Ok(terminal) = rustix::fs::open(c"/dev/tty", OFlags::CLOEXEC, Mode::empty()) {
+            // SAFETY: this request takes no argument.
+            unsafe { ioctl(terminal, NoArg::<TIOCNOTTY>::new()) }?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls, and neither allocates nor locks.
+    unsafe { command.process_group(0).pre_exec(leave) };
 }
 
 /// Has the child sent SIGTERM when the calling thread ends, so call it on the main thread.

@@ -24,6 +24,7 @@ use crate::lock;
 use crate::message::engine::Effort;
 use crate::progress::Progress;
 use crate::rank::Rank;
+use crate::roster::Roster;
 use crate::tasks::WakerCount;
 
 /// How long a rank spins after the last sign of life before it sleeps.
@@ -41,6 +42,9 @@ pub(crate) struct Reactor {
     pub(crate) progress: Progress,
     /// More ranks than cores: a spinning rank keeps out the one that it waits for.
     pub(crate) is_crowded: bool,
+    /// The cores are crowded by other scheduling groups, such as containers. A yield passes the
+    /// core on only within a group, so spinning would keep the others out for a time slice.
+    must_sleep: bool,
     sleepers: AtomicUsize,
     /// Moves on whenever the program's thread serves the links.
     pub(crate) foreground_passes: AtomicU64,
@@ -59,11 +63,18 @@ pub(crate) struct Sleeper {
 }
 
 impl Reactor {
-    pub(crate) fn new(ranks_per_core: f64) -> io::Result<Reactor> {
+    pub(crate) fn new(roster: &Roster, rank: usize) -> io::Result<Reactor> {
+        let is_crowded = roster.ranks_per_core(rank) > 1.0;
+        let neighbours = roster
+            .host_of
+            .iter()
+            .filter(|&&host| roster.hosts[host].group == roster.host(rank).group)
+            .count();
         Ok(Reactor {
             poller: Arc::new(Poller::new()?),
             progress: Progress::default(),
-            is_crowded: ranks_per_core > 1.0,
+            is_crowded,
+            must_sleep: is_crowded && neighbours <= roster.host(rank).cores,
             sleepers: AtomicUsize::new(0),
             foreground_passes: AtomicU64::new(0),
             root_waker: AtomicUsize::new(0),
@@ -214,6 +225,9 @@ impl<'a> Driver<'a> {
     /// How long to spin. Tokio is kept from its timers, and from a future that has yielded to it,
     /// for all that time.
     fn patience(&self) -> Duration {
+        if self.reactor.must_sleep {
+            return Duration::ZERO;
+        }
         // The driver has two references, and each operation at most one.
         match (self.rank.engine().operations.len(), Arc::strong_count(&self.signal) - 2) {
             (0, _) => Duration::ZERO,

@@ -187,6 +187,14 @@ pub(crate) fn boot_id() -> Vec<u8> {
         .unwrap_or_else(|_| rustix::system::uname().nodename().to_bytes().to_vec())
 }
 
+/// Text that is the same for processes that the kernel schedules as one group: those of one session
+/// and one control group. Containers all see their own control group as the root.
+pub(crate) fn scheduling_group() -> Vec<u8> {
+    let container = std::fs::read_link("/proc/self/ns/cgroup").unwrap_or_default();
+    let files = ["/proc/self/autogroup", "/proc/self/cgroup"].into_iter().flat_map(std::fs::read);
+    files.chain([container.into_os_string().into_encoded_bytes()]).flatten().collect()
+}
+
 /// Whether a signal has stopped the process; `None` if there is no such process.
 pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;

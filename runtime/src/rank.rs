@@ -59,7 +59,7 @@ impl Rank {
         dial: Box<dyn Fn(usize) + Send>,
         supervisor: Arc<dyn Supervisor>,
     ) -> Result<(Arc<Rank>, Arc<Doorway>)> {
-        let reactor = Reactor::new(roster.ranks_per_core(number)).map_err(|error| {
+        let reactor = Reactor::new(&roster, number).map_err(|error| {
             Error::Setup(Report::new(format_args!("cannot watch sockets: {error}")))
         })?;
         let (links, doorway) = TcpLinks::new(roster.size(), reactor.poller.clone(), dial);

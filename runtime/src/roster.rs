@@ -25,6 +25,8 @@ pub struct Host {
     pub name: String,
     /// Equal for hosts under one kernel, such as containers: their ranks share its cores.
     pub kernel: u64,
+    /// Equal for hosts that their kernel schedules as one group, within which a yield has effect.
+    pub group: u64,
     /// The cores that its ranks may use between them.
     pub cores: usize,
 }

@@ -150,7 +150,9 @@ impl Link {
 
     /// A round in which every rank sends and receives `count` messages.
     pub fn round(&self, count: f64, bytes: f64) -> f64 {
-        (count - 1.0) * self.relay(bytes) + self.latency + self.two_way(bytes).max(self.copy * bytes)
+        (count - 1.0) * self.relay(bytes)
+            + self.latency
+            + self.two_way(bytes).max(self.copy * bytes)
     }
 
     /// Every rank makes `count` swaps, `window` at a time.
@@ -212,7 +214,14 @@ impl Model<'_> {
     /// Between ranks of one host.
     pub fn within(&self) -> Link {
         let Machine { overhead, copy, framing, interference, .. } = *self.machine;
-        Link { latency: overhead + self.queueing(), byte: 0.0, framing, interference, overhead, copy }
+        Link {
+            latency: overhead + self.queueing(),
+            byte: 0.0,
+            framing,
+            interference,
+            overhead,
+            copy,
+        }
     }
 
     /// Between hosts, each of whose links carries the messages of `sharers` ranks.
@@ -347,7 +356,8 @@ impl Model<'_> {
                 Cost::path(link.fan(peers, bytes)).sending(forks * peers, bytes).holding(bytes)
             })
         };
-        let upper = level(groups.count(), self.leaders(groups).contested(), p / groups.count() as f64);
+        let upper =
+            level(groups.count(), self.leaders(groups).contested(), p / groups.count() as f64);
         upper.chain(level(groups.largest(), self.within(), 1.0)).sum()
     }
 

@@ -23,13 +23,27 @@ pub struct Machine {
 
 impl Machine {
     /// TCP within one host.
-    pub const LOOPBACK: Machine =
-        Machine { alpha: 6e-6, beta: 2e-10, overhead: 6e-6, copy: 2e-10, combine: 5e-11, framing: 160.0, interference: 0.15 };
+    pub const LOOPBACK: Machine = Machine {
+        alpha: 6e-6,
+        beta: 2e-10,
+        overhead: 6e-6,
+        copy: 2e-10,
+        combine: 5e-11,
+        framing: 160.0,
+        interference: 0.25,
+    };
 
     /// Switched gigabit Ethernet.
-    pub const GIGABIT: Machine = Machine { alpha: 40e-6, beta: 8.5e-9, overhead: 12e-6, ..Machine::LOOPBACK };
+    pub const GIGABIT: Machine =
+        Machine { alpha: 40e-6, beta: 8.5e-9, overhead: 12e-6, ..Machine::LOOPBACK };
 
     /// The simulator, where only the network takes time and flows share it perfectly.
-    pub const SIMULATED: Machine =
-        Machine { overhead: 0.0, copy: 0.0, combine: 0.0, framing: 64.0, interference: 0.0, ..Machine::GIGABIT };
+    pub const SIMULATED: Machine = Machine {
+        overhead: 0.0,
+        copy: 0.0,
+        combine: 0.0,
+        framing: 64.0,
+        interference: 0.0,
+        ..Machine::GIGABIT
+    };
 }

@@ -34,10 +34,15 @@ pub(crate) fn reserve_descriptors(connections: usize) -> Result<()> {
 }
 
 pub(super) fn this_host() -> Host {
-    let boot = blake3::hash(&linux::boot_id());
+    let number = |text: &[u8]| {
+        let hash = blake3::hash(text);
+        u64::from_le_bytes(std::array::from_fn(|byte| hash.as_bytes()[byte]))
+    };
+    let boot = linux::boot_id();
     Host {
         name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-        kernel: u64::from_le_bytes(std::array::from_fn(|byte| boot.as_bytes()[byte])),
+        kernel: number(&boot),
+        group: number(&[boot, linux::scheduling_group()].concat()),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
     }
 }

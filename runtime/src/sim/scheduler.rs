@@ -192,7 +192,7 @@ fn roster(description: &Description, settings: BTreeMap<String, String>) -> Rost
     let host = |((name, _), kernel): (&(String, usize), u64)| Host {
         name: name.clone(),
         kernel,
-        cores: 0,
+        ..Host::default()
     };
     let mut hosts: Vec<Host> = description.hosts.iter().zip(0..).map(host).collect();
     description.host_of.iter().for_each(|&host| hosts[host].cores += 1);

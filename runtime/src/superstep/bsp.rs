@@ -320,7 +320,16 @@ impl Puts<'_> {
     #[track_caller]
     #[inline]
     pub fn put<T: Pod>(&mut self, to: usize, area: Area<T>, offset: usize, data: &[T]) {
-        self.0.put(to, area.slot, bytes::<T>(offset), bytemuck::cast_slice(data));
+        let (offset, data): (usize, &[u8]) = (bytes::<T>(offset), bytemuck::cast_slice(data));
+        let is_put = match *data {
+            [a, b, c, d] => self.0.put_quickly(to, area.slot, offset, [a, b, c, d]),
+            _ => data
+                .try_into()
+                .is_ok_and(|word| self.0.put_quickly::<8>(to, area.slot, offset, word)),
+        };
+        if !is_put {
+            self.0.put(to, area.slot, offset, data);
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::areas::Slot;
+use super::mail::Mail;
 use super::memory::{Block, Span};
-use super::records::{Records, recycle};
+use super::records::Records;
 use crate::message::transfer::Origin;
 
 /// For how many supersteps the copies of long puts keep memory that they do not use. Getting it back
@@ -28,7 +29,10 @@ pub(super) struct Reach {
 pub(super) struct Draft {
     pub(super) requests: Records,
     pub(super) puts: Records,
-    pub(super) mail: Vec<u8>,
+    pub(super) mail: Mail,
+    /// The serial of the area that `puts` names last, and its length at the other rank. The length
+    /// is 0 unless that is known.
+    pub(super) checked_area: (u64, usize),
     pub(super) blobs: Vec<Blob>,
     /// Where the answers to `requests` go.
     pub(super) destinations: Vec<Span>,
@@ -39,12 +43,13 @@ pub(super) struct Draft {
 impl Draft {
     /// What travels to the other rank in the first part of a sync.
     pub(super) fn sections(&self) -> [&[u8]; 3] {
-        [&self.requests.bytes, &self.puts.bytes, &self.mail]
+        [&self.requests.bytes, &self.puts.bytes, &self.mail.bytes]
     }
 
     /// It is among the puts for its turn, and among the requests so that the other rank can await
     /// its data without a walk over all short puts.
     pub(super) fn push_long_put(&mut self, area: usize, offset: usize, length: usize, blob: Blob) {
+        self.checked_area = (0, 0);
         self.puts.push_long_put(area, offset, length);
         self.requests.push_long_put(area, offset, length);
         self.blobs.push(blob);
@@ -90,6 +95,12 @@ impl Drafts {
         draft
     }
 
+    /// The draft for `rank` if it has ever had one. It may be empty, and then is not listed.
+    #[inline(always)]
+    pub(super) fn existing(&mut self, rank: usize) -> Option<&mut Draft> {
+        self.by_rank.get_mut(rank)?.as_deref_mut()
+    }
+
     pub(super) fn get(&self, rank: usize) -> Option<&Draft> {
         self.by_rank[rank].as_deref().filter(|draft| draft.is_listed)
     }
@@ -110,7 +121,8 @@ impl Drafts {
             let Some(draft) = &mut self.by_rank[rank] else { continue };
             draft.requests.clear();
             draft.puts.clear();
-            recycle(&mut draft.mail);
+            draft.mail.clear();
+            draft.checked_area = (0, 0);
             draft.blobs.clear();
             draft.destinations.clear();
             draft.unchecked.clear();

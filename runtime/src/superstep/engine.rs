@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::areas::{Areas, Slot};
 use super::drafts::{Blob, Draft, Drafts, Reach};
-use super::mail::{self, Cursor, Inbox};
+use super::mail::{Cursor, Inbox};
 use super::memory::{Block, Span};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
@@ -96,8 +96,13 @@ impl Supersteps {
         data: &[u8],
     ) {
         let start = self.drafts.copies.len();
+        let entry = self.areas.get(slot).filter(|_| to < self.comm.size());
+        let extent = entry
+            .and_then(|entry| entry.extent_at(to))
+            .filter(|&extent| extent as u64 <= MAX_EXTENT);
         let Some(draft) = self.admit(origin, to, slot, offset, data.len()) else { return };
         if data.len() < LONG {
+            draft.checked_area = (slot.serial, extent.unwrap_or(0));
             return draft.puts.push_data(slot.index, offset, data);
         }
         draft.push_long_put(
@@ -236,10 +241,7 @@ impl Supersteps {
         if to >= self.size() {
             return self.refuse(origin, self.no_such_rank(to));
         }
-        let mail = &mut self.drafts.to(to).mail;
-        let start = mail::open(mail, queue);
-        write(mail);
-        if let Err(length) = mail::seal(mail, start) {
+        if let Err(length) = self.drafts.to(to).mail.push(queue, write) {
             self.refuse(
                 origin,
                 format_args!("the message has {length} bytes, and must be below 4 GiB"),

@@ -17,6 +17,7 @@ pub(crate) mod mail;
 mod memory;
 mod payloads;
 pub(crate) mod plan;
+mod quick;
 mod records;
 mod routing;
 mod sync;

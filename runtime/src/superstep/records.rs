@@ -70,11 +70,33 @@ impl Records {
             self.bytes.extend_from_slice(&word(SHORT, offset, data.len()));
         }
         self.run_end = end;
-        match <&[u8; WORD]>::try_from(data) {
-            // One word is the common case, and a copy of known length is a single move.
-            Ok(word) => self.bytes.extend_from_slice(word),
-            Err(_) => self.bytes.extend_from_slice(data),
+        self.bytes.extend_from_slice(data);
+    }
+
+    /// The same in the area that was named last, if there is room for it.
+    #[inline(always)]
+    pub(super) fn push_quickly<const N: usize>(&mut self, offset: usize, data: [u8; N]) -> bool {
+        let (position, end) = (self.bytes.len(), offset + N);
+        if offset == self.run_end && end - self.run_start <= MAX_SHORT {
+            if !append_in_place(&mut self.bytes, &data) {
+                return false;
+            }
+            self.bytes[self.run..][..WORD].copy_from_slice(&word(
+                SHORT,
+                self.run_start,
+                end - self.run_start,
+            ));
+        } else {
+            let mut record = [0; 2 * WORD];
+            record[..WORD].copy_from_slice(&word(SHORT, offset, N));
+            record[WORD..][..N].copy_from_slice(&data);
+            if !append_in_place(&mut self.bytes, &record[..WORD + N]) {
+                return false;
+            }
+            (self.run, self.run_start) = (position, offset);
         }
+        self.run_end = end;
+        true
     }
 
     #[inline]
@@ -97,6 +119,16 @@ impl Records {
         self.bytes.extend_from_slice(&word(kind, offset, 0));
         self.bytes.extend_from_slice(&(length as u64).to_le_bytes());
     }
+}
+
+/// Appends `bytes` unless `buffer` would have to grow, which leaves no call in the compiled code.
+#[inline(always)]
+pub(super) fn append_in_place(buffer: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    let has_room = buffer.capacity() - buffer.len() >= bytes.len();
+    if has_room {
+        buffer.extend_from_slice(bytes);
+    }
+    has_room
 }
 
 /// Empties `buffer` for the next superstep, keeping its memory unless that was mostly unused.

@@ -14,9 +14,10 @@ use crate::message::transfer::Origin;
 use crate::{Comm, Error, Message, Result, join_window};
 
 /// The most that rides in a bundle which goes straight to the parcel's rank.
-const RIDING_LIMIT: usize = 16 << 10;
-/// The most that a rank has others forward in one sync, where that costs a copy.
-const FORWARDING_LIMIT_ON_ONE_HOST: usize = 32 << 10;
+const RIDING_LIMIT: usize = 64 << 10;
+/// The most that a rank has others forward in one sync, where that costs a copy. One rank may have
+/// to hold it for all, so the limit falls from the first to the second as the team grows.
+const FORWARDING_LIMITS_ON_ONE_HOST: (usize, usize) = (128 << 10, 32 << 10);
 /// The same, where it costs time on another host's link.
 const FORWARDING_LIMIT: usize = 1 << 10;
 
@@ -104,7 +105,8 @@ impl Router {
             held,
             arrived: Vec::new(),
             forwarding_limit: if on_one_host {
-                FORWARDING_LIMIT_ON_ONE_HOST
+                let (most, least) = FORWARDING_LIMITS_ON_ONE_HOST;
+                (16 * most / team.size()).clamp(least, most)
             } else {
                 FORWARDING_LIMIT
             },

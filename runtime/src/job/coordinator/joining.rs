@@ -74,7 +74,8 @@ impl Coordinator {
         }
         for (seat, &host) in self.seats.iter().zip(&self.roster.host_of) {
             let (host, own) = (&mut self.roster.hosts[host], &seat.application.host);
-            (host.kernel, host.cores) = (own.kernel, own.cores.max(host.cores));
+            (host.kernel, host.group, host.cores) =
+                (own.kernel, own.group, own.cores.max(host.cores));
         }
         let mut roster = self.roster.clone();
         for (name, value) in &self.seats[0].application.preferences.defaults {
