@@ -1,4 +1,6 @@
-//! Measures what `bspbench collectives` does not: `bsprun -npes 2 measure_runtime [put|idle|pacing|aggregator]…`.
+//! Measures what `bspbench collectives` does not: `bsprun -npes 2 measure_runtime NAME…`.
+//!
+//! `bench/runtime` runs each where it belongs.
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -11,6 +13,10 @@ fn main() -> Result<()> {
     superstep::run(async |bsp| {
         for name in std::env::args().skip(1) {
             let rows = match name.as_str() {
+                "once" => bsp.sync().await.map(|()| Rows::new())?,
+                "empty" => empty(bsp).await?,
+                "memory" => memory(bsp).await?,
+                "overlap" => overlap(bsp).await?,
                 "put" => put(bsp).await?,
                 "idle" => idle(bsp).await?,
                 "pacing" => pacing(bsp).await?,
@@ -42,6 +48,60 @@ async fn median(
     }
     times.sort_by(f64::total_cmp);
     Ok(times[runs / 2])
+}
+
+/// The time on a team of one is all the bookkeeping of a superstep, and none of its messages.
+async fn empty(bsp: &mut Bsp) -> Result<Rows> {
+    const BATCH: usize = 100;
+    let batch = async |bsp: &mut Bsp| {
+        for _ in 0..BATCH {
+            bsp.sync().await?;
+        }
+        Ok(())
+    };
+    let mut alone = bsp.split(bsp.rank() as u64, 0).await?;
+    let times = [median(bsp, 99, batch).await?, median(&mut alone, 99, batch).await?];
+    let row = |(what, seconds): (&str, f64)| {
+        (what.to_owned(), format!("{:.3} µs", seconds / BATCH as f64 * 1e6))
+    };
+    Ok(["An empty superstep", "The same on a team of one"]
+        .into_iter()
+        .zip(times)
+        .map(row)
+        .collect())
+}
+
+/// The peak resident memory, shared code included, once every rank has a link to every other.
+async fn memory(bsp: &mut Bsp) -> Result<Rows> {
+    for distance in 1..bsp.size() {
+        let [to, from] = [distance, bsp.size() - distance].map(|by| (bsp.rank() + by) % bsp.size());
+        tokio::try_join!(bsp.send(to, 0, &[0u8]), bsp.recv(from, 0))?;
+    }
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let kibibytes: f64 = peak.unwrap_or_default().trim().parse().map_err(Error::other)?;
+    let most = bsp.allreduce_value(kibibytes * 1024e-6, Max).await?;
+    Ok(vec![(
+        format!("The largest of {} ranks, all connected", bsp.size()),
+        format!("{most:.1} MB"),
+    )])
+}
+
+async fn overlap(bsp: &mut Bsp) -> Result<Rows> {
+    let mut allreduce = async |blocked: f64| {
+        let step = async |bsp: &mut Bsp| {
+            let request = bsp.start_allreduce(vec![1f64; 1 << 17], Sum);
+            std::thread::sleep(Duration::from_secs_f64(blocked));
+            request.await?;
+            bsp.sync().await
+        };
+        let seconds = median(bsp, 9, step).await?;
+        bsp.allreduce_value(seconds, Max).await
+    };
+    let alone = allreduce(0.0).await?;
+    let added = 100.0 * (allreduce(alone).await? / alone - 1.0);
+    let what = format!("A 1 MiB allreduce of {:.0} ms, behind as long a sleep", alone * 1e3);
+    Ok(vec![(what, format!("adds {added:.1}%"))])
 }
 
 async fn put(bsp: &mut Bsp) -> Result<Rows> {

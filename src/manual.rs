@@ -7,7 +7,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(collectives programming);
+pages!(collectives profiling programming testing tuning tutorial);
 
 #[doc = include_str!("../README.md")]
 mod readme {}

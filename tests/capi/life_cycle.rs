@@ -1,5 +1,7 @@
 //! What must come of the whole programs in `c/life_cycle.c`.
 
+use rustix::process::Signal;
+
 use crate::rules::program;
 use crate::support::{Ended, Launch};
 use crate::toolchain::{bsprun, launch};
@@ -53,6 +55,21 @@ fn only_process_zero_goes_on_and_the_job_takes_its_status() {
     let outcome = run("the_others_flush_their_streams_and_stop_at_the_end");
     let expected = ["buffered on 0", "buffered on 1", "buffered on 2", "only 0 goes on"];
     assert_eq!((outcome.status, outcome.sorted_lines()), (Some(5), expected.into()));
+}
+
+#[test]
+fn the_status_names_the_primitive() {
+    let mut job = bsprun(3).arg(program()).arg("one_never_comes_to_the_sync").start();
+    job.stdout.expect("begun", 3);
+    // The others may not have come to the sync yet.
+    for asked in 1.. {
+        job.signal(Signal::USR1);
+        let status = job.stderr.expect("rank 1 on", asked);
+        assert!(!status.contains(".rs:") && asked < 100, "{status}");
+        if status.contains("in bsp_sync") {
+            break;
+        }
+    }
 }
 
 #[test]

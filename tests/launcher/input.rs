@@ -36,3 +36,12 @@ fn a_closed_or_unreadable_stdin_is_an_empty_one() {
         assert_eq!(isolated("sh").args(["-c", &line, BSPRUN]).finish().ok().stdout, "0\n");
     }
 }
+
+/// So a password prompt fails at once, instead of hanging the job.
+#[test]
+fn no_rank_has_the_terminal() {
+    let look = "sh -c '(: </dev/tty) 2>/dev/null && echo has || echo lacks'";
+    let line = format!("{look}; {BSPRUN} -n 1 --stdin none {look}");
+    let ended = isolated("script").args(["-qec", &line, "/dev/null"]).finish().ok();
+    assert_eq!(ended.lines(), ["has", "lacks"]);
+}

@@ -29,7 +29,8 @@ fn a_simulated_job_has_a_profile_of_every_rank() {
     let trace = Trace::new();
     let line = "-platform ring:3,1Gbps,1us --profile run.json bcast ring_bcast --bytes 5000";
     run_in(trace.path().parent().unwrap(), line, &[]).ok();
-    assert!((5000..6000).contains(&trace.bytes_sent(1, 2)), "{}", trace.bytes_sent(1, 2));
+    // One broadcast warms up, and one is timed.
+    assert!((10_000..10_100).contains(&trace.bytes_sent(1, 2)), "{}", trace.bytes_sent(1, 2));
 }
 
 #[test]

@@ -113,6 +113,14 @@ fn a_profile_that_was_saved_again_gives_the_same_page() {
 }
 
 #[test]
+fn a_profile_of_version_1_opens_whole() {
+    let trace = Trace::new();
+    fs::write(trace.path(), include_str!("fixtures/version-1.json")).unwrap();
+    let page = report(&trace).unwrap();
+    assert_eq!(row(&page, "")[..3], ["TODO", "", ""]);
+}
+
+#[test]
 fn other_files_are_refused_with_the_cause() {
     let trace = Trace::new();
     assert!(report(&trace).unwrap_err().contains("No such file"));

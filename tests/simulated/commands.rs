@@ -82,7 +82,7 @@ fn what_cannot_be_simulated_is_refused_and_does_not_run() {
         run(&format!("-platform ring:2,1Gbps,1us {program}")).refused("`superstep::run`");
     }
     run("-platform none.xml ppf 2 1 1").refused("none.xml");
-    run("-platform ring:2,fast,1us ppf 2 1 1").refused("fast");
+    run("-platform ring:2,fast,1us ppf 2 1 1").refused("\"fast\" is not a bandwidth");
 }
 
 /// The table in the tutorial is what its program prints.

@@ -46,6 +46,7 @@ const MICROSECONDS_A_BYTE: f64 = 0.08 * 1514.0 / 1448.0;
 
 #[derive(Deserialize)]
 pub struct Cell {
+    round: usize,
     op: String,
     bytes: usize,
     pub runs: usize,
@@ -63,20 +64,29 @@ pub struct Section {
 }
 
 impl Section {
-    /// The sections that have been measured. A later line replaces an earlier one for its cell.
+    /// The sections that have been measured. A cell is the median of its rounds, and a later line
+    /// replaces an earlier one of its round.
     pub fn read_all(results: &Path) -> Result<Vec<Section>> {
         let mut sections = Vec::new();
         for (name, ranks, hosts) in SECTIONS {
             let folder = results.join(name);
-            let mut cells = BTreeMap::new();
+            let mut rounds: BTreeMap<_, BTreeMap<usize, Cell>> = BTreeMap::new();
             for (library, (file, _)) in LIBRARIES.iter().enumerate() {
                 let path = folder.join(format!("{file}.jsonl"));
                 let text = if path.exists() { fs::read_to_string(&path)? } else { String::new() };
                 for cell in serde_json::Deserializer::from_str(&text).into_iter::<Cell>() {
                     let cell = cell.with_context(|| path.display().to_string())?;
-                    cells.insert((library, cell.op.clone(), cell.bytes), cell);
+                    let key = (library, cell.op.clone(), cell.bytes);
+                    rounds.entry(key).or_default().insert(cell.round, cell);
                 }
             }
+            let median = |rounds: BTreeMap<usize, Cell>| {
+                let mut rounds: Vec<Cell> = rounds.into_values().collect();
+                rounds.sort_by(|one, other| one.median_us.total_cmp(&other.median_us));
+                rounds.swap_remove(rounds.len() / 2)
+            };
+            let cells: BTreeMap<_, _> =
+                rounds.into_iter().map(|(key, rounds)| (key, median(rounds))).collect();
             if !cells.is_empty() {
                 let machine = fs::read_to_string(folder.join("machine.txt"))?.trim().to_owned();
                 sections.push(Section { name, ranks, hosts, machine, cells });

@@ -45,6 +45,13 @@ PROGRAM(the_others_flush_their_streams_and_stop_at_the_end) {
     exit(5);
 }
 
+PROGRAM(one_never_comes_to_the_sync) {
+    bsp_begin(bsp_nprocs());
+    puts("begun");
+    if (bsp_pid() == 1) pause();
+    bsp_sync();
+}
+
 PROGRAM(the_end_delivers_nothing) {
     int one = 1, size = 4;
     bsp_begin(bsp_nprocs());
