@@ -129,7 +129,10 @@ implement!(LogicalXor for [bool], |left, right| left ^ right);
 /// A value and where it came from, for [`ArgMin`] and [`ArgMax`].
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable, serde::Serialize, serde::Deserialize)]
 #[repr(C, packed)]
-pub struct Indexed<T: Copy> {
+pub struct Indexed<T>
+where
+    T: Copy,
+{
     value: T,
     index: u64,
 }

@@ -117,7 +117,9 @@ fn a_profile_of_version_1_opens_whole() {
     let trace = Trace::new();
     fs::write(trace.path(), include_str!("fixtures/version-1.json")).unwrap();
     let page = report(&trace).unwrap();
-    assert_eq!(row(&page, "")[..3], ["TODO", "", ""]);
+    assert_eq!(row(&page, "halo")[..4], ["sync", "1", "1 kB", "3 ms"]);
+    assert_eq!(row(&page, "residual")[..3], ["allreduce", "1", "32 B"]);
+    assert!(page.contains("src/main.rs:8:102: diverged"));
 }
 
 #[test]
