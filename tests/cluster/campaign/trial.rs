@@ -178,7 +178,11 @@ fn judge(plan: &Plan, ended: &Ended) {
         Fault::KillRank => status == 137 && blames_rank("SIGKILL"),
         Fault::StopRank => status == 125 && blames_rank("stopped"),
         Fault::Panic => status == 101 && blames_rank("on purpose"),
-        Fault::DropFuture => status == 1 && blames_rank("dropped") && plan.choice % 4 != 2,
+        // The receiver of a dropped send may be the first to notice.
+        Fault::DropFuture => {
+            let is_denounced = verdict.contains(&format!("rank {} dropped", plan.rank));
+            status == 1 && (blames_rank("dropped") || is_denounced) && plan.choice % 4 != 2
+        }
         Fault::KillAgent => blames_host,
         // Either end of a connection may be the first to miss it.
         Fault::Reset => verdict.contains(&rank) || blames_host,
