@@ -339,7 +339,12 @@ impl Model<'_> {
         let (up, down) = (self.pass(shape, order, c, true), self.pass(shape, order, c, false));
         let scratch = (up.children + 2.0) * c;
         let trip = up.first + down.first;
-        let each = (busy * up.each).max(trip / window(wanted, scratch as usize) as f64);
+        // A link carries both ways at once, but the root's core does not.
+        let root = match shape {
+            Shape::Knomial(_) => up.children * (self.within().relay(c) + self.touch(c)),
+            _ => 0.0,
+        };
+        let each = (busy * up.each).max(root).max(trip / window(wanted, scratch as usize) as f64);
         Cost::path(trip + (n - 1.0) * each)
             .sending(2.0 * n * (p - 1.0), c)
             .touching((p - 1.0) * m)

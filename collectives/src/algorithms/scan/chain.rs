@@ -4,6 +4,7 @@
 //! Combines as a sequential loop does. Cost: βm + (p − 2)(α + βc).
 
 use crate::algorithms::prelude::*;
+use crate::model::Operation;
 
 pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Sequential);
 
@@ -37,9 +38,15 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 fn cost(model: &Model<'_>) -> Cost {
     let ((p, m), runs) = (model.size(), model.layout.in_order());
     let (n, c) = model.chunks(m);
-    let upper = model.level(Shape::Chain, runs.count(), model.leaders(runs), c, true);
-    let lower =
-        model.level(Shape::Chain, model.layout.ranks() + 1 - runs.count(), model.within(), c, true);
+    let combines = p > 2.0 || model.case.operation == Operation::Scan;
+    let upper = model.level(Shape::Chain, runs.count(), model.leaders(runs), c, combines);
+    let lower = model.level(
+        Shape::Chain,
+        model.layout.ranks() + 1 - runs.count(),
+        model.within(),
+        c,
+        combines,
+    );
     let path = upper.first + lower.first + (n - 1.0) * upper.each.max(lower.each);
     Cost::path(path).sending(n * (p - 1.0), c).touching(p * m).holding(c)
 }

@@ -19,5 +19,8 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let (p, m) = model.size();
-    model.round_trip(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0).touching(3.0 * p * m)
+    let (n, c) = model.chunks(m);
+    let trip = model.round_trip(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
+    // The last rank sends nothing up.
+    trip.sending(-n, c).touching(3.0 * p * m)
 }
