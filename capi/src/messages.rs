@@ -49,6 +49,10 @@ pub struct Queue {
     totals: Option<(usize, usize)>,
     /// Room for aligned copies of all that remained at the first `bsp_hpmove`, and how much is used.
     lent: Option<(Aligned, usize)>,
+    /// Tagless messages of one word that follow the cursor, and how many of them have been moved.
+    /// They are the engine's, and last only as long as this queue.
+    words: &'static [[u8; 8]],
+    words_moved: usize,
 }
 
 impl Queue {
@@ -76,23 +80,38 @@ impl Queue {
         let mut cursor = self.cursor;
         let (tag, payload) = self.read(steps, &mut cursor)?;
         self.cursor = cursor;
-        self.count_off(payload.len());
+        self.count_off(1, payload.len());
         Some((tag, payload))
     }
 
-    /// The next message, if it is one word without a tag, as the last one was.
-    #[inline(always)]
-    fn take_word(&mut self, steps: &Supersteps) -> Option<[u8; 8]> {
-        let word =
-            steps.next_message_quickly(self.cursor.as_mut().filter(|_| self.tag_size == 0)?)?;
-        self.count_off(word.len());
-        Some(word)
+    /// After a tagless message of one word, lets `take_word` have those like it.
+    fn expect_words(&mut self, steps: &Supersteps) {
+        let alike = self.cursor.as_ref().map_or(&[][..], |cursor| steps.messages_alike(cursor));
+        // SAFETY: messages stay where they are until the next sync, which replaces this queue.
+        self.words = unsafe { &*std::ptr::from_ref(alike.as_chunks().0) };
     }
 
     #[inline(always)]
-    fn count_off(&mut self, length: usize) {
+    fn take_word(&mut self) -> Option<[u8; 8]> {
+        let word = *self.words.get(self.words_moved)?;
+        self.words_moved += 1;
+        Some(word)
+    }
+
+    /// Accounts for what `take_word` has taken. All else comes after this.
+    #[inline]
+    fn settled(&mut self) -> &mut Queue {
+        let moved = std::mem::take(&mut self.words_moved);
+        self.words = &[];
+        self.cursor.iter_mut().for_each(|cursor| cursor.skip(moved));
+        self.count_off(moved, 8 * moved);
+        self
+    }
+
+    #[inline]
+    fn count_off(&mut self, messages: usize, length: usize) {
         if let Some((count, bytes)) = &mut self.totals {
-            (*count, *bytes) = (*count - 1, *bytes - length);
+            (*count, *bytes) = (*count - messages, *bytes - length);
         }
     }
 
@@ -181,7 +200,7 @@ unsafe extern "C" fn send(pid: c_int, tag: *const c_void, payload: *const c_void
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) {
     in_section("bsp_qsize", |section| {
-        let (count, bytes) = section.queue.totals(&section.steps);
+        let (count, bytes) = section.queue.settled().totals(&section.steps);
         for (output, total, unit) in
             [(nmessages, count, "messages"), (accum_nbytes, bytes, "bytes")]
         {
@@ -199,7 +218,7 @@ unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) 
 unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
     in_section("bsp_get_tag", |section| {
         present("status", status, 1)?;
-        let first = section.queue.remaining(&section.steps).next();
+        let first = section.queue.settled().remaining(&section.steps).next();
         if let Some((first_tag, _)) = first {
             // SAFETY: `tag` has room for a tag.
             unsafe { bytes_mut("tag", tag, first_tag.len())? }.copy_from_slice(first_tag);
@@ -214,14 +233,11 @@ unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
 unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
     let is_moved = quickly(
         #[inline(always)]
-        |Section { steps, queue, .. }| {
+        |Section { queue, .. }| {
             let has_room = reception_nbytes >= 8 && !payload.is_null();
             // SAFETY: `payload` has room for `reception_nbytes`.
             has_room
-                && queue
-                    .take_word(steps)
-                    .map(|word| unsafe { give(payload.cast(), word) })
-                    .is_some()
+                && queue.take_word().map(|word| unsafe { give(payload.cast(), word) }).is_some()
         },
     );
     if !is_moved {
@@ -234,7 +250,11 @@ unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
 unsafe extern "C" fn move_any(payload: *mut c_void, reception_nbytes: c_int) {
     in_section("bsp_move", |section| {
         let room = size("reception_nbytes", reception_nbytes)?;
-        let (_, first) = section.queue.take(&section.steps).ok_or("the queue is empty")?;
+        let Section { steps, queue, .. } = section;
+        let (tag, first) = queue.settled().take(steps).ok_or("the queue is empty")?;
+        if (tag.len(), first.len()) == (0, 8) {
+            queue.expect_words(steps);
+        }
         let kept = &first[..room.min(first.len())];
         // SAFETY: `payload` has room for `reception_nbytes`.
         unsafe { bytes_mut("payload", payload, kept.len())? }.copy_from_slice(kept);
@@ -245,7 +265,9 @@ unsafe extern "C" fn move_any(payload: *mut c_void, reception_nbytes: c_int) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_hpmove(tag: *mut *mut u8, payload: *mut *mut u8) -> c_int {
     in_section("bsp_hpmove", |section| {
-        let Some((length, copies)) = section.queue.lend(&section.steps) else { return Ok(-1) };
+        let Some((length, copies)) = section.queue.settled().lend(&section.steps) else {
+            return Ok(-1);
+        };
         present("tag", tag, section.queue.tag_size)?;
         present("payload", payload, length)?;
         // SAFETY: each is valid or NULL.

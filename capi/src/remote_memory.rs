@@ -84,7 +84,7 @@ unsafe fn put_word(
         #[inline(always)]
         |Section { steps, registrations, .. }| {
             // Negative numbers become ones that are out of range.
-            let (pid, offset) = (pid as usize, offset as usize);
+            let (pid, offset) = (pid as u32 as usize, offset as u32 as usize);
             match registrations.recent {
                 // SAFETY: `src` is valid for `nbytes`.
                 Some((address, slot)) if address == dst.addr() && !src.is_null() => unsafe {

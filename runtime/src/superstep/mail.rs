@@ -109,6 +109,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// Moves past `count` of the messages that are like the last one.
+    pub fn skip(&mut self, count: usize) {
+        self.offset = self.end.min(self.offset + count * self.length);
+    }
+
     /// Moves past some of the messages that follow and have the last one's source, queue and
     /// length. Returns how many.
     pub fn skip_alike(&mut self) -> usize {
@@ -134,13 +139,9 @@ impl Inbox {
         Some((*source, cursor.queue, payload))
     }
 
-    /// The same, if that message is in the run of the last and has `N` bytes.
-    #[inline(always)]
-    pub(super) fn next_quickly<const N: usize>(&self, cursor: &mut Cursor) -> Option<[u8; N]> {
-        let (_, mail) = self.0.get(cursor.parcel).filter(|_| cursor.length == N)?;
-        let payload = *mail.get(cursor.offset..cursor.end)?.first_chunk()?;
-        cursor.offset += N;
-        Some(payload)
+    /// The rest of the last message's run.
+    pub(super) fn alike(&self, cursor: &Cursor) -> &[u8] {
+        self.0.get(cursor.parcel).map_or(&[], |(_, mail)| &mail[cursor.offset..cursor.end])
     }
 
     fn enter_run(&self, cursor: &mut Cursor) -> Option<()> {

@@ -18,8 +18,7 @@ impl Supersteps {
         self.drafts.existing(to).is_some_and(|draft| {
             let (serial, extent) = draft.checked_area;
             serial == slot.serial
-                && offset < extent
-                && extent - offset >= N
+                && offset.checked_add(N).is_some_and(|end| end <= extent)
                 && draft.puts.push_quickly(offset, data)
         })
     }
@@ -35,9 +34,9 @@ impl Supersteps {
         self.drafts.existing(to).is_some_and(|draft| draft.mail.push_quickly(queue, payload))
     }
 
-    /// The payload of the message at `cursor`, if that is like the last one and has `N` bytes.
-    #[inline(always)]
-    pub fn next_message_quickly<const N: usize>(&self, cursor: &mut Cursor) -> Option<[u8; N]> {
-        self.inbox.next_quickly(cursor)
+    /// The payloads, end to end, of some of the messages that follow `cursor` and have the last
+    /// one's source, queue and length.
+    pub fn messages_alike(&self, cursor: &Cursor) -> &[u8] {
+        self.inbox.alike(cursor)
     }
 }

@@ -78,14 +78,11 @@ impl Records {
     pub(super) fn push_quickly<const N: usize>(&mut self, offset: usize, data: [u8; N]) -> bool {
         let (position, end) = (self.bytes.len(), offset + N);
         if offset == self.run_end && end - self.run_start <= MAX_SHORT {
-            if !append_in_place(&mut self.bytes, &data) {
-                return false;
-            }
-            self.bytes[self.run..][..WORD].copy_from_slice(&word(
-                SHORT,
-                self.run_start,
-                end - self.run_start,
-            ));
+            let has_room = self.bytes.capacity() - position >= N;
+            let header = self.bytes.get_mut(self.run..).and_then(<[u8]>::first_chunk_mut);
+            let Some(header) = header.filter(|_| has_room) else { return false };
+            *header = (u64::from_le_bytes(*header) + ((N as u64) << 2)).to_le_bytes();
+            append_in_place(&mut self.bytes, &data);
         } else {
             let mut record = [0; 2 * WORD];
             record[..WORD].copy_from_slice(&word(SHORT, offset, N));

@@ -1,6 +1,36 @@
 /* Tags, sends and the queue. */
 #include "rules.h"
 
+HOLDS(runs_of_words_mix_with_every_way_of_reading) {
+    enum { COUNT = 60 };
+    double word;
+    int count, bytes, status;
+    void *tag, *payload;
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < COUNT; i++) bsp_send(next, NULL, &(double){i}, sizeof word);
+        bsp_send(next, NULL, &me, INT);
+        bsp_sync();
+        for (int i = 0; i < (round ? COUNT / 2 - 2 : COUNT); i++) {
+            if (i % 7 == 3) {
+                bsp_qsize(&count, &bytes);
+                CHECK(count == COUNT + 1 - i && bytes == 8 * (COUNT - i) + INT);
+            }
+            if (i % 11 == 5) bsp_get_tag(&status, NULL), CHECK(status == 8);
+            if (i % 13 == 9) {
+                CHECK(bsp_hpmove(&tag, &payload) == 8 && *(double *)payload == i);
+            } else {
+                bsp_move(&word, sizeof word);
+                CHECK(word == i);
+            }
+        }
+        if (round == 0) bsp_get_tag(&status, NULL), CHECK(status == INT);
+    }
+    bsp_send(next, NULL, &(double){-1}, sizeof word);
+    bsp_sync();
+    bsp_move(&word, sizeof word);
+    CHECK(word == -1 && queued() == 0);
+}
+
 static int x, status;
 
 static int set_tag_size(int size) {
