@@ -4,8 +4,9 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use superstep::testing::{Processes, processes};
-use superstep::{Bsp, Error};
+use superstep::prelude::*;
+use superstep::testing::{Processes, Simulated, processes};
+use superstep::{Error, Signature};
 
 use crate::pattern;
 
@@ -33,6 +34,31 @@ fn a_recv_that_is_dropped_at_any_point_loses_nothing() {
         Ok(())
     })
     .unwrap();
+}
+
+/// These calls begin by measuring or searching, on a hidden team of their own.
+#[test]
+fn a_call_on_a_poisoned_team_fails_before_it_waits_for_anyone() {
+    for (search, call) in
+        ["no", "yes"].into_iter().flat_map(|search| [0, 1, 2, 3].map(|call| (search, call)))
+    {
+        let job = Simulated::new(2).setting("BSP_COLL_ENABLE_SEARCH", search);
+        let outcomes = job.run(async |bsp| {
+            let team = bsp.duplicate();
+            if bsp.rank() == 0 {
+                drop(team.begin(Signature::new("abandoned")));
+                let error = match call {
+                    0 => team.allreduce(&mut [0u8; 40_000], Sum).await.err(),
+                    1 => team.start_bcast(0, vec![0u8; 40_000]).await.err(),
+                    2 => team.allgather_values(vec![0u8; 40_000]).await.err(),
+                    _ => team.measure_parameters().await.err(),
+                };
+                assert!(matches!(error, Some(Error::Poisoned(_))), "{call}: {error:?}");
+            }
+            bsp.allreduce(&mut [0u8; 40_000], Sum).await
+        });
+        assert_eq!(outcomes, Ok(vec![(), ()]), "call {call}, search {search}");
+    }
 }
 
 #[test]

@@ -128,6 +128,10 @@ impl Comm {
             .map(|call| call.origin.as_ref().unwrap_or(call))
             .or(self.team.origin.as_ref());
         let team = Team::new(self.team.rank.clone(), id, origin.cloned());
+        // A team that serves a call must fail with it: the other ranks may never make that call.
+        if let (Some(_), Some(why)) = (&self.call, self.team.poison.get()) {
+            team.poison.get_or_init(|| why.clone());
+        }
         Comm { team, members: self.members.clone(), is_subset: false, call: None, ..*self }
     }
 
