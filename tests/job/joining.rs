@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use rustix::process::Signal;
 
 use crate::mock;
-use crate::support::{Launch, all_to_all, endless, isolated, program};
+use crate::support::{Launch, all_to_all, bsprun, endless, isolated, program, program_of, send};
 
 const SECRET: &str = "only this job knows";
 
@@ -119,4 +119,19 @@ fn without_a_launcher_every_rank_names_the_one_that_was_lost() {
             survivor.finish().expect(1, &[&format!("rank {victim} ")]);
         }
     }
+}
+
+#[test]
+fn a_rank_that_is_stopped_between_connecting_and_joining_is_named() {
+    let job = program_of(|| {
+        let variable = |name| std::env::var(name).unwrap();
+        let mut stream = std::net::TcpStream::connect(variable("BSP_AGENT"))?;
+        crate::mock::call(&mut stream, &variable("BSP_SECRET"), 0);
+        send(std::process::id(), Signal::STOP);
+        loop {
+            std::thread::park();
+        }
+    });
+    let ended = bsprun().args(["-n", "1", "--host-timeout", "3s"]).args(job).finish();
+    ended.failure(125, &["rank 0", "stopped by a signal"]);
 }

@@ -19,8 +19,20 @@ pub fn answer(stream: &mut TcpStream, secret: &str, protocol: u32) -> u32 {
     stream.read_exact(&mut call).unwrap();
     let word = |at: usize| u32::from_be_bytes(*call[at..].first_chunk().unwrap());
     let answer = hello(protocol, SWITCHBOARD, word(16));
-    let key = blake3::derive_key("superstep handshake", secret.as_bytes());
-    let proof = blake3::keyed_hash(&key, &[&[1], &call[..], &answer].concat());
-    stream.write_all(&[&answer[..], proof.as_bytes()].concat()).unwrap();
+    stream.write_all(&[&answer[..], &proof(secret, 1, &call, &answer)].concat()).unwrap();
     word(8)
+}
+
+/// Calls a switchboard as `rank` would, and waits until it has been let in.
+pub fn call(stream: &mut TcpStream, secret: &str, rank: u32) {
+    let (call, mut answer) = (hello(1, rank, SWITCHBOARD), [0; HELLO + 32]);
+    stream.write_all(&call).unwrap();
+    stream.read_exact(&mut answer).unwrap();
+    stream.write_all(&proof(secret, 0, &call, &answer[..HELLO])).unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+}
+
+fn proof(secret: &str, role: u8, call: &[u8], answer: &[u8]) -> [u8; 32] {
+    let key = blake3::derive_key("superstep handshake", secret.as_bytes());
+    blake3::keyed_hash(&key, &[&[role], call, answer].concat()).into()
 }

@@ -61,6 +61,9 @@ fn a_fault_is_named_with_its_line_and_the_file_is_left_untouched() {
 fn what_is_no_tuning_file_is_refused() {
     assert!(read(b"format = 1\n# caf\xe9\n").unwrap_err().starts_with("F:2: this is not UTF-8"));
     assert!(read(&vec![b'\n'; 5 << 20]).unwrap_err().contains("larger than 4 MiB"));
+    // It uses a value that is missing as a table.
+    let garbled = String::from_utf8_lossy(include_bytes!("fixtures/garbled.bin"));
+    assert!(read(garbled.as_bytes()).unwrap_err().starts_with("F:1: "));
     let deep = format!("format = 1\nchoice = {}", "[".repeat(100_000));
     assert!(read(deep.as_bytes()).unwrap_err().starts_with("F:2: "));
 }

@@ -62,7 +62,7 @@ pub(super) enum News {
     Finished,
     /// From the switchboard: the rank's connection has ended.
     Closed,
-    /// From the switchboard, once a second: a signal has stopped a process that is not connected.
+    /// From the switchboard, once a second: a signal has stopped the process.
     Stopped,
 }
 

@@ -128,10 +128,9 @@ impl Switchboard {
 
     fn inspect(&mut self) {
         self.next_inspection = Instant::now() + INSPECTION;
-        let lines = lock(&self.shared.lines);
+        // A rank that is connected counts too: its heartbeats are awaited only once it has joined.
         self.processes.retain(|&(rank, pid)| {
-            let is_stopped =
-                if lines.contains_key(&rank) { Some(false) } else { linux::is_stopped(pid) };
+            let is_stopped = linux::is_stopped(pid);
             self.stopped.extend((is_stopped == Some(true)).then_some(rank));
             is_stopped.is_some()
         });
