@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::Comm;
 pub use crate::job::control;
+pub use crate::message::peer::credit_window;
 pub use crate::profile::writer::{PROFILE_VERSION, ProfileWriter};
 pub use crate::profile::{DEFAULT_PROFILE, PROFILE_SETTING, start_profile};
 pub use crate::roster::{Host, Roster};

@@ -5,6 +5,8 @@
 
 use std::ops::Add;
 
+use superstep_runtime::internal::credit_window;
+
 use super::{Case, Groups, Layout, Machine, Order};
 use crate::toolkit::{Shape, window};
 
@@ -23,6 +25,9 @@ const SWITCHING: f64 = 2.5;
 
 /// On shared cores, the part of the smaller of path and total work that the larger does not hide.
 const UNHIDDEN: f64 = 0.25;
+
+/// The unreceived messages that a rank may hold before they count as temporary memory.
+const UNRECEIVED: f64 = (8 << 20) as f64;
 
 /// Makes fewer messages win where the model sees no other difference.
 const TIE_BREAK: f64 = 1e-12;
@@ -318,6 +323,12 @@ impl Model<'_> {
         }
     }
 
+    /// The temporary memory for what `children` send ahead when nothing but credit holds them back.
+    pub fn sent_ahead(&self, children: f64) -> f64 {
+        let each = self.case.bytes.min(credit_window(self.layout.ranks()));
+        (children * each as f64 - UNRECEIVED).max(0.0)
+    }
+
     /// The whole vector, by chunks, down a tree or up it.
     pub fn stream(&self, shape: Shape, combining: bool) -> Cost {
         let (p, m) = self.size();
@@ -325,7 +336,8 @@ impl Model<'_> {
         let pass = self.pass(shape, self.case.order, c, combining);
         let cost = Cost::path(pass.first + (n - 1.0) * pass.each).sending(n * (p - 1.0), c);
         if combining {
-            cost.touching((p - 1.0) * m).holding((pass.children + 1.0) * c)
+            let scratch = (pass.children + 1.0) * c + self.sent_ahead(pass.children);
+            cost.touching((p - 1.0) * m).holding(scratch)
         } else {
             cost
         }

@@ -19,6 +19,14 @@ struct Idle {
     bytes: usize,
 }
 
+impl Idle {
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.bytes > bytes {
+            self.bytes -= size_of_val(&*self.buffers.remove(0));
+        }
+    }
+}
+
 impl Pool {
     /// `len` bytes of unspecified content.
     pub fn take(&self, len: usize) -> Scratch<'_> {
@@ -43,7 +51,11 @@ impl Pool {
                 idle.bytes -= bytes;
                 idle.buffers.remove(index)
             }
-            None => bytemuck::zeroed_slice_box(bytes / size_of::<Word>()),
+            None => {
+                // What another algorithm has left must not add much to this one's peak.
+                idle.shrink_to(KEPT / 4);
+                bytemuck::zeroed_slice_box(bytes / size_of::<Word>())
+            }
         }
     }
 
@@ -79,9 +91,7 @@ impl Drop for Scratch<'_> {
             let mut idle = self.pool.idle();
             idle.bytes += size_of_val(&*self.words);
             idle.buffers.push(std::mem::take(&mut self.words));
-            while idle.bytes > KEPT {
-                idle.bytes -= size_of_val(&*idle.buffers.remove(0));
-            }
+            idle.shrink_to(KEPT);
         }
     }
 }

@@ -14,7 +14,7 @@ pub(crate) mod ledger;
 pub(crate) mod matching;
 pub(crate) mod nonblocking;
 pub(crate) mod operation;
-mod peer;
+pub(crate) mod peer;
 mod receiving;
 mod sending;
 mod shortcut;

@@ -11,7 +11,7 @@ use crate::link::outbox::Outbox;
 pub(super) const MESSAGE_OVERHEAD: usize = 256;
 
 /// The credit that each rank has with each other in a job of `size` ranks.
-pub(super) fn credit_window(size: usize) -> usize {
+pub fn credit_window(size: usize) -> usize {
     // The slack lets a payload of a round size through in several messages.
     ((32 << 20) / size).clamp(256 << 10, 2 << 20) + 32 * MESSAGE_OVERHEAD
 }

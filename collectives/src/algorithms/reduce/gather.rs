@@ -35,5 +35,7 @@ pub(crate) async fn fold(
 pub(crate) fn cost(model: &Model<'_>) -> Cost {
     let (p, m) = model.size();
     let (n, c) = model.chunks(m);
-    (model.deal(c) + Cost::path(model.touch(p * c)).touching(p * c).holding(p * c)).times(n)
+    let children = model.rounds(model.layout.ranks()).map(|(peers, _)| peers).sum();
+    let scratch = p * c + model.sent_ahead(children);
+    (model.deal(c) + Cost::path(model.touch(p * c)).touching(p * c).holding(scratch)).times(n)
 }

@@ -123,7 +123,10 @@ impl Coordinator {
     pub fn receive(&mut self, now: Duration, rank: usize, message: Up) {
         self.advance(now);
         let Some(seat) = self.seats.get_mut(rank) else { return };
-        seat.heard = self.clock;
+        // That one is the switchboard's word, and no sign of life.
+        if !matches!(message.0, News::Stopped) {
+            seat.heard = self.clock;
+        }
         match message.0 {
             News::Join(application) => self.admit(rank, *application),
             News::Beat { is_stalled: true } => self.stalled(),
