@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{IoSlice, IoSliceMut};
 
-use crate::link::frame::{Decoder, HEADER, Piece};
+use crate::link::frame::{Decoder, HEADER, Header, Kind, Piece};
 
 /// Cuts a write into its frames, so that each arrives in its own time however many are written
 /// together. Writes are taken whole, so each begins and ends with a frame.
@@ -25,6 +25,12 @@ pub(super) fn frames(slices: &[IoSlice<'_>]) -> Vec<Vec<u8>> {
         }
     }
     frames
+}
+
+/// Whether a write begins with the last frame of its link.
+pub(super) fn is_goodbye(slices: &[IoSlice<'_>]) -> bool {
+    let first = slices.iter().find_map(|slice| slice.first_chunk());
+    first.is_some_and(|header| Header::decode(header).is_ok_and(|h| h.kind == Kind::Goodbye))
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use std::io::{self, IoSlice, IoSliceMut};
 
 use super::description::Description;
-use super::flow::{Flow, frames};
+use super::flow::{Flow, frames, is_goodbye};
 use super::jitter::Jitter;
 use super::sharing::Sharing;
 use super::topology::Topology;
@@ -86,6 +86,11 @@ impl Network {
         }
         let mut way = self.topology.way(from, to).ok_or(NoRoute)?;
         way.shared.extend(self.ports[from].pacer);
+        // All say goodbye at once, when no program can see the clock any more. Sharing the links
+        // among them would be most of the work of a large job.
+        if is_goodbye(bytes) {
+            (way.shared, way.ceiling) = (Vec::new(), 1.0);
+        }
         flow.latency = way.latency;
         flow.transfer = self.sharing.begin(index, way.shared, way.ceiling);
 
