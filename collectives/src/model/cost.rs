@@ -13,6 +13,13 @@ use crate::toolkit::{Shape, window};
 /// The longest message that builds no queue worth counting.
 const BURST: f64 = 8192.0;
 
+/// What limits a link within one machine is a token bucket: about this many bytes pass in its burst,
+/// for this part of the sustained price.
+const BUCKET: f64 = 16384.0;
+const WITHIN_BUCKET: f64 = 0.125;
+/// About the most vectors that an algorithm for short ones sends over one link.
+const COPIES: f64 = 8.0;
+
 /// The most that the kernel passes on in one piece.
 const SEGMENT: f64 = 65536.0;
 
@@ -216,6 +223,12 @@ impl Model<'_> {
         self.machine.overhead * (self.layout.ranks_per_core() - 1.0).max(0.0)
     }
 
+    /// The part of β that a byte costs on a link that carries the vector `copies` times.
+    fn price(&self, copies: f64) -> f64 {
+        let is_in_burst = self.layout.is_one_machine() && copies * self.size().1 <= BUCKET;
+        if is_in_burst { WITHIN_BUCKET } else { 1.0 }
+    }
+
     /// Between ranks of one host.
     pub fn within(&self) -> Link {
         let Machine { overhead, copy, framing, interference, .. } = *self.machine;
@@ -235,7 +248,7 @@ impl Model<'_> {
             1 => self.within(),
             _ => Link {
                 latency: self.machine.alpha + self.queueing(),
-                byte: self.machine.beta * sharers,
+                byte: self.machine.beta * sharers * self.price(COPIES),
                 ..self.within()
             },
         }
@@ -277,7 +290,10 @@ impl Model<'_> {
         bytes: f64,
         combining: bool,
     ) -> Pass {
-        let link = if matches!(shape, Shape::Chain) { link } else { link.contested() };
+        let link = match shape {
+            Shape::Chain => Link { byte: link.byte * self.price(1.0) / self.price(COPIES), ..link },
+            _ => link.contested(),
+        };
         let combine = if combining { self.touch(bytes) } else { 0.0 };
         let (others, relay) = (count as f64 - 1.0, link.relay(bytes) + combine);
         match shape {
