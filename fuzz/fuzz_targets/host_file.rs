@@ -24,12 +24,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn check(list: &HostList) {
     // Names go to ssh's command line.
     for word in list.hosts().iter().flat_map(|host| host.user.iter().chain([&host.name])) {
-        let is_special = |c: char| c.is_whitespace() || c.is_control() || "'\"`$;&|<>()".contains(c);
-        assert!(!word.is_empty() && !word.starts_with('-') && !word.contains(is_special), "{word:?}");
+        let is_special =
+            |c: char| c.is_whitespace() || c.is_control() || "'\"`$;&|<>()".contains(c);
+        assert!(
+            !word.is_empty() && !word.starts_with('-') && !word.contains(is_special),
+            "{word:?}"
+        );
     }
-    let ways = [(MapBy::Slot, Local::First), (MapBy::Host, Local::Never), (MapBy::Host, Local::First)];
+    let ways =
+        [(MapBy::Slot, Local::First), (MapBy::Host, Local::Never), (MapBy::Host, Local::First)];
     for (map_by, local) in ways {
-        let Ok(placement) = list.place(&Placing { ranks: Some(9), map_by, local }, "a") else { continue };
+        let Ok(placement) = list.place(&Placing { ranks: Some(9), map_by, local }, "a") else {
+            continue;
+        };
         assert_eq!(placement.host_of.len(), 9);
         for (index, host) in placement.hosts.iter().enumerate() {
             let ranks = placement.host_of.iter().filter(|&&own| own == index).count();

@@ -7,7 +7,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(platform) = Platform::parse(input, "file") else { return };
     assert!(!platform.hosts.is_empty());
     for link in &platform.links {
-        assert!(link.bandwidth > 0.0 && link.latency >= 0.0 && link.latency.is_finite(), "{link:?}");
+        assert!(
+            link.bandwidth > 0.0 && link.latency >= 0.0 && link.latency.is_finite(),
+            "{link:?}"
+        );
     }
     let mut crossed = platform.routes.iter().flat_map(|route| &route.links);
     assert!(crossed.all(|&link| link < platform.links.len()));
