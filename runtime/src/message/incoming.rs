@@ -297,6 +297,10 @@ impl Engine {
             }
             &mut Reading::Message(message) => {
                 let inbound = &mut self.messages[message];
+                // It may wait long among many, and growing would leave holes in the heap.
+                if inbound.claim == Claim::Unmatched && inbound.arrived == 0 {
+                    inbound.buffer.reserve_exact(inbound.total.min(RESERVE_LIMIT));
+                }
                 if inbound.claim != Claim::Discarded {
                     inbound.buffer.extend_from_slice(payload);
                 }
