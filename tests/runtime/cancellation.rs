@@ -62,6 +62,25 @@ fn a_call_on_a_poisoned_team_fails_before_it_waits_for_anyone() {
 }
 
 #[test]
+fn a_send_that_is_dropped_because_another_was_blames_the_first() {
+    let causes = Simulated::new(3).run(async |bsp| {
+        let team = bsp.duplicate();
+        let (rank, mut cause) = (bsp.rank(), String::new());
+        let mut receive = Box::pin(team.recv(bsp.previous(), 0));
+        let mut send = Box::pin(team.send_rendezvous(bsp.next(), 0, &[0u8; 1]));
+        assert!(rank == 0 || poll_once(receive.as_mut()).await.is_pending());
+        bsp.barrier().await?;
+        assert!(rank == 2 || poll_once(send.as_mut()).await.is_pending());
+        if rank > 0 {
+            cause = receive.await.unwrap_err().report().cause.clone();
+        }
+        drop(send);
+        bsp.barrier().await.map(|()| cause)
+    });
+    assert_eq!(causes.unwrap()[1..], ["rank 0 dropped its send before it ended"; 2]);
+}
+
+#[test]
 fn a_timeout_fires_while_a_rank_waits() {
     processes(2, async |bsp| {
         assert!(

@@ -23,7 +23,7 @@ pub(crate) enum Kind {
     Grant,
     /// The announced message `id` comes now, paid for with credit.
     Charge,
-    /// The sender has abandoned message `id`.
+    /// The sender has abandoned message `id`, which is the fault of rank `tag`.
     Cancel,
     /// Nothing but the credit that any header can carry.
     #[default]

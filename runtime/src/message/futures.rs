@@ -142,7 +142,9 @@ impl Drop for Sending<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(outgoing) = &self.outgoing {
-            self.comm.team.rank.engine().abandon_send(outgoing);
+            let team = &self.comm.team;
+            let culprit = team.first_to_cancel.get().copied().unwrap_or(team.rank.number);
+            team.rank.engine().abandon_send(outgoing, culprit);
             self.comm.poison_by_drop(self.origin);
         }
     }
@@ -205,6 +207,7 @@ impl Receiving<'_> {
                 Err(comm.team.rank.raise(Error::Mismatch(report(&cause))))
             }
             Received::Cancelled { source } => {
+                comm.team.first_to_cancel.get_or_init(|| source);
                 let cause = format!("rank {source} dropped its send before it ended");
                 comm.team.poison(|| cause.clone());
                 Err(Error::Poisoned(report(&cause)))

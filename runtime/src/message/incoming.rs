@@ -186,7 +186,7 @@ impl Engine {
             }
             Kind::Cancel => {
                 if let Some(message) = self.named_by(peer, header) {
-                    self.cancel_message(message);
+                    self.cancel_message(message, header.tag as usize);
                 }
             }
             Kind::Credit => {}

@@ -181,14 +181,14 @@ impl Engine {
         }
     }
 
-    pub(super) fn cancel_message(&mut self, message: usize) {
+    pub(super) fn cancel_message(&mut self, message: usize, culprit: usize) {
         let inbound = self.retire(message);
         let source = inbound.address.source;
         self.give_back(source, inbound.charge);
         match inbound.claim {
             Claim::Unmatched => self.matcher.remove_message(inbound.address, inbound.stamp),
             Claim::By(receive) => {
-                self.operations[receive].state = State::Cancelled { source };
+                self.operations[receive].state = State::Cancelled { source: culprit };
                 self.wake(receive);
             }
             Claim::Discarded => {}

@@ -109,11 +109,13 @@ impl Engine {
         }
     }
 
-    pub(super) fn abandon_send(&mut self, outgoing: &Outgoing) {
+    /// `culprit` is this rank, unless it only gives up because another has dropped a send.
+    pub(super) fn abandon_send(&mut self, outgoing: &Outgoing, culprit: usize) {
         self.remove_operation(outgoing.operation);
         self.peer(outgoing.peer).announced.remove(&outgoing.id);
         if outgoing.end.is_none() && self.failure.is_none() {
-            self.send_control(outgoing.peer, Header::new(Kind::Cancel, outgoing.id));
+            let cancel = Header { tag: culprit as u32, ..Header::new(Kind::Cancel, outgoing.id) };
+            self.send_control(outgoing.peer, cancel);
         }
     }
 

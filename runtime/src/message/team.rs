@@ -23,6 +23,8 @@ pub(crate) struct Team {
     pub(crate) sync_plan: Mutex<Option<SyncPlan>>,
     /// Why the team can no longer be used.
     pub(super) poison: OnceLock<String>,
+    /// The rank whose dropped send poisoned it. Sends that are dropped in turn pass the blame on.
+    pub(super) first_to_cancel: OnceLock<usize>,
     pub(crate) state: TypedSlots,
 }
 
@@ -37,6 +39,7 @@ impl Team {
             supersteps: AtomicU64::new(0),
             sync_plan: Mutex::default(),
             poison: OnceLock::new(),
+            first_to_cancel: OnceLock::new(),
             state: TypedSlots::default(),
         })
     }
