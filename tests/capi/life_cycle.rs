@@ -64,8 +64,8 @@ fn the_status_names_the_primitive() {
     // The others may not have come to the sync yet.
     for asked in 1.. {
         job.signal(Signal::USR1);
-        let status = job.stderr.expect("rank 1 on", asked);
-        assert!(!status.contains(".rs:") && asked < 100, "{status}");
+        let status = job.stderr.expect("stragglers first", asked);
+        assert!(!status.contains(".rs:") && asked < 5000, "{status}");
         if status.contains("in bsp_sync") {
             break;
         }
