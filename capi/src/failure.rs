@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use superstep_runtime::internal::{self, control};
+use superstep_runtime::raw::{self, control};
 use superstep_runtime::{Error, Report};
 
 use crate::{linux, process};
@@ -49,7 +49,7 @@ pub fn report(primitive: Option<&str>, cause: String) -> Box<Report> {
     report.operation = primitive.map(str::to_owned);
     report.rank = process::place().ok().map(|(pid, _)| pid);
     report.host = process::team().map(|team| team.host_name().to_owned());
-    report.superstep = process::team().map(internal::supersteps_ended);
+    report.superstep = process::team().map(raw::supersteps_ended);
     report
 }
 
@@ -58,7 +58,7 @@ pub fn die(error: &Error, status: u8) -> ! {
     linux::flush_standard_output();
     control::report_fatal(error, status);
     if let Some(team) = process::team() {
-        internal::fail_rank(team, error.clone());
+        raw::fail_rank(team, error.clone());
     }
     linux::flush_all_streams();
     // SAFETY: it has no preconditions.

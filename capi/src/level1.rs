@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use superstep_collectives::Collectives;
 use superstep_collectives::internal::{fold_whole, scan_whole};
-use superstep_runtime::internal::block_on;
+use superstep_runtime::raw::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 
 use crate::arguments::{bytes, bytes_mut, null, present, process, size};

@@ -6,9 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use superstep_collectives::internal::tune_sync;
-use superstep_runtime::internal::{
-    Cursor, Supersteps, block_on, control, has_failed, start_profile,
-};
+use superstep_runtime::raw::{Cursor, Supersteps, block_on, control, has_failed, start_profile};
 use superstep_runtime::{Comm, Error, Signature};
 
 use crate::arguments::null;

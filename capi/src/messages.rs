@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use superstep_runtime::internal::{Cursor, Supersteps};
+use superstep_runtime::raw::{Cursor, Supersteps};
 
 use crate::arguments::{Aligned, bytes, bytes_mut, give, present, process, size};
 use crate::process::{in_section, quickly};

@@ -8,7 +8,7 @@ use std::sync::atomic::{
     Ordering::{Acquire, Release},
 };
 
-use superstep_runtime::internal::control::launched;
+use superstep_runtime::raw::control::launched;
 use superstep_runtime::{Comm, Result};
 
 use crate::failure::{Fault, end_job};

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use superstep_runtime::internal::{Slot, Supersteps};
+use superstep_runtime::raw::{Slot, Supersteps};
 
 use crate::arguments::{bytes, present, process, size};
 use crate::process::{in_section, quickly};

@@ -1,6 +1,6 @@
 //! The parallel part of a program, from `bsp_begin` to `bsp_end`, and how its supersteps end.
 
-use superstep_runtime::internal::{Cursor, Slot, Supersteps, block_on};
+use superstep_runtime::raw::{Cursor, Slot, Supersteps, block_on};
 use superstep_runtime::{Comm, Signature};
 
 use crate::failure::Fault;

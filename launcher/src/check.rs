@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use superstep_hostfiles::Placement;
-use superstep_runtime::internal::control::Secret;
+use superstep_runtime::raw::control::Secret;
 
 use crate::ending::Ending;
 use crate::fleet::Fleet;

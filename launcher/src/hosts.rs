@@ -1,7 +1,7 @@
 //! Choosing the hosts, and the way to each.
 
 use superstep_hostfiles::{Host, HostList, Local, MapBy, Placement, Placing};
-use superstep_runtime::internal::control::Network;
+use superstep_runtime::raw::control::Network;
 
 use crate::ending::Ending;
 use crate::login::Route;

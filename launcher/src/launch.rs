@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use superstep_hostfiles::Placement;
 use superstep_runtime::Pacing;
-use superstep_runtime::internal::control::{Coordinator, Secret};
-use superstep_runtime::internal::{Host, ProfileWriter, Roster};
+use superstep_runtime::raw::control::{Coordinator, Secret};
+use superstep_runtime::raw::{Host, ProfileWriter, Roster};
 use tokio::time::Instant;
 
 use crate::console::{Console, Input, Style};

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint};
-use superstep_runtime::internal::PROFILE_SETTING;
-use superstep_runtime::internal::control::{parse_ports, settings};
+use superstep_runtime::raw::PROFILE_SETTING;
+use superstep_runtime::raw::control::{parse_ports, settings};
 
 const HOSTS: &str = "Ranks and hosts";
 const LOGIN: &str = "Starting on other hosts";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use superstep_hostfiles::platform::{Platform, Routing};
 use superstep_hostfiles::{Local, Placement, Placing};
-use superstep_runtime::internal::simulation::{self, Description, Handover, Link, Route};
+use superstep_runtime::raw::simulation::{self, Description, Handover, Link, Route};
 
 use crate::console::Console;
 use crate::ending::Ending;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use superstep_hostfiles::{Host, Placement};
-use superstep_runtime::internal::control::raise_descriptor_limit;
+use superstep_runtime::raw::control::raise_descriptor_limit;
 use tokio::time::{Instant, sleep_until};
 
 use crate::console::Console;

@@ -4,8 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use superstep_runtime::Error;
-use superstep_runtime::internal::ProfileWriter;
-use superstep_runtime::internal::control::{Action, Coordinator, Failure, To};
+use superstep_runtime::raw::ProfileWriter;
+use superstep_runtime::raw::control::{Action, Coordinator, Failure, To};
 use tokio::time::Instant;
 
 use crate::console::Input;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use superstep_runtime::internal::control::{Down, Exit, Network, Secret, To, Up};
+use superstep_runtime::raw::control::{Down, Exit, Network, Secret, To, Up};
 
 /// The line with which an agent announces itself. Frames follow it.
 pub(crate) const AGENT_MARKER: &str = "superstep-agent";

@@ -1,48 +1,37 @@
-//! Superstep's links, messages, teams and supersteps. Programs use it through the `superstep` crate.
-//!
-//! It has four layers, each written on the one below: links, messages, supersteps and the job.
+//! Superstep's transports, messages, teams and supersteps. Programs use it through the `superstep`
+//! crate.
 
-mod deadlock;
-mod digest;
-mod driver;
-mod error;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzzing;
-#[doc(hidden)]
-pub mod internal;
-mod job;
-mod link;
-mod linux;
-mod message;
-mod profile;
-mod progress;
-mod rank;
-mod roster;
-mod run;
-mod seam;
-mod sim;
-mod status;
+// The layers, from the bottom up. Each imports only those before it, which a test checks.
+mod common;
+
+mod sys;
+
+mod transport;
+
+mod protocol;
+
+mod executor;
+
+mod team;
+
 mod superstep;
-mod tasks;
+
+mod diagnose;
+
+mod job;
+
+pub mod raw;
+
 pub mod testing;
-mod wall_clock;
-mod window;
 
 pub use bytemuck::Pod;
-pub use error::{Error, Report, Result};
-pub use link::pacing::Pacing;
-pub use message::call::{Call, Signature};
-pub use message::comm::Comm;
-pub use message::nonblocking::Request;
-pub use message::transfer::{Envelope, Message};
-pub use run::run;
+pub use common::error::{Error, Report, Result};
+pub use common::pacing::Pacing;
+pub use job::start::run;
 pub use superstep::bsp::{Bsp, Puts};
 pub use superstep::handles::{Area, AreaSet, Queue, Ticket};
-pub use window::join_window;
-
-/// Takes a lock even after a panic, which has failed the job already: the state is still needed
-/// to report that and to unwind.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use team::call::{Call, Signature};
+pub use team::comm::Comm;
+pub use team::nonblocking::Request;
+pub use team::transfer::{Envelope, Message};
+pub use team::window::join_window;

@@ -7,7 +7,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use superstep::testing::{Processes, simulated};
 use superstep::{Area, Bsp, Result};
-use superstep_runtime::internal::{CommInternals, SyncPlan};
+use superstep_runtime::raw::{CommInternals, SyncPlan};
 
 use crate::pattern;
 

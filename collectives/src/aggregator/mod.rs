@@ -12,7 +12,7 @@ use std::pin::pin;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Message, Result};
 
 use self::lane::Lane;

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Area, Bsp, Comm, Result};
 
 use super::probe::observe;

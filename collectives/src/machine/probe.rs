@@ -1,7 +1,7 @@
 //! Measures α and β between pairs of ranks, while the others wait.
 
 use serde::{Deserialize, Serialize};
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::ramp::{LARGEST, Ramp};

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
-use superstep_runtime::internal::Roster;
+use superstep_runtime::raw::Roster;
 
 use crate::model::{Case, Layout, Order};
 use crate::tuning::file::Key;

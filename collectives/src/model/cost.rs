@@ -5,7 +5,7 @@
 
 use std::ops::Add;
 
-use superstep_runtime::internal::credit_window;
+use superstep_runtime::raw::credit_window;
 
 use super::{Case, Groups, Layout, Machine, Order};
 use crate::toolkit::{Shape, window};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use superstep_runtime::Comm;
-use superstep_runtime::internal::{CommInternals, Roster};
+use superstep_runtime::raw::{CommInternals, Roster};
 
 /// Where a team's ranks run. It is the same on all of them.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result, Signature};
 
 use super::context::Context;

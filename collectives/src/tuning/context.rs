@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::book::Book;

@@ -1,6 +1,6 @@
 //! What a team passes on to the teams that are made in one of its calls.
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::context::Context;

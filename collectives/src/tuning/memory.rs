@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use superstep_runtime::Comm;
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 
 use super::file::{Contents, Key};
 use super::search::Outcome;

@@ -22,7 +22,7 @@ mod team;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Error, Result, Signature};
 
 pub use calls::Tuning;

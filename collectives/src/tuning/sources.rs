@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::agree;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use superstep_runtime::internal::{CommInternals, SyncPlan};
+use superstep_runtime::raw::{CommInternals, SyncPlan};
 use superstep_runtime::{Bsp, Comm, Result};
 
 use super::book::Book;

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::Choosing;

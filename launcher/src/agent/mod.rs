@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use rustix::process::Signal;
-use superstep_runtime::internal::control::{Port, raise_descriptor_limit};
+use superstep_runtime::raw::control::{Port, raise_descriptor_limit};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use superstep_runtime::internal::control::Failure;
+use superstep_runtime::raw::control::Failure;
 
 /// A line longer than this is let through unexamined.
 const LONGEST_LINE: usize = 64 << 10;

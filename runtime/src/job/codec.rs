@@ -44,7 +44,7 @@ impl<In, Out: Serialize> Encoder<Out> for Codec<In, Out> {
     }
 }
 
-pub(super) fn encode(frame: &impl Serialize) -> io::Result<Vec<u8>> {
+pub(crate) fn encode(frame: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = postcard::to_extend(frame, vec![0; 4]).map_err(malformed)?;
     let length = bounded(bytes.len() - 4)? as u32;
     bytes[..4].copy_from_slice(&length.to_be_bytes());

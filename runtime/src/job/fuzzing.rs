@@ -11,14 +11,14 @@ use tokio_util::codec::Decoder;
 
 use super::codec::{Codec, encode};
 use super::coordinator::{Action, Coordinator, Exit};
-use super::handshake::{Identity, Refusal, SWITCHBOARD};
 use super::protocol::{Application, Down, News, Up};
-use super::secret::Secret;
-use crate::roster::{Host, Roster};
+use crate::common::roster::{Host, Roster};
+use crate::transport::tcp::handshake::{Identity, Refusal, SWITCHBOARD};
+use crate::transport::tcp::secret::Secret;
 
 const RANKS: usize = 2;
 /// The bytes that the sides of a handshake send in turn.
-pub(super) const TURNS: [usize; 3] = [40, 72, 32];
+pub(crate) const TURNS: [usize; 3] = [40, 72, 32];
 
 /// No stranger's bytes pass either side of the handshake, and no damage to a sound one does.
 pub fn handshake(input: &[u8]) {
@@ -36,7 +36,7 @@ pub fn handshake(input: &[u8]) {
 }
 
 /// What each side makes of a handshake whose bytes are xored with `damage` on their way.
-pub(super) fn shake_hands(
+pub(crate) fn shake_hands(
     caller: Identity,
     callee: usize,
     answerer: Identity,

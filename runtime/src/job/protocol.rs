@@ -6,18 +6,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::network::Network;
 use crate::Error;
-use crate::roster::{Host, Roster};
-use crate::status::Status;
+use crate::common::roster::{Host, Roster};
+use crate::diagnose::status::Status;
+use crate::transport::tcp::network::Network;
 
 /// A message from a rank to the coordinator.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Up(pub(super) News);
+pub struct Up(pub(crate) News);
 
 /// A message from the coordinator to a rank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Down(pub(super) Order);
+pub struct Down(pub(crate) Order);
 
 /// Whom a [`Down`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub enum To {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum News {
+pub(crate) enum News {
     Join(Box<Application>),
     /// The rank's process runs.
     Beat {
@@ -67,24 +67,24 @@ pub(super) enum News {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Application {
-    pub(super) addresses: Vec<SocketAddr>,
-    pub(super) host: Host,
-    pub(super) size: usize,
-    pub(super) preferences: Preferences,
+pub(crate) struct Application {
+    pub(crate) addresses: Vec<SocketAddr>,
+    pub(crate) host: Host,
+    pub(crate) size: usize,
+    pub(crate) preferences: Preferences,
 }
 
 /// What a program asks of its job before it joins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Preferences {
+pub(crate) struct Preferences {
     /// It ends quietly if rank 0 exits without joining.
-    pub(super) follows_rank_zero: bool,
+    pub(crate) follows_rank_zero: bool,
     /// Settings for which the coordinator may have no value.
-    pub(super) defaults: Vec<(String, String)>,
+    pub(crate) defaults: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Order {
+pub(crate) enum Order {
     /// From an agent's switchboard, first of all.
     Welcome(Box<Site>),
     /// All ranks have joined. `addresses` is by rank.
@@ -108,8 +108,8 @@ pub(super) enum Order {
 
 /// What a rank needs to know of its host before it listens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Site {
-    pub(super) network: Network,
-    pub(super) host: Host,
-    pub(super) ranks_here: usize,
+pub(crate) struct Site {
+    pub(crate) network: Network,
+    pub(crate) host: Host,
+    pub(crate) ranks_here: usize,
 }

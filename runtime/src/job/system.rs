@@ -2,9 +2,11 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{gate, setup};
-use crate::roster::Host;
-use crate::{Result, linux};
+use crate::Result;
+use crate::common::roster::Host;
+use crate::common::setup;
+use crate::sys;
+use crate::transport::tcp::listener;
 
 /// The descriptors left for the program, the listeners and the runtime's own needs.
 const SPARE_DESCRIPTORS: usize = 32;
@@ -19,7 +21,7 @@ pub fn raise_descriptor_limit() -> u64 {
 
 /// Makes sure of room for `connections`, since running out in mid-job would be far harder to read.
 pub(crate) fn reserve_descriptors(connections: usize) -> Result<()> {
-    let needed = (connections + gate::STRANGERS + SPARE_DESCRIPTORS) as u64;
+    let needed = (connections + listener::STRANGERS + SPARE_DESCRIPTORS) as u64;
     // Two ranks that dial each other hold two connections for a moment.
     if getrlimit(Resource::Nofile).current.is_none_or(|limit| limit >= 3 * needed) {
         return Ok(());
@@ -33,16 +35,16 @@ pub(crate) fn reserve_descriptors(connections: usize) -> Result<()> {
     }
 }
 
-pub(super) fn this_host() -> Host {
+pub(crate) fn this_host() -> Host {
     let number = |text: &[u8]| {
         let hash = blake3::hash(text);
         u64::from_le_bytes(std::array::from_fn(|byte| hash.as_bytes()[byte]))
     };
-    let boot = linux::boot_id();
+    let boot = sys::boot_id();
     Host {
         name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
         kernel: number(&boot),
-        group: number(&[boot, linux::scheduling_group()].concat()),
+        group: number(&[boot, sys::scheduling_group()].concat()),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
     }
 }

@@ -1,7 +1,7 @@
 //! The table of registered areas. All ranks register and remove alike, so their tables agree.
 
 use super::memory::{Block, Span};
-use crate::digest::Digest;
+use crate::common::digest::Digest;
 
 /// The name of a registered area, equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

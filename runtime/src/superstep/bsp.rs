@@ -14,8 +14,10 @@ use super::engine::{Supersteps, UNKNOWN_AREA};
 use super::handles::{Area, AreaSet, Queue, Ticket};
 use super::mail::Cursor;
 use super::memory::{Block, Span};
-use crate::message::transfer::Origin;
-use crate::{Comm, Error, Result};
+use crate::Comm;
+use crate::Error;
+use crate::Result;
+use crate::team::transfer::Origin;
 
 /// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
 /// next [`sync`](Bsp::sync). It is also the team's [`Comm`].

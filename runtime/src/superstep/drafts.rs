@@ -6,7 +6,7 @@ use super::areas::Slot;
 use super::mail::Mail;
 use super::memory::{Block, Span};
 use super::records::Records;
-use crate::message::transfer::Origin;
+use crate::team::transfer::Origin;
 
 /// For how many supersteps the copies of long puts keep memory that they do not use. Getting it back
 /// from the kernel costs several times the copy.

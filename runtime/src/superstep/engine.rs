@@ -11,9 +11,11 @@ use super::memory::{Block, Span};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
 use super::terms::Term;
-use crate::digest::Digest;
-use crate::message::transfer::Origin;
-use crate::{Comm, Error, Result};
+use crate::Comm;
+use crate::Error;
+use crate::Result;
+use crate::common::digest::Digest;
+use crate::team::transfer::Origin;
 
 pub(super) const UNKNOWN_AREA: &str = "the area has been removed, or belongs to another team";
 

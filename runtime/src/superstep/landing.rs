@@ -13,7 +13,10 @@ use super::drafts::{Blob, Draft, Drafts};
 use super::memory::Span;
 use super::records::{LONG, OutOfBounds, Record, walk};
 use super::routing::{Parcel, mismatch};
-use crate::{Comm, Error, Result, join_window};
+use crate::Comm;
+use crate::Error;
+use crate::Result;
+use crate::join_window;
 
 const TAG: u32 = 2;
 

@@ -15,7 +15,7 @@ use bytemuck::Pod;
 
 use super::areas::Slot;
 use super::engine::Supersteps;
-use crate::message::transfer::Origin;
+use crate::team::transfer::Origin;
 
 /// Bytes that may overlap others, and need not be initialised if they belong to C.
 #[derive(Clone, Copy)]

@@ -1,8 +1,9 @@
 //! The program's own bytes in a superstep, for its profile.
 
 use super::drafts::Drafts;
+use super::mail;
+use super::records;
 use super::routing::Parcel;
-use super::{mail, records};
 
 /// Ranks, each with bytes that go to it and bytes that come from it.
 pub(super) fn payloads<'a>(

@@ -10,8 +10,12 @@ use futures_util::future::try_join;
 
 use super::plan::{Step, SyncPlan};
 use super::terms::{self, Term};
-use crate::message::transfer::Origin;
-use crate::{Comm, Error, Message, Result, join_window};
+use crate::Comm;
+use crate::Error;
+use crate::Message;
+use crate::Result;
+use crate::join_window;
+use crate::team::transfer::Origin;
 
 /// The most that rides in a bundle which goes straight to the parcel's rank.
 const RIDING_LIMIT: usize = 64 << 10;
@@ -203,7 +207,7 @@ impl Router {
                         bundle.put_u64_le(digest);
                         bundle.put_u8(all_alike.into());
                         call.send(to, BUNDLE_TAG, bundle).await?;
-                        super::records::recycle(bundle);
+                        crate::superstep::records::recycle(bundle);
                     }
                     Ok::<(), Error>(())
                 });

@@ -11,10 +11,14 @@ use super::landing::{self, Stop};
 use super::payloads::payloads;
 use super::routing::{Delivery, Router, mismatch};
 use super::terms::Term;
-use crate::digest::Digest;
-use crate::internal::CommInternals;
-use crate::message::transfer::Origin;
-use crate::{Call, Comm, Error, Result, Signature};
+use crate::Call;
+use crate::Comm;
+use crate::Error;
+use crate::Result;
+use crate::Signature;
+use crate::common::digest::Digest;
+use crate::raw::CommInternals;
+use crate::team::transfer::Origin;
 
 impl Supersteps {
     /// Ends the superstep. `agreed` are named values that all ranks must give alike.

@@ -16,10 +16,14 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::processes::Processes;
 use super::replay::{CALL_SITE, Outcome, Start};
-use crate::job::control::{Action, Coordinator, Exit, Network, Secret, Switchboard};
-use crate::job::{Hosting, reserve_descriptors, setup};
-use crate::profile::writer::ProfileWriter;
-use crate::{Error, Result, lock};
+use crate::Error;
+use crate::Result;
+use crate::common::lock;
+use crate::common::setup;
+use crate::diagnose::profile::writer::ProfileWriter;
+use crate::job::Hosting;
+use crate::job::reserve_descriptors;
+use crate::raw::control::{Action, Coordinator, Exit, Network, Secret, Switchboard};
 
 /// The topic under which a rank emits its value.
 pub(super) const RESULT: &str = "test-result";

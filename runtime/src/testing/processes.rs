@@ -10,9 +10,13 @@ use serde::de::DeserializeOwned;
 
 use super::family::{self, RESULT};
 use super::replay::{self, Part};
-use crate::job::{self, control, setup};
-use crate::roster::{Host, Roster};
-use crate::{Bsp, Error, Result};
+use crate::Bsp;
+use crate::Error;
+use crate::Result;
+use crate::common::roster::{Host, Roster};
+use crate::common::setup;
+use crate::job;
+use crate::raw::control;
 
 /// Runs `program` on `ranks` real processes, and returns their values by rank or the job's error.
 ///
@@ -138,7 +142,7 @@ fn be_a_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! {
         std::process::exit(1)
     });
     let supervisor = std::sync::Arc::downgrade(&rank.supervisor);
-    let outcome = crate::run::run_as(rank, async |bsp| {
+    let outcome = crate::job::start::run_as(rank, async |bsp| {
         let value = postcard::to_allocvec(&program(bsp).await?).map_err(unfit_value)?;
         if let Some(supervisor) = supervisor.upgrade() {
             supervisor.emit(RESULT, value);

@@ -13,8 +13,9 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use crate::job::setup;
-use crate::{Result, linux};
+use crate::Result;
+use crate::common::setup;
+use crate::sys;
 
 /// Set in a rank, to the site of the call that it is for.
 pub(super) const CALL_SITE: &str = "SUPERSTEP_TEST_CALL";
@@ -44,7 +45,7 @@ pub(super) fn next_call(site: &Location<'_>) -> Result<Part> {
         return HISTORY.with_borrow_mut(|history| match history {
             Some(history) => Ok(Part::Parent(history.clone())),
             None => {
-                let file = linux::memory_file("superstep-test").map_err(setup)?;
+                let file = sys::memory_file("superstep-test").map_err(setup)?;
                 Ok(Part::Parent(history.insert(History(Rc::new(file))).clone()))
             }
         });

@@ -3,9 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::job::{Alone, control, setup};
-use crate::sim::{Description, Link, Simulation};
-use crate::{Bsp, Error, Report, Result};
+use crate::Bsp;
+use crate::Error;
+use crate::Report;
+use crate::Result;
+use crate::common::setup;
+use crate::job::Alone;
+use crate::job::simulation::Simulation;
+use crate::raw::control;
+use crate::transport::sim::{Description, Link};
 
 const SEED: &str = "BSP_SEED";
 

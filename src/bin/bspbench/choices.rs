@@ -10,7 +10,7 @@ use superstep_collectives::internal::{
     Case, Choice, Layout, Machine, Operation, Trial, choice_for, choose, observe_now, search_now,
     show_size, show_time,
 };
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 
 use crate::cells::{Sizes, Subjects, parse_sizes, parse_subjects};
 use crate::collectives::parse_budget;

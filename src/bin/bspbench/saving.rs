@@ -6,7 +6,7 @@ use std::path::Path;
 use superstep::Result;
 use superstep::prelude::*;
 use superstep_collectives::internal::{OUTPUT, check_savable};
-use superstep_runtime::internal::CommInternals;
+use superstep_runtime::raw::CommInternals;
 
 /// Refuses a file that cannot be saved to, before any time is spent.
 pub fn begin(comm: &Comm, file: Option<&Path>) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use superstep_runtime::Pacing;
-use superstep_runtime::internal::{DEFAULT_PROFILE, PROFILE_SETTING};
+use superstep_runtime::raw::{DEFAULT_PROFILE, PROFILE_SETTING};
 
 const PACING: [(&str, &str); 5] = [
     ("-bspbuffer", "BSP_PACKET_SIZE"),

@@ -7,9 +7,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use crate::roster::Roster;
-use crate::status::Status;
-use crate::{Error, Report};
+use crate::Error;
+use crate::Report;
+use crate::common::roster::Roster;
+use crate::diagnose::status::Status;
 
 /// TCP doubles its wait after each loss, so a link resumes up to twice as late as it is mended.
 const SLACK: Duration = Duration::from_secs(2);

@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Report};
+use crate::Error;
+use crate::Report;
 
 /// The status with which Rust ends a process whose main thread panics.
 const PANIC_STATUS: u8 = 101;

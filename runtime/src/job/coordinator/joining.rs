@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Coordinator, Failure, Stage};
+use super::Coordinator;
+use super::Failure;
+use super::Stage;
+use crate::Error;
+use crate::Report;
+use crate::common::rank_list::RankList;
+use crate::common::roster::Roster;
+use crate::common::setup;
 use crate::job::protocol::{Application, Order, To};
-use crate::job::{RankList, setup};
-use crate::roster::Roster;
-use crate::{Error, Report};
 
 impl Coordinator {
     /// For ranks that a platform starts, whose hosts are learnt as they join.

@@ -5,7 +5,9 @@
 
 mod cuts;
 mod failure;
+pub(crate) mod hosting;
 mod joining;
+pub(crate) mod server;
 mod survey;
 mod verdicts;
 
@@ -14,9 +16,9 @@ use std::time::Duration;
 
 use self::failure::LastWords;
 pub use self::failure::{Exit, Failure};
-use super::protocol::{Application, Down, News, Order, To, Up};
-use crate::deadlock::Watch;
-use crate::roster::Roster;
+use crate::common::roster::Roster;
+use crate::diagnose::deadlock::Watch;
+use crate::job::protocol::{Application, Down, News, Order, To, Up};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The most time that counts between two events. A longer gap means that the coordinator's own

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Action, Coordinator, Failure, Stage};
-use crate::deadlock::{Finding, overview};
+use super::Action;
+use super::Coordinator;
+use super::Failure;
+use super::Stage;
+use crate::Error;
+use crate::Report;
+use crate::diagnose::deadlock::{Finding, overview};
+use crate::diagnose::status::Status;
 use crate::job::protocol::{Order, To};
-use crate::status::Status;
-use crate::{Error, Report};
 
 /// How long the user waits for ranks that do not answer.
 const ANSWERS: Duration = Duration::from_secs(1);

@@ -5,8 +5,12 @@
 
 use std::time::Duration;
 
-use super::{Coordinator, Exit, Failure, Stage};
-use crate::{Error, Report};
+use super::Coordinator;
+use super::Exit;
+use super::Failure;
+use super::Stage;
+use crate::Error;
+use crate::Report;
 
 /// How long the last messages of a process that has exited may take; a child may hold its socket.
 const LAST_MESSAGES: Duration = Duration::from_millis(500);

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use superstep_runtime::internal::PROFILE_VERSION;
+use superstep_runtime::raw::PROFILE_VERSION;
 
 /// An event of Chrome's trace format. Times are microseconds.
 #[derive(Default, Deserialize)]

@@ -1,0 +1,196 @@
+//! Statuses in words, with like ranks on one line.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
+use std::time::Duration;
+
+use crate::Error;
+use crate::Report;
+use crate::common::rank_list::RankList;
+use crate::common::roster::Roster;
+use crate::diagnose::status::{Status, Wait};
+
+/// The most lines in a report.
+const LINES: usize = 32;
+/// The most hosts, or differing waits, that one line spells out.
+const ITEMS: usize = 8;
+
+/// The error of a job in which every rank waits for good. `statuses` are by rank.
+pub(crate) fn diagnose(roster: &Roster, statuses: &[Status]) -> Error {
+    let waits = describe_waits(roster, statuses);
+    match mismatch(statuses) {
+        Some(cause) => Error::Mismatch(Report::new(format!("deadlock: {cause}{waits}"))),
+        None => Error::Deadlock(Report::new(format!(
+            "deadlock: every rank waits, and nothing is in flight{waits}"
+        ))),
+    }
+}
+
+/// Frames reveal most mismatches, but not one in which every rank begins by receiving.
+fn mismatch(statuses: &[Status]) -> Option<String> {
+    let mut seen = HashMap::new();
+    for (rank, status) in statuses.iter().enumerate() {
+        let pending = status.waits.iter().filter_map(|wait| wait.call.as_ref());
+        for call in status.recent_calls.iter().rev().chain(pending) {
+            let (first, theirs) = *seen.entry((call.team, call.number)).or_insert((rank, call));
+            if theirs.hash != call.hash {
+                let is_alike = theirs.text == call.text;
+                let hint = if is_alike {
+                    "; their block sizes, operators or algorithms differ"
+                } else {
+                    ""
+                };
+                let (theirs, ours) = (&theirs.text, &call.text);
+                return Some(format!(
+                    "rank {first} called {theirs}, but rank {rank} called {ours}{hint}"
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// A call, as the program's author knows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place<'a> {
+    superstep: u64,
+    operation: &'a str,
+    site: Option<&'a str>,
+}
+
+impl Place<'_> {
+    fn of(wait: &Wait) -> Place<'_> {
+        Place { superstep: wait.superstep, operation: &wait.operation, site: wait.site.as_deref() }
+    }
+
+    fn call(&self) -> String {
+        let site = self.site.map(|site| format!(" at {site}")).unwrap_or_default();
+        format!("in {}{site}", self.operation)
+    }
+}
+
+/// One line, after a line break, for each call that ranks wait in. The odd ones out come first.
+pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
+    let mut places: BTreeMap<Place<'_>, BTreeMap<usize, Vec<&Wait>>> = BTreeMap::new();
+    for (rank, status) in statuses.iter().enumerate() {
+        for wait in &status.waits {
+            places.entry(Place::of(wait)).or_default().entry(rank).or_default().push(wait);
+        }
+    }
+    let mut places: Vec<_> = places.into_iter().collect();
+    places.sort_by_key(|(_, ranks)| ranks.len());
+    let describe = |(place, ranks): &(Place<'_>, BTreeMap<usize, Vec<&Wait>>)| {
+        let mut by_awaited: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        ranks
+            .iter()
+            .for_each(|(&rank, waits)| by_awaited.entry(awaited(waits)).or_default().push(rank));
+        let mut by_awaited: Vec<_> = by_awaited.into_iter().collect();
+        by_awaited.sort_by_key(|(_, ranks)| ranks[0]);
+        let clauses = by_awaited.into_iter().map(|(awaited, ranks)| {
+            let verb = if ranks.len() == 1 { "waits" } else { "wait" };
+            format!("{} {verb} {awaited}", RankList(ranks))
+        });
+        let who = who(roster, ranks.keys().copied().collect());
+        format!("{who}, superstep {}, {}: {}", place.superstep, place.call(), list(clauses, "; "))
+    };
+    let idle: Vec<usize> =
+        (0..statuses.len()).filter(|&rank| statuses[rank].waits.is_empty()).collect();
+    let idle = (!idle.is_empty()).then(|| {
+        let has_finished = idle.iter().all(|&rank| statuses[rank].has_finished);
+        format!(
+            "{}: {}",
+            who(roster, idle),
+            if has_finished { "finished" } else { "no call is pending" }
+        )
+    });
+    lines(places.iter().map(describe).chain(idle))
+}
+
+/// Whom one rank waits for in one call.
+fn awaited(waits: &[&Wait]) -> String {
+    let peers = |is_send: bool| {
+        let peers = waits.iter().filter(|wait| wait.is_send == is_send).map(|wait| wait.peer);
+        let peers = peers.collect::<Option<BTreeSet<usize>>>();
+        match peers {
+            None => Some("any rank".to_owned()),
+            Some(peers) if peers.is_empty() => None,
+            Some(peers) => Some(RankList(peers.into_iter().collect()).to_string()),
+        }
+    };
+    let senders = peers(false).map(|peers| format!("for {peers}"));
+    let receivers = peers(true).map(|peers| format!("for {peers} to receive"));
+    let mut text = senders.into_iter().chain(receivers).collect::<Vec<_>>().join(" and ");
+    // A collective's tags are its own business.
+    let tags: BTreeSet<u32> =
+        waits.iter().filter(|wait| wait.call.is_none()).filter_map(|wait| wait.tag).collect();
+    if !tags.is_empty() {
+        let _ = write!(text, " (tag {})", list(tags.iter().map(u32::to_string), ", "));
+    }
+    text
+}
+
+/// What a group of ranks does, in the order in which groups are shown.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Doing<'a> {
+    Unknown(&'a str),
+    Computing { superstep: u64 },
+    Calling(Place<'a>),
+    Finished,
+}
+
+/// What each rank does, stragglers first. A rank without a status comes with the reason.
+pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> String {
+    let mut groups: BTreeMap<Doing<'_>, Vec<(usize, Duration)>> = BTreeMap::new();
+    for (rank, status) in statuses.iter().enumerate() {
+        let (doing, time) = match status {
+            Err(reason) => (Doing::Unknown(reason), Duration::ZERO),
+            Ok(status) if status.has_finished => (Doing::Finished, Duration::ZERO),
+            Ok(status) => match status.current_wait() {
+                Some(wait) => (Doing::Calling(Place::of(wait)), wait.waited),
+                None => (Doing::Computing { superstep: status.superstep }, status.quiet),
+            },
+        };
+        groups.entry(doing).or_default().push((rank, time));
+    }
+    let describe = |(doing, ranks): (Doing<'_>, Vec<(usize, Duration)>)| {
+        let seconds =
+            |time: Option<Duration>| format!("{:.1}", time.unwrap_or_default().as_secs_f64());
+        let times = || ranks.iter().map(|&(_, time)| time);
+        let (least, most) = (seconds(times().min()), seconds(times().max()));
+        let time = if least == most { most } else { format!("{least} to {most}") };
+        let who = who(roster, ranks.iter().map(|&(rank, _)| rank).collect());
+        match doing {
+            Doing::Unknown(reason) => format!("{who}: {reason}"),
+            Doing::Computing { superstep } => {
+                format!("{who}, superstep {superstep}: computing for {time} s")
+            }
+            Doing::Calling(place) => {
+                format!("{who}, superstep {}: {} for {time} s", place.superstep, place.call())
+            }
+            Doing::Finished => format!("{who}: finished"),
+        }
+    };
+    format!("status, stragglers first:{}", lines(groups.into_iter().map(describe)))
+}
+
+fn who(roster: &Roster, ranks: Vec<usize>) -> String {
+    let hosts: BTreeSet<usize> = ranks.iter().map(|&rank| roster.host_of[rank]).collect();
+    let hosts = hosts.into_iter().filter_map(|host| Some(roster.hosts.get(host)?.name.clone()));
+    format!("{} on {}", RankList(ranks), list(hosts, ", "))
+}
+
+fn list(items: impl Iterator<Item = String>, separator: &str) -> String {
+    at_most(ITEMS, items).join(separator)
+}
+
+fn lines(lines: impl Iterator<Item = String>) -> String {
+    at_most(LINES, lines).iter().flat_map(|line| ["\n  ", line]).collect()
+}
+
+fn at_most(limit: usize, mut items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<String> = items.by_ref().take(limit).collect();
+    shown.extend(
+        Some(items.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")),
+    );
+    shown
+}

@@ -1,0 +1,68 @@
+//! Measures L and g before a profile begins, so that its prediction owes nothing to the program.
+
+use std::time::Duration;
+
+use super::record::Machine;
+use crate::Bsp;
+use crate::Comm;
+use crate::Result;
+use crate::raw::CommInternals;
+
+/// The bytes that each rank puts rise by factors of four from the first of these towards the last,
+/// until they take long enough to time.
+const FEWEST_BYTES: usize = 4 << 10;
+const MOST_BYTES: usize = 1 << 20;
+/// A simulation holds every rank's bytes in one process.
+const MOST_BYTES_IN_ALL: usize = 64 << 20;
+const LONG_ENOUGH: f64 = 2e-3;
+
+/// Rank 0's result is the one that counts. All ranks return at about the same time, and in a
+/// simulation at exactly the same.
+pub(super) async fn measure(team: &Comm) -> Result<Machine> {
+    let mut bsp = Bsp::new(team);
+    bsp.set_sync_plan(team.sync_plan());
+    let l = median_time(&mut bsp, 9, 0).await?;
+    let mut bytes = FEWEST_BYTES;
+    let delivery = loop {
+        let delivery = median_time(&mut bsp, 3, bytes).await? - 2.0 * l;
+        let is_last = 4 * bytes > MOST_BYTES.min(MOST_BYTES_IN_ALL / bsp.size());
+        if is_last || rank_zeros(&mut bsp, delivery - 4.0 * l).await? > LONG_ENOUGH {
+            break delivery;
+        }
+        bytes *= 4;
+    };
+    let soon = bsp.time() + 8.0 * (l + delivery.max(0.0));
+    let soon = Duration::from_secs_f64(rank_zeros(&mut bsp, soon).await?);
+    bsp.compute(soon.saturating_sub(team.team.rank.clock.now())).await;
+    Ok(Machine { l, g: delivery.max(0.0) / bytes as f64 })
+}
+
+/// The seconds for an empty superstep, or for passing `bytes` round the ring and then an empty
+/// superstep, which ends only when every rank has them.
+async fn median_time(bsp: &mut Bsp, runs: usize, bytes: usize) -> Result<f64> {
+    let (inbox, data) = (bsp.register(vec![0u8; bytes]), vec![1u8; bytes]);
+    bsp.sync().await?;
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        let start = bsp.time();
+        if bytes > 0 {
+            bsp.put(bsp.next(), inbox, 0, &data);
+            bsp.sync().await?;
+        }
+        bsp.sync().await?;
+        times.push(bsp.time() - start);
+    }
+    bsp.deregister(inbox);
+    times.sort_by(f64::total_cmp);
+    Ok(times[runs / 2])
+}
+
+/// Rank 0's `value`, on every rank.
+async fn rank_zeros(bsp: &mut Bsp, value: f64) -> Result<f64> {
+    let cell = bsp.register(vec![0.0]);
+    for to in 0..if bsp.rank() == 0 { bsp.size() } else { 0 } {
+        bsp.put(to, cell, 0, &[value]);
+    }
+    bsp.sync().await?;
+    Ok(bsp[cell][0])
+}

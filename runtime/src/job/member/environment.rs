@@ -1,0 +1,142 @@
+//! What a process learns of its job from its environment.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use crate::Result;
+use crate::common::setup;
+use crate::transport::tcp::network::{Network, parse_ports};
+use crate::transport::tcp::secret::Secret;
+
+pub(crate) const RANK: &str = "BSP_RANK";
+pub(crate) const SIZE: &str = "BSP_SIZE";
+pub(crate) const AGENT: &str = "BSP_AGENT";
+pub(crate) const SECRET: &str = "BSP_SECRET";
+pub(crate) const RENDEZVOUS: &str = "BSP_RENDEZVOUS";
+
+/// The most ranks in a job.
+const MOST_RANKS: usize = 1_000_000;
+
+/// This process's `BSP_*` variables, but for those that place one rank in one job.
+pub fn settings() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, _)| name.starts_with("BSP_"))
+        .filter(|(name, _)| ![RANK, SIZE, AGENT, SECRET, RENDEZVOUS].contains(&name.as_str()))
+        .collect()
+}
+
+/// This process's rank and the size of its job, without joining it.
+pub fn launched() -> Result<(usize, usize)> {
+    Ok(Launch::read()?.map_or((0, 1), |launch| (launch.rank, launch.size)))
+}
+
+/// How a rank finds its job.
+pub(crate) struct Launch {
+    pub(crate) rank: usize,
+    pub(crate) size: usize,
+    pub(crate) secret: Secret,
+    pub(crate) route: Route,
+}
+
+pub(crate) enum Route {
+    Agent(SocketAddr),
+    /// `host:port` of rank 0.
+    Rendezvous(String),
+}
+
+impl Launch {
+    /// `None` for a process that nobody launched.
+    pub(crate) fn read() -> Result<Option<Launch>> {
+        let (route, by) = match (variable(AGENT), variable(RENDEZVOUS)) {
+            (Some(agent), _) => (Route::Agent(parse(AGENT, &agent, str::parse)?), AGENT),
+            (None, Some(address)) => (Route::Rendezvous(address), RENDEZVOUS),
+            (None, None) => return refuse_foreign_launch().map(|()| None),
+        };
+        let required =
+            |name| variable(name).ok_or_else(|| setup(format!("{by} is set, but {name} is not")));
+        let rank = parse(RANK, &required(RANK)?, str::parse)?;
+        let size = parse(SIZE, &required(SIZE)?, str::parse)?;
+        if !(1..=MOST_RANKS).contains(&size) {
+            return Err(setup(format!("{SIZE} is {size}, and must be from 1 to {MOST_RANKS}")));
+        }
+        if rank >= size {
+            return Err(setup(format!(
+                "{RANK} is {rank}, and must be below {SIZE}, which is {size}"
+            )));
+        }
+        Ok(Some(Launch { rank, size, secret: Secret::from_text(required(SECRET)?), route }))
+    }
+}
+
+/// Several tasks that each ran as a job of one rank would give a plausible, wrong answer.
+fn refuse_foreign_launch() -> Result<()> {
+    let launchers = [
+        ("SLURM_STEP_NUM_TASKS", "srun"),
+        ("OMPI_COMM_WORLD_SIZE", "mpirun"),
+        ("PMI_SIZE", "mpirun"),
+        (SIZE, "a launcher that set BSP_SIZE"),
+    ];
+    for (name, launcher) in launchers {
+        let tasks = variable(name).and_then(|tasks| tasks.parse().ok()).unwrap_or(1usize);
+        // `srun --pty` starts one shell, whatever the count of tasks.
+        let is_shell = launcher == "srun" && variable("SLURM_PTY_PORT").is_some();
+        if tasks > 1 && !is_shell {
+            let words: Vec<String> =
+                std::env::args_os().map(|word| word.display().to_string()).collect();
+            let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+            return Err(setup(format!(
+                "this is one of {tasks} tasks of {launcher}, which cannot find one another; \
+                 run `bsprun -npes {tasks} {line}` instead, or set {RENDEZVOUS}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Network {
+    /// For jobs without `bsprun`, whose flags read the same variables.
+    pub(crate) fn from_settings(settings: &BTreeMap<String, String>) -> Result<Network> {
+        let setting = |name| settings.get(name).filter(|value| !value.is_empty());
+        let ports = setting("BSP_PORTS").map(|ports| parse("BSP_PORTS", ports, parse_ports));
+        Ok(Network {
+            interface: setting("BSP_INTERFACE").cloned(),
+            adapter: None,
+            ports: ports.transpose()?,
+            host_timeout: duration(settings, "BSP_HOST_TIMEOUT", Network::default().host_timeout)?,
+        })
+    }
+}
+
+/// A setting in seconds, or with a unit.
+pub(crate) fn duration(
+    settings: &BTreeMap<String, String>,
+    name: &str,
+    default: Duration,
+) -> Result<Duration> {
+    let Some(text) = settings.get(name).filter(|text| !text.is_empty()) else { return Ok(default) };
+    parse(name, text, |text| {
+        let seconds =
+            text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
+        let sensible = Duration::from_millis(1)..=Duration::from_secs(u32::MAX.into());
+        duration
+            .filter(|duration| sensible.contains(duration))
+            .ok_or("not a time such as 30s or 5min")
+    })
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
+}
+
+fn parse<T, E: Display>(
+    name: &str,
+    text: &str,
+    parser: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<T> {
+    parser(text.trim()).map_err(|error| setup(format!("{name}={text}: {error}")))
+}

@@ -1,0 +1,105 @@
+//! What belongs to a whole process and not to a rank: its panics, its exit and its preferences.
+
+use std::panic::{self, PanicHookInfo};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Signal, getpid, kill_process};
+
+use super::membership::Membership;
+use crate::Error;
+use crate::Report;
+use crate::common::lock;
+use crate::job::protocol::{News, Preferences};
+
+/// How long exit handlers get, which run beside a thread that is still computing.
+const EXIT_HANDLERS: Duration = Duration::from_millis(500);
+
+static PREFERENCES: Mutex<Preferences> =
+    Mutex::new(Preferences { follows_rank_zero: false, defaults: Vec::new() });
+static IDLE_THREADS: AtomicUsize = AtomicUsize::new(0);
+static MEMBERSHIP: Mutex<Weak<Membership>> = Mutex::new(Weak::new());
+
+/// Makes a later join exit with status 0 if rank 0 exits without joining.
+pub fn follow_rank_zero() {
+    lock(&PREFERENCES).follows_rank_zero = true;
+}
+
+/// Gives a later join values for the settings that the job has none for. Rank 0's count.
+pub fn set_default_settings(defaults: Vec<(String, String)>) {
+    lock(&PREFERENCES).defaults = defaults;
+}
+
+/// Has `hint` added to the job's error, should this process crash after it has joined.
+pub fn set_crash_hint(hint: &str) {
+    if let Some(membership) = membership() {
+        membership.send(News::CrashHint(hint.to_owned()));
+    }
+}
+
+/// Fails the job with `error` and `status`, and prints its first failure unless a launcher does.
+/// It works before a join and after the end too. The caller then exits.
+pub fn report_fatal(error: &Error, status: u8) {
+    let membership = membership().filter(|membership| membership.verdict() != Some(Ok(())));
+    let Some(membership) = membership else { return complain(error) };
+    membership.send(News::Failed { error: error.clone(), status });
+    let first = membership.wait_for_verdict().err();
+    if !membership.has_launcher() || first.is_none() {
+        complain(first.as_ref().unwrap_or(error));
+    }
+}
+
+pub(crate) fn preferences() -> Preferences {
+    lock(&PREFERENCES).clone()
+}
+
+/// Says that one more thread of this process will never call the runtime.
+pub(crate) fn note_idle_thread() {
+    IDLE_THREADS.fetch_add(1, Relaxed);
+}
+
+pub(crate) fn idle_threads() -> usize {
+    IDLE_THREADS.load(Relaxed)
+}
+
+fn membership() -> Option<Arc<Membership>> {
+    lock(&MEMBERSHIP).upgrade()
+}
+
+/// Makes `membership` the one that hears of this process's panics.
+pub(crate) fn adopt(membership: &Arc<Membership>) {
+    static HOOK: Once = Once::new();
+    *lock(&MEMBERSHIP) = Arc::downgrade(membership);
+    HOOK.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            earlier(panic);
+            report_panic(panic);
+        }));
+    });
+}
+
+fn report_panic(panic: &PanicHookInfo<'_>) {
+    let Some(membership) = membership() else { return };
+    let message = panic.payload_as_str().map(|message| format!(": {message}")).unwrap_or_default();
+    let mut report = Report::new(format_args!("panicked{message}"));
+    report.site = panic.location().map(ToString::to_string);
+    membership.send(News::Panicked(Error::Aborted(report)));
+}
+
+/// Ends a process that has not noticed the failure of its job.
+pub(crate) fn terminate(error: &Error) -> ! {
+    let _ = thread::Builder::new().spawn(|| {
+        thread::sleep(EXIT_HANDLERS);
+        kill_process(getpid(), Signal::KILL)
+    });
+    complain(error);
+    std::process::exit(1)
+}
+
+/// Unlike `eprintln!`, this writes the line in one piece, and survives a closed pipe.
+pub(crate) fn complain(text: &impl std::fmt::Display) {
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{text}\n").as_bytes());
+}

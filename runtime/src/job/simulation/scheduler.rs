@@ -1,0 +1,203 @@
+//! Runs every rank until none can go on, then moves the clock, and so on to the end.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use super::ready::{Ready, Signal};
+use super::seat::Seat;
+use super::world::World;
+use crate::Bsp;
+use crate::Error;
+use crate::Result;
+use crate::common::lock;
+use crate::common::roster::{Host, Roster};
+use crate::diagnose::deadlock::diagnose;
+use crate::diagnose::status::Status;
+use crate::executor::rank::Rank;
+use crate::executor::supervisor::Supervisor;
+use crate::job::start::execute;
+use crate::transport::sim::description::Description;
+use crate::transport::sim::jitter::Jitter;
+use crate::transport::sim::network::Network;
+
+/// How many ranks are served between two turns for tokio, whose timers may end the simulation.
+const SLICE: usize = 4096;
+
+/// A job that is ready to run on a simulated network.
+pub(crate) struct Simulation {
+    world: Arc<Mutex<World>>,
+    ready: Arc<Ready>,
+    members: Vec<Member>,
+}
+
+struct Member {
+    rank: Arc<Rank>,
+    signal: Arc<Signal>,
+    /// Whether it is in the program's closure, and not before or past it.
+    in_program: Cell<bool>,
+}
+
+type Life<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
+
+impl Simulation {
+    /// With a `seed`, arrivals are delayed and streams are cut at random.
+    pub(crate) fn new(
+        description: Description,
+        settings: BTreeMap<String, String>,
+        seed: Option<u64>,
+        launcher: Option<Arc<dyn Supervisor>>,
+    ) -> Simulation {
+        let roster = Arc::new(roster(&description, settings));
+        let network = Network::new(description, seed.map(Jitter::new));
+        let world = Arc::new(Mutex::new(World::new(network, roster.size())));
+        let ready = Arc::new(Ready::new(roster.size()));
+        let member = |rank| {
+            let (world, launcher) = (world.clone(), launcher.clone());
+            let seat = Arc::new(Seat { rank, world, roster: roster.clone(), launcher });
+            let links = Box::new(Seat::clone(&seat));
+            Member {
+                rank: Rank::new(rank, roster.clone(), links, seat.clone(), seat),
+                signal: Signal::new(rank, ready.clone()),
+                in_program: Cell::new(false),
+            }
+        };
+        let members = (0..roster.size()).map(member).collect();
+        Simulation { world, ready, members }
+    }
+
+    /// Returns the value of each rank, or the job's first error.
+    pub(crate) async fn run<T>(
+        &self,
+        program: &impl AsyncFn(&mut Bsp) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let values: Vec<Cell<Option<T>>> = self.members.iter().map(|_| Cell::new(None)).collect();
+        let lives = self.members.iter().zip(&values).map(|(member, value)| {
+            Some(Box::pin(async move {
+                let watched = async |bsp: &mut Bsp| {
+                    member.in_program.set(true);
+                    let outcome = program(bsp).await;
+                    member.in_program.set(false);
+                    outcome
+                };
+                match execute(member.rank.clone(), watched).await {
+                    Ok(own) => value.set(Some(own)),
+                    Err(error) => lock(&self.world).fail(error),
+                }
+            }) as Life<'_>)
+        });
+        self.schedule(lives.collect()).await?;
+        Ok(values.into_iter().filter_map(Cell::into_inner).collect())
+    }
+
+    async fn schedule(&self, mut lives: Vec<Option<Life<'_>>>) -> Result<()> {
+        let (mut living, mut served) = (lives.len(), 0);
+        // The ranks that wait for something real, such as a file. That takes no simulated time.
+        let mut outside = Vec::new();
+        loop {
+            while let Some(number) = self.ready.pop() {
+                if lives[number].is_none() {
+                    continue;
+                }
+                outside.retain(|&other| other != number);
+                if self.members[number].serve(&mut lives[number]).is_ready() {
+                    living -= 1;
+                } else if self.waits_outside(number) {
+                    outside.push(number);
+                }
+                self.check(&mut lives)?;
+                served += 1;
+                if served % SLICE == 0 {
+                    tokio::task::yield_now().await;
+                }
+            }
+            if living == 0 {
+                return Ok(());
+            }
+            if outside.is_empty() && self.step() {
+                continue;
+            }
+            if outside.is_empty() {
+                let deadlock = self.deadlock();
+                lock(&self.world).fail(deadlock);
+                self.check(&mut lives)?;
+            }
+            poll_fn(|cx| self.ready.poll_any(cx.waker())).await;
+        }
+    }
+
+    fn step(&self) -> bool {
+        lock(&self.world).step(|rank| self.ready.push(rank))
+    }
+
+    /// After a failure, lets every rank see it, so that each unwinds as it would in a real job.
+    fn check(&self, lives: &mut [Option<Life<'_>>]) -> Result<()> {
+        let Some(failure) = lock(&self.world).failure.clone() else { return Ok(()) };
+        for (member, life) in self.members.iter().zip(lives) {
+            member.rank.fail(failure.clone());
+            _ = member.serve(life);
+        }
+        Err(failure)
+    }
+
+    fn waits_outside(&self, number: usize) -> bool {
+        let Member { rank, in_program, signal } = &self.members[number];
+        in_program.get()
+            && Arc::strong_count(signal) > 1
+            && rank.engine().operations.is_empty()
+            && !rank.tasks.any_unfinished()
+            && !lock(&self.world).has_alarm(number)
+    }
+
+    fn deadlock(&self) -> Error {
+        let status = |member: &Member| Status {
+            has_finished: !member.in_program.get(),
+            ..member.rank.status()
+        };
+        diagnose(&self.members[0].rank.roster, &Vec::from_iter(self.members.iter().map(status)))
+    }
+}
+
+impl Member {
+    /// Lets the rank do all that it can at this instant. Ready once its life has ended.
+    fn serve(&self, life: &mut Option<Life<'_>>) -> Poll<()> {
+        let Some(future) = life else { return Poll::Ready(()) };
+        let waker = Waker::from(self.signal.clone());
+        let served = catch_unwind(AssertUnwindSafe(|| {
+            loop {
+                let woken = self.signal.take();
+                if woken && future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+                    return Poll::Ready(());
+                }
+                // A rank that has woken itself is queued again, behind the others.
+                if !self.rank.turn() {
+                    return Poll::Pending;
+                }
+            }
+        }));
+        let progress = served.unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str);
+            let message = message.or(panic.downcast_ref::<&str>().copied());
+            let message = message.map(|message| format!(": {message}")).unwrap_or_default();
+            self.rank.raise(Error::Aborted(self.rank.report(format_args!("panicked{message}"))));
+            Poll::Ready(())
+        });
+        progress.map(|()| *life = None)
+    }
+}
+
+/// Every rank has a core of its own: simulated computation never competes.
+fn roster(description: &Description, settings: BTreeMap<String, String>) -> Roster {
+    let host = |((name, _), kernel): (&(String, usize), u64)| Host {
+        name: name.clone(),
+        kernel,
+        ..Host::default()
+    };
+    let mut hosts: Vec<Host> = description.hosts.iter().zip(0..).map(host).collect();
+    description.host_of.iter().for_each(|&host| hosts[host].cores += 1);
+    Roster { host_of: description.host_of.clone(), hosts, settings, simulated: true }
+}

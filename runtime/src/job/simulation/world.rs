@@ -1,0 +1,123 @@
+//! What the ranks of one simulation share: the network, the alarms and the job's fate.
+
+use std::collections::HashMap;
+use std::task::{Poll, Waker};
+
+use crate::Error;
+use crate::Result;
+use crate::transport::sim::network::{Network, News};
+
+/// What a poll that finds nothing costs, at least and at most, in nanoseconds.
+const POLL: (u64, u64) = (100, 1_000_000);
+
+pub(crate) struct World {
+    pub(crate) network: Network,
+    /// The rank and the waker of each alarm that has not rung.
+    alarms: HashMap<usize, (usize, Waker)>,
+    alarms_set: usize,
+    /// How many of them each rank has.
+    alarms_of: Vec<usize>,
+    /// For each rank, when it last did anything but poll in vain.
+    busy_at: Vec<u64>,
+    /// The waker of each rank that has finished and waits for the others.
+    leavers: Vec<Option<Waker>>,
+    staying: usize,
+    pub(crate) failure: Option<Error>,
+}
+
+impl World {
+    pub(crate) fn new(network: Network, ranks: usize) -> World {
+        World {
+            network,
+            alarms: HashMap::new(),
+            alarms_set: 0,
+            alarms_of: vec![0; ranks],
+            busy_at: vec![0; ranks],
+            leavers: vec![None; ranks],
+            staying: ranks,
+            failure: None,
+        }
+    }
+
+    /// Moves the clock on, and gives each rank that has something to do to `rouse`. Returns false
+    /// if nothing is left to happen.
+    pub(crate) fn step(&mut self, mut rouse: impl FnMut(usize)) -> bool {
+        self.network.step(|news| match news {
+            News::Traffic(rank) => rouse(rank),
+            News::Alarm(id) => {
+                if let Some((rank, waker)) = self.alarms.remove(&id) {
+                    self.alarms_of[rank] -= 1;
+                    waker.wake();
+                    rouse(rank);
+                }
+            }
+        })
+    }
+
+    /// `id` is `None` at the first poll, which sets the alarm.
+    pub(crate) fn poll_alarm(
+        &mut self,
+        id: &mut Option<usize>,
+        rank: usize,
+        delay: u64,
+        waker: &Waker,
+    ) -> Poll<()> {
+        match *id {
+            Some(id) if !self.alarms.contains_key(&id) => return Poll::Ready(()),
+            Some(_) => {}
+            None => {
+                self.alarms_set += 1;
+                self.alarms_of[rank] += 1;
+                self.network.set_alarm(self.network.now().saturating_add(delay), self.alarms_set);
+            }
+        }
+        self.alarms.insert(*id.get_or_insert(self.alarms_set), (rank, waker.clone()));
+        Poll::Pending
+    }
+
+    pub(crate) fn cancel_alarm(&mut self, id: usize) {
+        if let Some((rank, _)) = self.alarms.remove(&id) {
+            self.alarms_of[rank] -= 1;
+        }
+    }
+
+    /// Notes that `rank` has work for the next `delay` nanoseconds.
+    pub(crate) fn note_work(&mut self, rank: usize, delay: u64) {
+        self.busy_at[rank] = self.network.now().saturating_add(delay);
+    }
+
+    /// A polling loop oversleeps by a thousandth of its wait, so a long wait takes few steps.
+    pub(crate) fn cost_of_polling(&self, rank: usize) -> u64 {
+        (self.network.now().saturating_sub(self.busy_at[rank]) / 1000).clamp(POLL.0, POLL.1)
+    }
+
+    pub(crate) fn has_alarm(&self, rank: usize) -> bool {
+        self.alarms_of[rank] > 0
+    }
+
+    pub(crate) fn poll_leave(&mut self, rank: usize, waker: &Waker) -> Poll<Result<()>> {
+        if self.leavers[rank].replace(waker.clone()).is_none() {
+            self.staying -= 1;
+            if self.staying == 0 {
+                self.wake_leavers();
+            }
+        }
+        match &self.failure {
+            Some(failure) => Poll::Ready(Err(failure.clone())),
+            None if self.staying == 0 => Poll::Ready(Ok(())),
+            None => Poll::Pending,
+        }
+    }
+
+    /// Only the first failure counts.
+    pub(crate) fn fail(&mut self, error: Error) {
+        if self.failure.is_none() {
+            self.failure = Some(error);
+            self.wake_leavers();
+        }
+    }
+
+    fn wake_leavers(&self) {
+        self.leavers.iter().flatten().for_each(Waker::wake_by_ref);
+    }
+}

@@ -1,0 +1,139 @@
+//! The sending half of a link: whole frames in, a byte stream out.
+
+use std::io::{self, IoSlice};
+
+use super::frame::{HEADER, Header, Kind, MAX_PAYLOAD};
+use crate::transport::links::Wires;
+
+/// A payload up to this long is copied behind its header, which costs less than a vectored write.
+const COPY_LIMIT: usize = 2048;
+const FRAMES_PER_WRITE: usize = 8;
+/// The buffer that a drained outbox may keep.
+const IDLE_CAPACITY: usize = 4096;
+
+/// Holds the bytes that a link has not taken yet. They always end at the end of a frame, so a
+/// sender that is never polled again cannot stall the link.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    queued: Vec<u8>,
+    /// How much of `queued` the link has taken.
+    taken: usize,
+    /// All the bytes that the link has ever taken.
+    written: u64,
+    /// The link is full, and owes an event.
+    blocked: bool,
+}
+
+impl Outbox {
+    pub(crate) fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// The position in the stream after everything queued so far.
+    pub(crate) fn end(&self) -> u64 {
+        self.written + (self.queued.len() - self.taken) as u64
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queued.is_empty()
+    }
+
+    pub(crate) fn unblock(&mut self) {
+        self.blocked = false;
+    }
+
+    pub(crate) fn queue(&mut self, header: Header, payload: &[u8]) {
+        self.queued.extend_from_slice(&Header { payload: payload.len() as u32, ..header }.encode());
+        self.queued.extend_from_slice(payload);
+    }
+
+    pub(crate) fn flush(&mut self, wires: &mut Wires, peer: usize) -> io::Result<()> {
+        if !self.blocked && !self.is_empty() {
+            let pending = &self.queued[self.taken..];
+            let written = wires.write(peer, &[IoSlice::new(pending)])?;
+            self.blocked = written < pending.len();
+            self.advance(written);
+        }
+        Ok(())
+    }
+
+    /// Sends as much of `payload` as the link takes now, and returns how much the caller is rid of.
+    /// The first frame has `header`, which is queued even if none of the payload is.
+    pub(crate) fn send(
+        &mut self,
+        wires: &mut Wires,
+        peer: usize,
+        header: Header,
+        payload: &[u8],
+    ) -> io::Result<usize> {
+        if payload.len() <= COPY_LIMIT {
+            self.queue(header, payload);
+            self.flush(wires, peer)?;
+            return Ok(payload.len());
+        }
+        let mut sent = 0;
+        while !self.blocked && sent < payload.len() {
+            let first = if sent == 0 { header } else { Header::new(Kind::Data, header.id) };
+            sent += self.write_frames(wires, peer, first, &payload[sent..])?;
+        }
+        if sent == 0 && header.kind != Kind::Data {
+            self.queue(header, &[]);
+        }
+        Ok(sent)
+    }
+
+    /// One vectored write of what is queued and some frames. The rest of a frame cut short is queued.
+    fn write_frames(
+        &mut self,
+        wires: &mut Wires,
+        peer: usize,
+        first: Header,
+        payload: &[u8],
+    ) -> io::Result<usize> {
+        let chunks = || payload.chunks(MAX_PAYLOAD).take(FRAMES_PER_WRITE).enumerate();
+        let mut headers = [[0; HEADER]; FRAMES_PER_WRITE];
+        for (index, chunk) in chunks() {
+            let header = if index == 0 { first } else { Header::new(Kind::Data, first.id) };
+            headers[index] = Header { payload: chunk.len() as u32, ..header }.encode();
+        }
+        let pending = self.queued.len() - self.taken;
+        let mut slices = [IoSlice::new(&self.queued[self.taken..]); 1 + 2 * FRAMES_PER_WRITE];
+        for (index, chunk) in chunks() {
+            slices[1 + 2 * index] = IoSlice::new(&headers[index]);
+            slices[2 + 2 * index] = IoSlice::new(chunk);
+        }
+        let slices = &slices[usize::from(pending == 0)..1 + 2 * chunks().count()];
+        let written = wires.write(peer, slices)?;
+        self.blocked = written < slices.iter().map(|slice| slice.len()).sum();
+
+        self.advance(written.min(pending));
+        let mut left = written.saturating_sub(pending);
+        self.written += left as u64;
+        let mut sent = 0;
+        for (index, chunk) in chunks() {
+            if left == 0 {
+                break;
+            }
+            let of_header = left.min(HEADER);
+            let of_chunk = (left - of_header).min(chunk.len());
+            self.queued.extend_from_slice(&headers[index][of_header..]);
+            self.queued.extend_from_slice(&chunk[of_chunk..]);
+            left -= of_header + of_chunk;
+            sent += chunk.len();
+        }
+        Ok(sent)
+    }
+
+    fn advance(&mut self, bytes: usize) {
+        self.written += bytes as u64;
+        self.taken += bytes;
+        // Moving the rest only when it is the smaller part keeps the cost linear.
+        if self.taken >= self.queued.len() - self.taken {
+            self.queued.drain(..self.taken);
+            self.taken = 0;
+        }
+        if self.queued.is_empty() && self.queued.capacity() > IDLE_CAPACITY {
+            self.queued = Vec::new();
+        }
+    }
+}

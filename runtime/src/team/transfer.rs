@@ -1,0 +1,230 @@
+//! Sends, receives and probes, as programs call them.
+
+use std::panic::Location;
+
+use bytemuck::Pod;
+use futures_util::TryFutureExt;
+
+use super::comm::Comm;
+use crate::Error;
+use crate::Result;
+use crate::protocol::engine::Effort;
+use crate::protocol::matching::{Address, Pattern};
+
+/// A message that has been received.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub(crate) source: usize,
+    pub(crate) tag: u32,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Message {
+    /// The rank that sent it.
+    pub fn source(&self) -> usize {
+        self.source
+    }
+
+    /// The tag that it was sent with.
+    pub fn tag(&self) -> u32 {
+        self.tag
+    }
+
+    /// Its payload.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Its payload, without a copy.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    /// A copy of its payload as elements, or [`Error::Mismatch`] if it is no whole number of them.
+    #[track_caller]
+    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
+        if self.bytes.len().checked_rem(size_of::<T>()) == Some(0) {
+            return Ok(bytemuck::pod_collect_to_vec(&self.bytes));
+        }
+        let (length, source, element) = (self.bytes.len(), self.source, std::any::type_name::<T>());
+        let mut report = crate::Report::new(format_args!(
+            "the {length} bytes from rank {source} are no whole number of {element}"
+        ));
+        report.site = Some(Location::caller().to_string());
+        Err(Error::Mismatch(report))
+    }
+}
+
+/// What [`Comm::probe`] tells of a message that waits to be received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The rank that sent it.
+    pub source: usize,
+    /// The tag that it was sent with.
+    pub tag: u32,
+    /// Its length in bytes.
+    pub length: usize,
+}
+
+/// A call as the program wrote it.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub(crate) name: &'static str,
+    pub(crate) site: &'static Location<'static>,
+}
+
+impl Origin {
+    #[track_caller]
+    #[inline]
+    pub(crate) fn here(name: &'static str) -> Origin {
+        Origin { name, site: Location::caller() }
+    }
+}
+
+impl Comm {
+    /// Sends `data` to rank `to`, and returns when the network has all of it.
+    ///
+    /// It waits for the receiver only beyond the credit for data that has not been asked for: 2 MiB
+    /// for each receiver in a job of up to 16 ranks, falling to 256 KiB at 128 ranks.
+    ///
+    /// # Cancel safety
+    /// Dropping it part-way poisons the team.
+    #[track_caller]
+    pub fn send<'a, T: Pod>(
+        &'a self,
+        to: usize,
+        tag: u32,
+        data: &'a [T],
+    ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
+        self.send_bytes(Origin::here("send"), to, tag, bytemuck::cast_slice(data), false)
+    }
+
+    /// As [`send`](Comm::send), but nothing moves until `to` has asked for the message.
+    ///
+    /// # Cancel safety
+    /// Dropping it part-way poisons the team.
+    #[track_caller]
+    pub fn send_rendezvous<'a, T: Pod>(
+        &'a self,
+        to: usize,
+        tag: u32,
+        data: &'a [T],
+    ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
+        self.send_bytes(Origin::here("send_rendezvous"), to, tag, bytemuck::cast_slice(data), true)
+    }
+
+    /// Receives the next message from `from` with `tag` straight into `buffer`. A message of any
+    /// other length fails the job with [`Error::Mismatch`].
+    ///
+    /// # Cancel safety
+    /// Dropping it part-way poisons the team.
+    #[track_caller]
+    pub fn recv_into<'a, T: Pod>(
+        &'a self,
+        from: usize,
+        tag: u32,
+        buffer: &'a mut [T],
+    ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
+        let received = self.receive(
+            Origin::here("recv_into"),
+            Some(from),
+            Some(tag),
+            Some(bytemuck::cast_slice_mut(buffer)),
+        );
+        received.map_ok(drop)
+    }
+
+    /// Receives the next message from `from` with `tag`. `None` for either means any.
+    ///
+    /// # Cancel safety
+    /// It can be dropped at any time, as by `select!` or `timeout`, and loses nothing.
+    #[track_caller]
+    pub fn recv<F: Into<Option<usize>>, T: Into<Option<u32>>>(
+        &self,
+        from: F,
+        tag: T,
+    ) -> impl Future<Output = Result<Message>> + Send + use<'_, F, T> {
+        self.receive(Origin::here("recv"), from.into(), tag.into(), None)
+    }
+
+    /// Tells what [`recv`](Comm::recv) would get now, without waiting for a message. When there is
+    /// none, it lets other ranks and tasks run, so it can be called in a loop.
+    ///
+    /// # Cancel safety
+    /// It can be dropped at any time.
+    #[track_caller]
+    pub fn probe<F: Into<Option<usize>>, T: Into<Option<u32>>>(
+        &self,
+        from: F,
+        tag: T,
+    ) -> impl Future<Output = Result<Option<Envelope>>> + Send + use<'_, F, T> {
+        let (origin, from, tag) = (Origin::here("probe"), from.into(), tag.into());
+        async move {
+            let found = self.peek(origin, from, tag)?;
+            if found.is_some() {
+                return Ok(found);
+            }
+            let rank = &self.team.rank;
+            if !rank.pass(Effort::Thorough) {
+                rank.clock.give_way().await;
+            }
+            self.peek(origin, from, tag)
+        }
+    }
+
+    /// What has arrived already, without a look at the links.
+    pub(crate) fn peek(
+        &self,
+        origin: Origin,
+        from: Option<usize>,
+        tag: Option<u32>,
+    ) -> Result<Option<Envelope>> {
+        let pattern = self.pattern(origin, from, tag)?;
+        let found = {
+            let engine = self.team.rank.engine();
+            engine.failure.clone().map_or_else(|| Ok(engine.peek(pattern)), Err)?
+        };
+        let envelope = |(address, length): (Address, usize)| {
+            Ok(Envelope { source: self.sender(origin, address.source)?, tag: address.tag, length })
+        };
+        found.map(envelope).transpose()
+    }
+
+    /// Checks the arguments of a transfer.
+    #[inline]
+    pub(crate) fn pattern(
+        &self,
+        origin: Origin,
+        peer: Option<usize>,
+        tag: Option<u32>,
+    ) -> Result<Pattern> {
+        let Origin { name, site } = origin;
+        self.check_poison(name, site)?;
+        let source = match peer {
+            Some(peer) if peer >= self.size => {
+                return Err(Error::Invalid(self.report(name, site, self.no_such_rank(peer))));
+            }
+            None if self.is_subset => {
+                return Err(Error::Invalid(self.report(
+                    name,
+                    site,
+                    "a part of a team cannot receive from anyone",
+                )));
+            }
+            peer => peer.map(|peer| self.job_rank(peer)),
+        };
+        Ok(Pattern { channel: self.channel(), source, tag })
+    }
+
+    pub(crate) fn sender(&self, origin: Origin, source: usize) -> Result<usize> {
+        let stranger = || {
+            Error::Mismatch(self.report(
+                origin.name,
+                origin.site,
+                format_args!("rank {source} is not in this team"),
+            ))
+        };
+        self.team_rank(source).ok_or_else(stranger)
+    }
+}

@@ -1,0 +1,120 @@
+//! One direction of one connection: a queue of pieces that leave in turn, fly, and wait to be read.
+
+use std::collections::VecDeque;
+use std::io::{IoSlice, IoSliceMut};
+
+use crate::protocol::frame::{Decoder, HEADER, Header, Kind, Piece};
+
+/// Cuts a write into its frames, so that each arrives in its own time however many are written
+/// together. Writes are taken whole, so each begins and ends with a frame.
+pub(crate) fn frames(slices: &[IoSlice<'_>]) -> Vec<Vec<u8>> {
+    let (mut decoder, mut frames) = (Decoder::default(), Vec::<Vec<u8>>::new());
+    for slice in slices {
+        let mut bytes = &slice[..];
+        while let Some(piece) = decoder.next(&mut bytes).expect("a rank writes sound frames") {
+            match piece {
+                Piece::Header(header) => {
+                    let mut frame = Vec::with_capacity(HEADER + header.payload as usize);
+                    frame.extend_from_slice(&header.encode());
+                    frames.push(frame);
+                }
+                Piece::Payload(payload) => {
+                    frames.last_mut().expect("a header comes first").extend_from_slice(payload);
+                }
+            }
+        }
+    }
+    frames
+}
+
+/// Whether a write begins with the last frame of its link.
+pub(crate) fn is_goodbye(slices: &[IoSlice<'_>]) -> bool {
+    let first = slices.iter().find_map(|slice| slice.first_chunk());
+    first.is_some_and(|header| Header::decode(header).is_ok_and(|h| h.kind == Kind::Goodbye))
+}
+
+#[derive(Default)]
+pub(crate) struct Flow {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    /// The first `arrived` have arrived, and the first `departed` have left.
+    pieces: VecDeque<Vec<u8>>,
+    arrived: usize,
+    departed: usize,
+    /// How much of the first piece has been read.
+    read: usize,
+    /// The bytes of the pieces that have not left.
+    pub(crate) unsent: u64,
+    /// The leaving piece had `remaining` bytes to go at the time `since`, at `rate` a nanosecond.
+    remaining: f64,
+    since: u64,
+    rate: f64,
+    /// Its place in the sharing of links, while it has pieces to send.
+    pub(crate) transfer: usize,
+    /// The number of the one scheduled departure that is still right.
+    pub(crate) departure: u64,
+    pub(crate) latency: u64,
+    pub(crate) last_arrival: u64,
+    /// Whether it is in its receiver's list of readable flows.
+    pub(crate) listed: bool,
+}
+
+impl Flow {
+    pub(crate) fn new(from: usize, to: usize) -> Flow {
+        Flow { from, to, ..Flow::default() }
+    }
+
+    pub(crate) fn push(&mut self, piece: Vec<u8>, now: u64) {
+        if self.unsent == 0 {
+            (self.remaining, self.since, self.rate) = (piece.len() as f64, now, 0.0);
+        }
+        self.unsent += piece.len() as u64;
+        self.pieces.push_back(piece);
+    }
+
+    pub(crate) fn set_rate(&mut self, rate: f64, now: u64) {
+        self.remaining -= self.rate * (now - self.since) as f64;
+        (self.since, self.rate) = (now, rate);
+    }
+
+    /// When the last byte of the leaving piece will have left, to the nearest nanosecond.
+    pub(crate) fn next_departure(&self) -> u64 {
+        self.since.saturating_add((self.remaining / self.rate).round() as u64)
+    }
+
+    pub(crate) fn depart(&mut self, now: u64) {
+        self.unsent -= self.pieces[self.departed].len() as u64;
+        self.departed += 1;
+        // What rounding took from this piece or gave to it is carried to the next.
+        self.set_rate(self.rate, now);
+        self.remaining += self.pieces.get(self.departed).map_or(0, Vec::len) as f64;
+    }
+
+    pub(crate) fn arrive(&mut self) {
+        self.arrived += 1;
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        self.arrived > 0
+    }
+
+    pub(crate) fn read(&mut self, into: &mut [IoSliceMut<'_>]) -> usize {
+        let mut total = 0;
+        for buffer in into {
+            let mut space = &mut buffer[..];
+            while self.is_readable() && !space.is_empty() {
+                let unread = &self.pieces[0][self.read..];
+                let count = unread.len().min(space.len());
+                space[..count].copy_from_slice(&unread[..count]);
+                space = &mut space[count..];
+                (self.read, total) = (self.read + count, total + count);
+                if count == unread.len() {
+                    self.pieces.pop_front();
+                    (self.arrived, self.departed, self.read) =
+                        (self.arrived - 1, self.departed - 1, 0);
+                }
+            }
+        }
+        total
+    }
+}

@@ -1,0 +1,200 @@
+//! Links over TCP. The job layer opens and authenticates the connections, and hands them over.
+
+pub(crate) mod connector;
+pub(crate) mod dial;
+pub(crate) mod handshake;
+pub(crate) mod listener;
+pub(crate) mod network;
+pub(crate) mod secret;
+
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::common::lock;
+use crate::common::pacing::{Bucket, Pacing};
+use crate::sys::Poller;
+use crate::transport::Event;
+use crate::transport::Links;
+
+/// Where connections are handed to a rank.
+pub(crate) struct Doorway {
+    poller: Arc<Poller>,
+    arrivals: Mutex<Vec<(usize, TcpStream)>>,
+}
+
+impl Doorway {
+    /// Hands over the one authenticated connection to `peer`, whichever of the two dialled it.
+    pub(crate) fn deliver(&self, peer: usize, stream: TcpStream) {
+        lock(&self.arrivals).push((peer, stream));
+        self.poller.ring();
+    }
+}
+
+enum Connection {
+    Unopened,
+    Dialled,
+    Open(TcpStream),
+    Closed(ErrorKind),
+}
+
+pub(crate) struct TcpLinks {
+    connections: Vec<Connection>,
+    dial: Box<dyn Fn(usize) + Send>,
+    doorway: Arc<Doorway>,
+    started: Instant,
+    bucket: Option<Bucket>,
+    /// The peers whose writes wait for the bucket.
+    throttled: Vec<usize>,
+}
+
+impl TcpLinks {
+    pub(crate) fn new(
+        size: usize,
+        poller: Arc<Poller>,
+        dial: Box<dyn Fn(usize) + Send>,
+    ) -> (TcpLinks, Arc<Doorway>) {
+        let doorway = Arc::new(Doorway { poller, arrivals: Mutex::default() });
+        let links = TcpLinks {
+            connections: (0..size).map(|_| Connection::Unopened).collect(),
+            dial,
+            doorway: doorway.clone(),
+            started: Instant::now(),
+            bucket: None,
+            throttled: Vec::new(),
+        };
+        (links, doorway)
+    }
+
+    fn admit_arrivals(&mut self, events: &mut Vec<Event>) {
+        for (peer, stream) in std::mem::take(&mut *lock(&self.doorway.arrivals)) {
+            let prepared = stream
+                .set_nonblocking(true)
+                .and_then(|()| stream.set_nodelay(true))
+                .and_then(|()| self.doorway.poller.add(&stream, peer));
+            if matches!(self.connections[peer], Connection::Dialled) {
+                events.push(Event::Writable(peer));
+            }
+            self.connections[peer] = match prepared {
+                Ok(()) => Connection::Open(stream),
+                Err(error) => {
+                    events.push(Event::Readable(peer));
+                    Connection::Closed(error.kind())
+                }
+            };
+        }
+    }
+}
+
+impl Links for TcpLinks {
+    fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
+        let stream = match &self.connections[peer] {
+            Connection::Open(stream) => stream,
+            Connection::Closed(kind) => return Err((*kind).into()),
+            Connection::Dialled => return Err(ErrorKind::WouldBlock.into()),
+            Connection::Unopened => {
+                self.connections[peer] = Connection::Dialled;
+                (self.dial)(peer);
+                return Err(ErrorKind::WouldBlock.into());
+            }
+        };
+        let poller = &self.doorway.poller;
+        let wanted = bytes.iter().map(|slice| slice.len()).sum();
+        let Some(bucket) = &mut self.bucket else {
+            return write_or_watch(stream, peer, bytes, wanted, poller);
+        };
+        let allowed = bucket.allowance(wanted, self.started.elapsed());
+        let written = if allowed == 0 {
+            0
+        } else {
+            write_or_watch(stream, peer, &prefix(bytes, allowed), allowed, poller)?
+        };
+        bucket.spend(written);
+        if written == allowed && allowed < wanted {
+            if self.throttled.is_empty() {
+                poller.set_alarm(bucket.delay(wanted - written))?;
+            }
+            self.throttled.push(peer);
+        }
+        Ok(written)
+    }
+
+    fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        match (&mut self.connections[peer], into) {
+            (Connection::Open(stream), [only]) => crate::sys::receive(stream, only),
+            (Connection::Open(stream), into) => stream.read_vectored(into),
+            (Connection::Closed(kind), _) => Err((*kind).into()),
+            _ => Err(ErrorKind::WouldBlock.into()),
+        }
+    }
+
+    fn events(&mut self, into: &mut Vec<Event>) {
+        let poller = &self.doorway.poller;
+        let news = poller.collect(|peer, readable, writable| {
+            if readable {
+                into.push(Event::Readable(peer));
+            }
+            if writable && let Connection::Open(stream) = &self.connections[peer] {
+                // If this fails, the socket is only reported writable again.
+                let _ = poller.watch_writes(stream, peer, false);
+                into.push(Event::Writable(peer));
+            }
+        });
+        if news.alarm && !self.throttled.is_empty() {
+            // The first to write takes all the tokens, so they take turns at being first.
+            self.throttled.rotate_left(1);
+            into.extend(self.throttled.drain(..).map(Event::Writable));
+        }
+        if news.bell {
+            self.admit_arrivals(into);
+        }
+    }
+
+    fn close(&mut self, peer: usize) {
+        let old = std::mem::replace(
+            &mut self.connections[peer],
+            Connection::Closed(ErrorKind::NotConnected),
+        );
+        if let Connection::Open(stream) = old {
+            // The job layer may hold a duplicate, which would keep the socket in the poller.
+            self.doorway.poller.remove(&stream);
+        }
+    }
+
+    fn pace(&mut self, pacing: &Pacing) {
+        // Clocks are not aligned, so a random slot is as good as any.
+        self.bucket = Bucket::new(pacing, self.started.elapsed(), getrandom::u32().unwrap_or(0));
+    }
+}
+
+/// Writes without blocking, and asks for an event if the socket takes fewer than `length` bytes.
+fn write_or_watch(
+    stream: &TcpStream,
+    peer: usize,
+    bytes: &[IoSlice<'_>],
+    length: usize,
+    poller: &Poller,
+) -> io::Result<usize> {
+    let result = match bytes {
+        [only] => crate::sys::send(stream, only),
+        _ => crate::sys::send_vectored(stream, bytes),
+    };
+    let written = match result {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+        other => other?,
+    };
+    if written < length {
+        poller.watch_writes(stream, peer, true)?;
+    }
+    Ok(written)
+}
+
+fn prefix<'a>(bytes: &'a [IoSlice<'_>], mut length: usize) -> Vec<IoSlice<'a>> {
+    let mut cut = |slice: &'a IoSlice<'_>| {
+        let taken = slice.len().min(length);
+        length -= taken;
+        IoSlice::new(&slice[..taken])
+    };
+    bytes.iter().map(&mut cut).collect()
+}
