@@ -2,4 +2,5 @@
 
 pub(crate) mod deadlock;
 pub(crate) mod profile;
+mod snapshot;
 pub(crate) mod status;

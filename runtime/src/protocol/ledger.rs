@@ -61,6 +61,7 @@ pub(crate) fn primitive(operation: &str) -> String {
     match operation {
         "finish" => "bsp_end".to_owned(),
         "alltoall" => "bsp_exchange".to_owned(),
+        _ if operation.starts_with("bsp_") => operation.to_owned(),
         _ => format!("bsp_{operation}"),
     }
 }

@@ -75,3 +75,13 @@ impl Peer {
         Header { credit: credit as u32, ..header }
     }
 }
+
+/// The bytes that a link has carried, or is about to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Traffic {
+    pub(crate) peer: usize,
+    pub(crate) sent: u64,
+    /// The part of `sent` that the link has taken.
+    pub(crate) written: u64,
+    pub(crate) received: u64,
+}

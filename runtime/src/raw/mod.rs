@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use crate::Comm;
 pub mod control;
+mod supersteps;
+
+pub use self::supersteps::*;
 pub use crate::common::roster::{Host, Roster};
 pub use crate::diagnose::profile::writer::{PROFILE_VERSION, ProfileWriter};
 pub use crate::diagnose::profile::{DEFAULT_PROFILE, PROFILE_SETTING, start_profile};
 pub use crate::protocol::peer::credit_window;
-pub use crate::superstep::areas::Slot;
-pub use crate::superstep::engine::Supersteps;
-pub use crate::superstep::mail::Cursor;
-pub use crate::superstep::plan::SyncPlan;
 
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {
@@ -23,6 +22,15 @@ pub mod simulation {
 /// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.
 pub fn block_on<F: Future>(comm: &Comm, future: F) -> F::Output {
     crate::executor::driver::block_on(&comm.team.rank, future)
+}
+
+impl Supersteps {
+    /// Joins the job for a C program: with no tokio, and with errors that name BSPlib's primitives.
+    pub fn join() -> crate::Result<Supersteps> {
+        let rank = crate::job::join()?;
+        rank.speaks_c.store(true, std::sync::atomic::Ordering::Relaxed);
+        Ok(Supersteps::on(rank.world()))
+    }
 }
 
 /// How many supersteps `team` has ended on this rank.
@@ -93,11 +101,10 @@ impl CommInternals for Comm {
     }
 
     fn sync_plan(&self) -> SyncPlan {
-        *crate::common::lock(&self.team.sync_plan)
-            .get_or_insert_with(|| SyncPlan::default_for(self))
+        SyncPlan::of(self)
     }
 
     fn set_sync_plan(&self, plan: SyncPlan) {
-        *crate::common::lock(&self.team.sync_plan) = Some(plan);
+        plan.adopt(self);
     }
 }

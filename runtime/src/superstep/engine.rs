@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::ops::{Deref, Range};
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::areas::{Areas, Slot};
 use super::drafts::{Blob, Draft, Drafts, Reach};
@@ -50,13 +49,6 @@ impl Supersteps {
             is_syncing: false,
             comm,
         }
-    }
-
-    /// Joins the job for a C program: with no tokio, and with errors that name BSPlib's primitives.
-    pub fn join() -> Result<Supersteps> {
-        let rank = crate::job::join()?;
-        rank.speaks_c.store(true, Relaxed);
-        Ok(Supersteps::on(rank.world()))
     }
 
     /// Supersteps on a duplicate of `team`.

@@ -1,6 +1,9 @@
 //! The pattern of the messages that end a superstep.
 
+use std::sync::{Arc, Mutex};
+
 use crate::Comm;
+use crate::common::lock;
 
 /// Who sends bundles to whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +21,21 @@ pub enum SyncPlan {
 }
 
 impl SyncPlan {
-    pub(crate) fn default_for(team: &Comm) -> SyncPlan {
+    /// How `team` ends a superstep.
+    pub(crate) fn of(team: &Comm) -> SyncPlan {
+        *lock(SyncPlan::cell(team))
+    }
+
+    /// All ranks must change the plan alike, between the same two syncs.
+    pub(crate) fn adopt(self, team: &Comm) {
+        *lock(SyncPlan::cell(team)) = self;
+    }
+
+    fn cell(team: &Comm) -> &Arc<Mutex<SyncPlan>> {
+        team.team.state.get_or_init(|| Mutex::new(SyncPlan::default_for(team)))
+    }
+
+    fn default_for(team: &Comm) -> SyncPlan {
         let roster = &team.team.rank.roster;
         // With more ranks than cores, the number of messages is what costs, not the rounds.
         let is_crowded = !roster.simulated && roster.ranks_per_core(team.job_rank(0)) > 1.0;

@@ -9,6 +9,7 @@ use super::drafts::Reach;
 use super::engine::Supersteps;
 use super::landing::{self, Stop};
 use super::payloads::payloads;
+use super::plan::SyncPlan;
 use super::routing::{Delivery, Router, mismatch};
 use super::terms::Term;
 use crate::Call;
@@ -17,7 +18,6 @@ use crate::Error;
 use crate::Result;
 use crate::Signature;
 use crate::common::digest::Digest;
-use crate::raw::CommInternals;
 use crate::team::transfer::Origin;
 
 impl Supersteps {
@@ -204,7 +204,7 @@ async fn await_confession(call: &Comm, source: usize) -> Error {
 }
 
 fn router<'a>(router: &'a mut Option<Router>, team: &Comm) -> &'a mut Router {
-    let plan = team.sync_plan();
+    let plan = SyncPlan::of(team);
     router.take_if(|router| router.plan != plan);
     router.get_or_insert_with(|| Router::new(team, plan))
 }

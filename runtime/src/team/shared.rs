@@ -9,7 +9,6 @@ use crate::common::digest::Digest;
 use crate::common::lock;
 use crate::executor::rank::Rank;
 use crate::protocol::ledger::CallRecord;
-use crate::superstep::plan::SyncPlan;
 
 pub(crate) struct Team {
     pub(crate) rank: Arc<Rank>,
@@ -20,7 +19,6 @@ pub(crate) struct Team {
     calls: AtomicU32,
     pub(crate) offspring: Offspring,
     pub(crate) supersteps: AtomicU64,
-    pub(crate) sync_plan: Mutex<Option<SyncPlan>>,
     /// Why the team can no longer be used.
     pub(crate) poison: OnceLock<String>,
     /// The rank whose dropped send poisoned it. Sends that are dropped in turn pass the blame on.
@@ -37,7 +35,6 @@ impl Team {
             calls: AtomicU32::new(0),
             offspring: Offspring::default(),
             supersteps: AtomicU64::new(0),
-            sync_plan: Mutex::default(),
             poison: OnceLock::new(),
             first_to_cancel: OnceLock::new(),
             state: TypedSlots::default(),

@@ -6,7 +6,7 @@ use super::record::Machine;
 use crate::Bsp;
 use crate::Comm;
 use crate::Result;
-use crate::raw::CommInternals;
+use crate::superstep::plan::SyncPlan;
 
 /// The bytes that each rank puts rise by factors of four from the first of these towards the last,
 /// until they take long enough to time.
@@ -20,7 +20,7 @@ const LONG_ENOUGH: f64 = 2e-3;
 /// simulation at exactly the same.
 pub(super) async fn measure(team: &Comm) -> Result<Machine> {
     let mut bsp = Bsp::new(team);
-    bsp.set_sync_plan(team.sync_plan());
+    SyncPlan::of(team).adopt(&bsp);
     let l = median_time(&mut bsp, 9, 0).await?;
     let mut bytes = FEWEST_BYTES;
     let delivery = loop {
