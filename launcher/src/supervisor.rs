@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use superstep_runtime::Error;
 use superstep_runtime::raw::ProfileWriter;
-use superstep_runtime::raw::control::{Action, Coordinator, Failure, To};
+use superstep_runtime::raw::control::{Action, Coordinator, Recipient};
 use tokio::time::Instant;
 
 use crate::console::Input;
@@ -164,7 +164,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
 
     fn lose(&mut self, ending: Ending) {
         let error = Error::Lost(superstep_runtime::Report::new(&ending.message));
-        self.coordinator.fail(Failure { error, status: ending.status });
+        self.coordinator.fail(error, ending.status);
         self.end(ending, None, FAILURE_GRACE);
     }
 
@@ -200,14 +200,16 @@ impl<'a, 'b> Supervisor<'a, 'b> {
 
     fn act(&mut self, action: Action) {
         match action {
-            Action::Send(To::Rank(rank), down) => {
-                self.fleet.send(self.host_of[rank], ToAgent::Control(To::Rank(rank), down))
+            Action::Send(Recipient::Rank(rank), down) => {
+                self.fleet.send(self.host_of[rank], ToAgent::Control(Recipient::Rank(rank), down))
             }
-            Action::Send(To::All, down) => self.fleet.send_all(&ToAgent::Control(To::All, down)),
-            Action::Failed(failure) => {
-                let ending = Ending { status: failure.status, message: failure.error.to_string() };
-                self.end(ending, failure.error.report().rank, FAILURE_GRACE);
-                self.context.console.hush(failure);
+            Action::Send(Recipient::All, down) => {
+                self.fleet.send_all(&ToAgent::Control(Recipient::All, down))
+            }
+            Action::Failed { error, status } => {
+                let ending = Ending { status, message: error.to_string() };
+                self.end(ending, error.report().rank, FAILURE_GRACE);
+                self.context.console.hush(&error);
             }
             Action::Status(text) => self.context.console.say(text),
             Action::Warning(text) => self.context.console.say(format!("warning: {text}")),

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use superstep_runtime::raw::control::{Down, Exit, Network, Secret, To, Up};
+use superstep_runtime::raw::control::{Exit, FromRank, Network, Recipient, Secret, ToRank};
 
 /// The line with which an agent announces itself. Frames follow it.
 pub(crate) const AGENT_MARKER: &str = "superstep-agent";
@@ -26,7 +26,7 @@ pub(crate) enum ToAgent {
     /// The answer to the oldest open `Fetch`.
     Piece(Bytes),
     Start(Box<Start>),
-    Control(To, Down),
+    Control(Recipient, ToRank),
     /// For rank 0's stdin; empty at its end.
     Input(Bytes),
     /// This much output has been written, so as much more may come.
@@ -59,7 +59,7 @@ pub(crate) enum FromAgent {
     Ready {
         lacks_directory: bool,
     },
-    Control(usize, Up),
+    Control(usize, FromRank),
     Output(Vec<Output>),
     /// Rank 0 has taken one `Input`.
     InputTaken,

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 pub const HELLO: usize = 40;
 /// The name under which control connections are taken.
-pub const SWITCHBOARD: u32 = u32::MAX;
+pub const CONTROL_SERVER: u32 = u32::MAX;
 
 pub fn hello(protocol: u32, from: u32, to: u32) -> Vec<u8> {
     let build = [cfg!(target_endian = "big").into(), usize::BITS as u8, 0, 0];
@@ -13,19 +13,19 @@ pub fn hello(protocol: u32, from: u32, to: u32) -> Vec<u8> {
     [b"SUPERSTP", words.as_flattened(), &[7; 16]].concat()
 }
 
-/// Answers a rank's call as its job's switchboard would in `protocol`. Returns the rank's protocol.
+/// Answers a rank's call as its job's control server would in `protocol`. Returns the rank's protocol.
 pub fn answer(stream: &mut TcpStream, secret: &str, protocol: u32) -> u32 {
     let mut call = [0; HELLO];
     stream.read_exact(&mut call).unwrap();
     let word = |at: usize| u32::from_be_bytes(*call[at..].first_chunk().unwrap());
-    let answer = hello(protocol, SWITCHBOARD, word(16));
+    let answer = hello(protocol, CONTROL_SERVER, word(16));
     stream.write_all(&[&answer[..], &proof(secret, 1, &call, &answer)].concat()).unwrap();
     word(8)
 }
 
-/// Calls a switchboard as `rank` would, and waits until it has been let in.
+/// Calls a control server as `rank` would, and waits until it has been let in.
 pub fn call(stream: &mut TcpStream, secret: &str, rank: u32) {
-    let (call, mut answer) = (hello(1, rank, SWITCHBOARD), [0; HELLO + 32]);
+    let (call, mut answer) = (hello(1, rank, CONTROL_SERVER), [0; HELLO + 32]);
     stream.write_all(&call).unwrap();
     stream.read_exact(&mut answer).unwrap();
     stream.write_all(&proof(secret, 0, &call, &answer[..HELLO])).unwrap();

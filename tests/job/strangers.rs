@@ -7,7 +7,7 @@ use std::time::Duration;
 use superstep::testing::processes;
 
 use crate::harness::pass_round;
-use crate::mock::{HELLO, SWITCHBOARD, hello};
+use crate::mock::{CONTROL_SERVER, HELLO, hello};
 use crate::support::noise;
 
 /// Where this rank listens.
@@ -48,9 +48,9 @@ fn bytes_until_dismissal(mut stream: TcpStream, limit: Duration) -> usize {
 #[test]
 fn silence_garbage_and_a_wrong_secret_go_unnoticed() {
     let outcome = processes(3, async |bsp| {
-        let switchboard = std::env::var("BSP_AGENT").unwrap().parse().unwrap();
+        let control_server = std::env::var("BSP_AGENT").unwrap().parse().unwrap();
         let mut silent = Vec::new();
-        for (address, name) in [(own_port(), bsp.rank() as u32), (switchboard, SWITCHBOARD)] {
+        for (address, name) in [(own_port(), bsp.rank() as u32), (control_server, CONTROL_SERVER)] {
             let patience = Duration::from_secs(50);
             assert_eq!(bytes_until_dismissal(call(address, &noise(100_000)), patience), 0);
             // It claims the place of a rank that has yet to call.

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use rustix::process::Signal;
-use superstep_runtime::raw::control::{Port, raise_descriptor_limit};
+use superstep_runtime::raw::control::{Connector, raise_descriptor_limit};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -151,7 +151,7 @@ async fn obey(launcher: &mut Launcher, cache: Option<PathBuf>) -> io::Result<()>
                 return ranks::run(&start, program, descriptors, launcher).await;
             }
             (ToAgent::Listen { secret, rank, ranks_here, network }, ..) => {
-                let opened = Port::open(secret, rank, ranks_here, &network);
+                let opened = Connector::open(secret, rank, ranks_here, &network);
                 let opened = opened.map_err(io::Error::other)?;
                 launcher.tell(FromAgent::Listening(opened.addresses().to_vec()));
                 port = Some(opened);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
-use superstep_runtime::raw::control::{Exit, Switchboard};
+use superstep_runtime::raw::control::{ControlServer, Exit};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -30,7 +30,7 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 struct Ranks<'a> {
     start: &'a Start,
     launcher: &'a mut Launcher,
-    switchboard: Switchboard,
+    control_server: ControlServer,
     pipes: Pipes,
     /// The ranks that run. Each leads a process group.
     running: HashMap<Pid, usize>,
@@ -57,12 +57,13 @@ pub(super) async fn run(
         )));
     }
     let mut children = signals::listen(Signal::CHILD)?;
-    let switchboard =
-        Switchboard::open(start.secret.clone(), start.size, &start.ranks, start.network.clone())?;
+    let control_server =
+        ControlServer::open(start.secret.clone(), start.size, &start.ranks, start.network.clone())?;
     let (pipes, running) = (Pipes::new(here)?, HashMap::new());
     let (input, pieces) = unbounded_channel();
     let stdin = start.has_input.then(|| feed(pieces, launcher)).transpose()?;
-    let mut ranks = Ranks { start, launcher, switchboard, pipes, running, debt: 0, input, stdin };
+    let mut ranks =
+        Ranks { start, launcher, control_server, pipes, running, debt: 0, input, stdin };
 
     let anywhere = Affinity::current().ok();
     let cores = anywhere.as_ref().filter(|_| start.bind_to_cores).map(Affinity::cores);
@@ -73,7 +74,7 @@ pub(super) async fn run(
                 ToAgent::Stop => return ranks.stop().await,
                 order => ranks.obey(order),
             },
-            (rank, up) = ranks.switchboard.next() => ranks.launcher.tell(FromAgent::Control(rank, up)),
+            (rank, up) = ranks.control_server.next() => ranks.launcher.tell(FromAgent::Control(rank, up)),
             outputs = ranks.pipes.next(), if ranks.debt < OUTPUT_WINDOW => ranks.forward(outputs?),
             _ = children.recv() => ranks.reap(),
             // One at a time, so that heartbeats and a stop get through while hundreds start.
@@ -96,19 +97,19 @@ impl Ranks<'_> {
         let mut command = Command::new(program);
         command.arg0(&self.start.command[0]).args(&self.start.command[1..]).process_group(0);
         command.envs(self.start.environment.iter().cloned());
-        command.envs(self.switchboard.environment(rank));
+        command.envs(self.control_server.environment(rank));
         command.stdout(self.pipes.open(rank, Stream::Out)?);
         command.stderr(self.pipes.open(rank, Stream::Err)?);
         command.stdin(self.stdin.take_if(|_| rank == 0).map_or_else(Stdio::null, Stdio::from));
         let child = command.spawn().map_err(|error| unstartable(program, &error))?;
-        self.switchboard.watch(rank, child.id());
+        self.control_server.watch(rank, child.id());
         self.running.insert(Pid::from_child(&child), rank);
         Ok(())
     }
 
     fn obey(&mut self, order: ToAgent) {
         match order {
-            ToAgent::Control(to, down) => self.switchboard.send(to, &down),
+            ToAgent::Control(to, down) => self.control_server.send(to, &down),
             ToAgent::Credit(amount) => self.debt = self.debt.saturating_sub(amount),
             ToAgent::Input(piece) => drop(self.input.send(piece)),
             ToAgent::Signal(forwarded) => self.signal(forwarded.signal()),

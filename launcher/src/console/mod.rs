@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use superstep_runtime::raw::control::Failure;
+use superstep_runtime::Error;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
@@ -102,7 +102,7 @@ impl Console {
     }
 
     /// From now on, drops what ranks print of this failure.
-    pub fn hush(&mut self, failure: Failure) {
+    pub fn hush(&mut self, failure: &Error) {
         self.echoes = Some(Echoes::of(failure));
     }
 

@@ -11,9 +11,9 @@ use tokio_util::codec::Decoder;
 
 use super::codec::{Codec, encode};
 use super::coordinator::{Action, Coordinator, Exit};
-use super::protocol::{Application, Down, News, Up};
+use super::protocol::{FromRank, JoinRequest, RankMessage, ToRank};
 use crate::common::roster::{Host, Roster};
-use crate::transport::tcp::handshake::{Identity, Refusal, SWITCHBOARD};
+use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity, Refusal};
 use crate::transport::tcp::secret::Secret;
 
 const RANKS: usize = 2;
@@ -24,7 +24,7 @@ pub(crate) const TURNS: [usize; 3] = [40, 72, 32];
 pub fn handshake(input: &[u8]) {
     let secret = Secret::from_text("fuzz");
     let stranger = || tokio::io::join(input, tokio::io::sink());
-    for name in [0, SWITCHBOARD] {
+    for name in [0, CONTROL_SERVER] {
         let identity = Identity::new(&secret, name);
         assert!(matches!(identity.answer(&mut stranger()).now_or_never(), Some(Err(_))));
         assert!(matches!(identity.call(&mut stranger(), 1).now_or_never(), Some(Err(_))));
@@ -67,8 +67,8 @@ async fn relay(mut from: DuplexStream, mut to: DuplexStream, damage: &[u8]) -> i
 /// say, the job fails at most once, and is over when all have exited.
 pub fn control(input: &[u8]) {
     let (mut up, mut down) = (BytesMut::from(input), BytesMut::from(input));
-    while let Ok(Some(_)) = Codec::<Up, Down>::default().decode(&mut up) {}
-    while let Ok(Some(_)) = Codec::<Down, Up>::default().decode(&mut down) {}
+    while let Ok(Some(_)) = Codec::<FromRank, ToRank>::default().decode(&mut up) {}
+    while let Ok(Some(_)) = Codec::<ToRank, FromRank>::default().decode(&mut down) {}
 
     let Some((&mode, mut events)) = input.split_first() else { return };
     let (host_timeout, mut now) = (Duration::from_secs(1), Duration::ZERO);
@@ -84,8 +84,8 @@ pub fn control(input: &[u8]) {
         let rank = usize::from(detail) % RANKS;
         match kind % 8 {
             0 => {
-                let application = Application { size: RANKS, ..Application::default() };
-                coordinator.receive(now, rank, Up(News::Join(Box::new(application))));
+                let application = JoinRequest { size: RANKS, ..JoinRequest::default() };
+                coordinator.receive(now, rank, FromRank(RankMessage::Join(Box::new(application))));
             }
             1 => {
                 now += Duration::from_millis(10 * u64::from(detail));
@@ -108,7 +108,7 @@ pub fn control(input: &[u8]) {
     while let Some(action) = coordinator.poll() {
         match action {
             Action::Send(_, order) => drop(encode(&order).expect("an order can be sent")),
-            Action::Failed(_) => failures += 1,
+            Action::Failed { .. } => failures += 1,
             _ => {}
         }
     }

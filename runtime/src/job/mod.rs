@@ -16,7 +16,7 @@ pub(crate) mod system;
 
 use std::sync::Arc;
 
-pub(crate) use self::coordinator::hosting::Hosting;
+pub(crate) use self::coordinator::local::LocalCoordinator;
 pub(crate) use self::member::alone::Alone;
 use self::member::environment::Launch;
 pub(crate) use self::member::process::note_idle_thread;

@@ -13,15 +13,15 @@ use crate::transport::tcp::network::Network;
 
 /// A message from a rank to the coordinator.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Up(pub(crate) News);
+pub struct FromRank(pub(crate) RankMessage);
 
 /// A message from the coordinator to a rank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Down(pub(crate) Order);
+pub struct ToRank(pub(crate) CoordinatorMessage);
 
-/// Whom a [`Down`] is for.
+/// Whom a [`ToRank`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum To {
+pub enum Recipient {
     /// One rank.
     Rank(usize),
     /// Every rank that is connected.
@@ -29,8 +29,8 @@ pub enum To {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum News {
-    Join(Box<Application>),
+pub(crate) enum RankMessage {
+    Join(Box<JoinRequest>),
     /// The rank's process runs.
     Beat {
         is_stalled: bool,
@@ -60,14 +60,14 @@ pub(crate) enum News {
         is_last: bool,
     },
     Finished,
-    /// From the switchboard: the rank's connection has ended.
+    /// From the control server: the rank's connection has ended.
     Closed,
-    /// From the switchboard, once a second: a signal has stopped the process.
+    /// From the control server, once a second: a signal has stopped the process.
     Stopped,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Application {
+pub(crate) struct JoinRequest {
     pub(crate) addresses: Vec<SocketAddr>,
     pub(crate) host: Host,
     pub(crate) size: usize,
@@ -84,9 +84,9 @@ pub(crate) struct Preferences {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Order {
-    /// From an agent's switchboard, first of all.
-    Welcome(Box<Site>),
+pub(crate) enum CoordinatorMessage {
+    /// From an agent's control server, first of all.
+    Welcome(Box<HostConfig>),
     /// All ranks have joined. `addresses` is by rank.
     Start {
         roster: Arc<Roster>,
@@ -108,7 +108,7 @@ pub(crate) enum Order {
 
 /// What a rank needs to know of its host before it listens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Site {
+pub(crate) struct HostConfig {
     pub(crate) network: Network,
     pub(crate) host: Host,
     pub(crate) ranks_here: usize,

@@ -1,14 +1,14 @@
 //! What launchers and the C library need of the job layer.
 
 pub use crate::job::codec::{Codec, MAX_FRAME};
-pub use crate::job::coordinator::server::Switchboard;
-pub use crate::job::coordinator::{Action, Coordinator, Exit, Failure};
+pub use crate::job::coordinator::server::ControlServer;
+pub use crate::job::coordinator::{Action, Coordinator, Exit};
 pub use crate::job::member::environment::{launched, settings};
 pub use crate::job::member::process::{
     follow_rank_zero, report_fatal, set_crash_hint, set_default_settings,
 };
-pub use crate::job::protocol::{Down, To, Up};
+pub use crate::job::protocol::{FromRank, Recipient, ToRank};
 pub use crate::job::system::raise_descriptor_limit;
-pub use crate::transport::tcp::connector::Port;
+pub use crate::transport::tcp::connector::Connector;
 pub use crate::transport::tcp::network::{Network, parse_ports};
 pub use crate::transport::tcp::secret::Secret;

@@ -34,9 +34,3 @@ pub(crate) fn memory_file(name: &str) -> io::Result<std::fs::File> {
 pub(crate) fn path_of(file: &std::fs::File) -> io::Result<std::path::PathBuf> {
     Ok(std::fs::canonicalize("/proc/self/fd")?.join(file.as_raw_fd().to_string()))
 }
-
-/// How many threads this process has.
-pub(crate) fn thread_count() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix("Threads:"))?.trim().parse().ok()
-}

@@ -21,9 +21,9 @@ use crate::Result;
 use crate::common::lock;
 use crate::common::setup;
 use crate::diagnose::profile::writer::ProfileWriter;
-use crate::job::Hosting;
+use crate::job::LocalCoordinator;
 use crate::job::reserve_descriptors;
-use crate::raw::control::{Action, Coordinator, Exit, Network, Secret, Switchboard};
+use crate::raw::control::{Action, ControlServer, Coordinator, Exit, Network, Secret};
 
 /// The topic under which a rank emits its value.
 pub(super) const RESULT: &str = "test-result";
@@ -44,7 +44,7 @@ pub(super) fn run(job: &Processes, start: Start<'_>) -> Outcome {
 }
 
 struct Family {
-    hosting: Hosting,
+    local: LocalCoordinator,
     exits: JoinSet<(usize, Exit)>,
     kill: watch::Sender<()>,
     readers: JoinSet<()>,
@@ -61,9 +61,10 @@ impl Family {
         let coordinator = Coordinator::new(roster, network.host_timeout);
         let ranks: Vec<usize> = (0..job.ranks).collect();
         let secret = Secret::generate().map_err(setup)?;
-        let switchboard = Switchboard::open(secret, job.ranks, &ranks, network).map_err(setup)?;
+        let control_server =
+            ControlServer::open(secret, job.ranks, &ranks, network).map_err(setup)?;
         let mut family = Family {
-            hosting: Hosting::new(coordinator, switchboard, profile),
+            local: LocalCoordinator::new(coordinator, control_server, profile),
             exits: JoinSet::new(),
             kill: watch::Sender::new(()),
             readers: JoinSet::new(),
@@ -81,11 +82,11 @@ impl Family {
 
     fn spawn(&mut self, rank: usize, mut command: Command, start: Start<'_>) -> io::Result<()> {
         let (reader, writer) = io::pipe()?;
-        command.envs(self.hosting.switchboard.environment(rank)).env(CALL_SITE, start.site);
+        command.envs(self.local.control_server.environment(rank)).env(CALL_SITE, start.site);
         command.stdin(Stdio::from(start.history.try_clone()?));
         let child =
             command.stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn()?;
-        child.id().into_iter().for_each(|pid| self.hosting.switchboard.watch(rank, pid));
+        child.id().into_iter().for_each(|pid| self.local.control_server.watch(rank, pid));
         let kill = self.kill.subscribe();
         self.exits.spawn(async move { (rank, reap(child, kill).await) });
         let output = Arc::<Mutex<Vec<u8>>>::default();
@@ -99,25 +100,25 @@ impl Family {
         let mut values: Vec<Option<Bytes>> = vec![None; self.outputs.len()];
         let mut failure: Option<Error> = None;
         let mut status = None;
-        let mut alarm = self.hosting.started.checked_add(limit);
-        while !self.hosting.coordinator.is_over() {
+        let mut alarm = self.local.started.checked_add(limit);
+        while !self.local.coordinator.is_over() {
             tokio::select! {
-                () = self.hosting.step() => {}
+                () = self.local.step() => {}
                 Some(Ok((rank, exit))) = self.exits.join_next() => {
-                    self.hosting.coordinator.exited(self.hosting.started.elapsed(), rank, exit);
+                    self.local.coordinator.exited(self.local.started.elapsed(), rank, exit);
                 }
                 () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {
                     alarm = None;
                     match failure {
                         Some(_) => self.kill.send_replace(()),
-                        None => self.hosting.coordinator.time_out(self.hosting.started.elapsed(), limit),
+                        None => self.local.coordinator.time_out(self.local.started.elapsed(), limit),
                     }
                 }
             }
-            while let Some(action) = self.hosting.poll() {
+            while let Some(action) = self.local.poll() {
                 match action {
-                    Action::Failed(first) => {
-                        (failure, alarm) = (Some(first.error), Some(Instant::now() + GRACE))
+                    Action::Failed { error, .. } => {
+                        (failure, alarm) = (Some(error), Some(Instant::now() + GRACE))
                     }
                     Action::Emit { rank, topic, data } if topic == RESULT => {
                         values[rank] = Some(data.into())

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Coordinator;
-use super::Failure;
 use super::Stage;
 use crate::Error;
 use crate::Report;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
 use crate::common::setup;
-use crate::job::protocol::{Application, Order, To};
+use crate::job::protocol::{CoordinatorMessage, JoinRequest, Recipient};
 
 impl Coordinator {
     /// For ranks that a platform starts, whose hosts are learnt as they join.
@@ -33,23 +32,23 @@ impl Coordinator {
         if !missing.0.is_empty() {
             let limit = humantime::format_duration(limit);
             let error = setup(format!("{missing} did not join within {limit} (BSP_JOIN_TIMEOUT)"));
-            self.fail(Failure { error, status: 125 });
+            self.fail(error, 125);
         }
     }
 
-    pub(super) fn admit(&mut self, rank: usize, application: Application) {
+    pub(super) fn admit(&mut self, rank: usize, application: JoinRequest) {
         let (size, claimed) = (self.seats.len(), application.size);
         let seat = &mut self.seats[rank];
         if seat.stage != Stage::Outside {
-            return self.blame(rank, Failure { error: setup("joined the job twice"), status: 1 });
+            return self.blame(rank, setup("joined the job twice"), 1);
         }
         (seat.stage, seat.is_connected, seat.application) = (Stage::Joined, true, application);
         self.joined += 1;
-        if let Some(failure) = &self.failure {
-            self.send(To::Rank(rank), Order::Fail(failure.error.clone()));
+        if let Some(error) = &self.failure {
+            self.send(Recipient::Rank(rank), CoordinatorMessage::Fail(error.clone()));
         } else if claimed != size {
             let error = setup(format!("its BSP_SIZE is {claimed}, but the job has {size} ranks"));
-            self.blame(rank, Failure { error, status: 1 });
+            self.blame(rank, error, 1);
         } else if self.absentee.is_some() {
             self.turn_away(rank);
         } else if self.joined == size {
@@ -64,11 +63,11 @@ impl Coordinator {
         if follows && self.seats[0].has_ended {
             (self.seats[rank].stage, self.seats[rank].is_connected) = (Stage::Outside, false);
             self.joined -= 1;
-            self.send(To::Rank(rank), Order::Dismiss);
+            self.send(Recipient::Rank(rank), CoordinatorMessage::Dismiss);
         } else if !follows || self.seats[0].stage != Stage::Outside {
             let cause =
                 "exited with status 0 without joining the job, while other ranks wait for it";
-            self.blame(absentee, Failure { error: Error::Lost(Report::new(cause)), status: 1 });
+            self.blame(absentee, Error::Lost(Report::new(cause)), 1);
         }
     }
 
@@ -86,7 +85,10 @@ impl Coordinator {
             roster.settings.entry(name.clone()).or_insert_with(|| value.clone());
         }
         let addresses = self.seats.iter().map(|seat| seat.application.addresses.clone()).collect();
-        self.send(To::All, Order::Start { roster: Arc::new(roster), addresses });
+        self.send(
+            Recipient::All,
+            CoordinatorMessage::Start { roster: Arc::new(roster), addresses },
+        );
     }
 
     fn discover_hosts(&mut self) {
@@ -120,7 +122,7 @@ impl Coordinator {
             self.suspicions.clear();
             (self.watch, self.cuts) = Default::default();
             self.abandon_survey();
-            self.send(To::All, Order::Done);
+            self.send(Recipient::All, CoordinatorMessage::Done);
         }
     }
 }

@@ -4,9 +4,9 @@
 //! the actions that it asks for.
 
 mod cuts;
-mod failure;
-pub(crate) mod hosting;
+mod exit;
 mod joining;
+pub(crate) mod local;
 pub(crate) mod server;
 mod survey;
 mod verdicts;
@@ -14,11 +14,14 @@ mod verdicts;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use self::failure::LastWords;
-pub use self::failure::{Exit, Failure};
+pub use self::exit::Exit;
+use self::exit::ExitClues;
+use crate::Error;
 use crate::common::roster::Roster;
 use crate::diagnose::deadlock::Watch;
-use crate::job::protocol::{Application, Down, News, Order, To, Up};
+use crate::job::protocol::{
+    CoordinatorMessage, FromRank, JoinRequest, RankMessage, Recipient, ToRank,
+};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The most time that counts between two events. A longer gap means that the coordinator's own
@@ -29,9 +32,14 @@ const LONGEST_STEP: Duration = Duration::from_millis(1000);
 #[derive(Debug)]
 pub enum Action {
     /// Relay this message.
-    Send(To, Down),
+    Send(Recipient, ToRank),
     /// The job has failed. This comes at most once, and before any rank is told.
-    Failed(Failure),
+    Failed {
+        /// The first thing that went wrong.
+        error: Error,
+        /// What the launcher exits with.
+        status: u8,
+    },
     /// Show what the ranks are doing.
     Status(String),
     /// Show this, and go on.
@@ -59,7 +67,7 @@ pub struct Coordinator {
     /// The first rank to exit with status 0 outside a job, after which none can start.
     absentee: Option<usize>,
     ended: usize,
-    failure: Option<Failure>,
+    failure: Option<Error>,
     suspicions: Vec<verdicts::Suspicion>,
     survey: survey::Survey,
     watch: Watch,
@@ -75,7 +83,7 @@ pub struct Coordinator {
 #[derive(Default)]
 struct Seat {
     stage: Stage,
-    application: Application,
+    application: JoinRequest,
     is_connected: bool,
     exit: Option<Exit>,
     /// When to stop waiting for the other of a rank's exit and the end of its connection.
@@ -84,7 +92,7 @@ struct Seat {
     heard: Duration,
     /// When its process was first and last seen stopped.
     stopped: Option<(Duration, Duration)>,
-    last_words: LastWords,
+    exit_clues: ExitClues,
     emitted: Vec<u8>,
 }
 
@@ -122,41 +130,41 @@ impl Coordinator {
     }
 
     /// Takes a message from `rank`.
-    pub fn receive(&mut self, now: Duration, rank: usize, message: Up) {
+    pub fn receive(&mut self, now: Duration, rank: usize, message: FromRank) {
         self.advance(now);
         let Some(seat) = self.seats.get_mut(rank) else { return };
-        // That one is the switchboard's word, and no sign of life.
-        if !matches!(message.0, News::Stopped) {
+        // That one is the control server's word, and no sign of life.
+        if !matches!(message.0, RankMessage::Stopped) {
             seat.heard = self.clock;
         }
         match message.0 {
-            News::Join(application) => self.admit(rank, *application),
-            News::Beat { is_stalled: true } => self.stalled(),
-            News::Beat { is_stalled: false } => {}
-            News::Status { number, status } => self.answered(rank, number, *status),
-            News::Failed { error, status } => self.blame(rank, Failure { error, status }),
-            News::Panicked(error) => seat.last_words.panic = Some(error),
-            News::CrashHint(hint) => seat.last_words.crash_hint = Some(hint),
-            News::Suspect { peer, error } => self.suspect(rank, peer, error),
-            News::Emit { topic, data, is_last } => {
+            RankMessage::Join(application) => self.admit(rank, *application),
+            RankMessage::Beat { is_stalled: true } => self.stalled(),
+            RankMessage::Beat { is_stalled: false } => {}
+            RankMessage::Status { number, status } => self.answered(rank, number, *status),
+            RankMessage::Failed { error, status } => self.blame(rank, error, status),
+            RankMessage::Panicked(error) => seat.exit_clues.panic = Some(error),
+            RankMessage::CrashHint(hint) => seat.exit_clues.crash_hint = Some(hint),
+            RankMessage::Suspect { peer, error } => self.suspect(rank, peer, error),
+            RankMessage::Emit { topic, data, is_last } => {
                 seat.emitted.extend_from_slice(&data);
                 if is_last {
                     let data = std::mem::take(&mut seat.emitted);
                     self.actions.push_back(Action::Emit { rank, topic, data });
                 }
             }
-            News::Finished => self.finish(rank),
-            News::Closed => self.hung_up(rank),
-            News::Stopped => self.seen_stopped(rank),
+            RankMessage::Finished => self.finish(rank),
+            RankMessage::Closed => self.hung_up(rank),
+            RankMessage::Stopped => self.seen_stopped(rank),
         }
     }
 
     /// Ends the job, unless it has failed already.
-    pub fn fail(&mut self, failure: Failure) {
+    pub fn fail(&mut self, error: Error, status: u8) {
         if self.failure.is_none() {
-            self.actions.push_back(Action::Failed(failure.clone()));
-            self.send(To::All, Order::Fail(failure.error.clone()));
-            self.failure = Some(failure);
+            self.actions.push_back(Action::Failed { error: error.clone(), status });
+            self.send(Recipient::All, CoordinatorMessage::Fail(error.clone()));
+            self.failure = Some(error);
         }
     }
 
@@ -188,8 +196,8 @@ impl Coordinator {
         self.now = now.max(self.now);
     }
 
-    fn send(&mut self, to: To, order: Order) {
-        self.actions.push_back(Action::Send(to, Down(order)));
+    fn send(&mut self, to: Recipient, order: CoordinatorMessage) {
+        self.actions.push_back(Action::Send(to, ToRank(order)));
     }
 
     fn host_name(&self, rank: usize) -> Option<&str> {
@@ -199,11 +207,11 @@ impl Coordinator {
     }
 
     /// Fails the job in the name of `rank`, unless the error names another.
-    fn blame(&mut self, rank: usize, mut failure: Failure) {
-        let report = failure.error.report_mut();
+    fn blame(&mut self, rank: usize, mut error: Error, status: u8) {
+        let report = error.report_mut();
         if *report.rank.get_or_insert(rank) == rank && report.host.is_none() {
             report.host = self.host_name(rank).map(str::to_owned);
         }
-        self.fail(failure);
+        self.fail(error, status);
     }
 }

@@ -20,10 +20,12 @@ use crate::common::lock;
 use crate::common::setup;
 use crate::job::codec::{Codec, encode};
 use crate::job::member::environment;
-use crate::job::protocol::{Down, News, Order, Site, To, Up};
+use crate::job::protocol::{
+    CoordinatorMessage, FromRank, HostConfig, RankMessage, Recipient, ToRank,
+};
 use crate::job::system;
 use crate::sys;
-use crate::transport::tcp::handshake::{Identity, SWITCHBOARD};
+use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity};
 use crate::transport::tcp::listener;
 use crate::transport::tcp::network::Network;
 use crate::transport::tcp::secret::Secret;
@@ -33,12 +35,12 @@ const QUEUE: usize = 64;
 const INSPECTION: Duration = Duration::from_secs(1);
 
 /// The control connections of some ranks. Dropping it ends the ranks that are in the job.
-pub struct Switchboard {
+pub struct ControlServer {
     secret: Secret,
     size: usize,
     address: SocketAddr,
     shared: Arc<Shared>,
-    news: Receiver<(usize, Up)>,
+    news: Receiver<(usize, FromRank)>,
     processes: Vec<(usize, u32)>,
     stopped: Vec<usize>,
     next_inspection: Instant,
@@ -48,23 +50,29 @@ pub struct Switchboard {
 struct Shared {
     /// A rank's line is removed when the job is done, so that the rank can join another.
     lines: Mutex<HashMap<usize, UnboundedSender<Parcel>>>,
-    news: Sender<(usize, Up)>,
+    news: Sender<(usize, FromRank)>,
     welcome: Option<Bytes>,
     unwritten: Arc<AtomicUsize>,
 }
 
-impl Switchboard {
+impl ControlServer {
     /// Listens on loopback for `ranks_here`, of a job of `size`. Needs a tokio runtime.
     pub fn open(
         secret: Secret,
         size: usize,
         ranks_here: &[usize],
         network: Network,
-    ) -> io::Result<Switchboard> {
-        let site = Site { network, host: system::this_host(), ranks_here: ranks_here.len() };
-        let welcome = encode(&Down(Order::Welcome(Box::new(site))))?.into();
+    ) -> io::Result<ControlServer> {
+        let site = HostConfig { network, host: system::this_host(), ranks_here: ranks_here.len() };
+        let welcome = encode(&ToRank(CoordinatorMessage::Welcome(Box::new(site))))?.into();
         let listener = listener::listen((Ipv4Addr::LOCALHOST, 0).into())?;
-        Switchboard::on(listener, secret, size, ranks_here.iter().copied().collect(), Some(welcome))
+        ControlServer::on(
+            listener,
+            secret,
+            size,
+            ranks_here.iter().copied().collect(),
+            Some(welcome),
+        )
     }
 
     pub(crate) fn on(
@@ -73,7 +81,7 @@ impl Switchboard {
         size: usize,
         ranks: HashSet<usize>,
         welcome: Option<Bytes>,
-    ) -> io::Result<Switchboard> {
+    ) -> io::Result<ControlServer> {
         let address = listener.local_addr()?;
         let (sender, news) = mpsc::channel(QUEUE);
         let shared = Arc::new(Shared {
@@ -82,14 +90,14 @@ impl Switchboard {
             welcome,
             unwritten: Arc::default(),
         });
-        let (identity, callers) = (Identity::new(&secret, SWITCHBOARD), ranks.len());
+        let (identity, callers) = (Identity::new(&secret, CONTROL_SERVER), ranks.len());
         let (for_lines, mut lines) = (shared.clone(), JoinSet::new());
         let mut gate = JoinSet::new();
         gate.spawn(listener::guard(listener, identity, callers, move |rank, stream| {
             while lines.try_join_next().is_some() {}
             lines.spawn(for_lines.clone().serve(rank, stream, ranks.contains(&rank)));
         }));
-        Ok(Switchboard {
+        Ok(ControlServer {
             secret,
             size,
             address,
@@ -118,10 +126,10 @@ impl Switchboard {
     }
 
     /// The next message for the coordinator. Cancel safe.
-    pub async fn next(&mut self) -> (usize, Up) {
+    pub async fn next(&mut self) -> (usize, FromRank) {
         loop {
             if let Some(rank) = self.stopped.pop() {
-                return (rank, Up(News::Stopped));
+                return (rank, FromRank(RankMessage::Stopped));
             }
             tokio::select! {
                 Some(news) = self.news.recv() => return news,
@@ -141,19 +149,20 @@ impl Switchboard {
     }
 
     /// Queues `message` for those of its addressees that are connected here.
-    pub fn send(&self, to: To, message: &Down) {
-        let frame = encode(message).or_else(|error| encode(&Down(Order::Fail(setup(error)))));
+    pub fn send(&self, to: Recipient, message: &ToRank) {
+        let frame = encode(message)
+            .or_else(|error| encode(&ToRank(CoordinatorMessage::Fail(setup(error)))));
         let frame = Bytes::from(frame.expect("a short error can be encoded"));
-        let is_last = matches!(message.0, Order::Done | Order::Dismiss);
+        let is_last = matches!(message.0, CoordinatorMessage::Done | CoordinatorMessage::Dismiss);
         // A line that takes no more has ended, which its reader reports.
         let stays = |line: &UnboundedSender<Parcel>| {
             line.send(self.shared.parcel(&frame)).is_err() || !is_last
         };
         let mut lines = lock(&self.shared.lines);
         match to {
-            To::All => lines.retain(|_, line| stays(line)),
-            To::Rank(rank) if lines.get(&rank).is_none_or(stays) => {}
-            To::Rank(rank) => drop(lines.remove(&rank)),
+            Recipient::All => lines.retain(|_, line| stays(line)),
+            Recipient::Rank(rank) if lines.get(&rank).is_none_or(stays) => {}
+            Recipient::Rank(rank) => drop(lines.remove(&rank)),
         }
     }
 
@@ -187,7 +196,8 @@ impl Shared {
         let (line, mut queue) = mpsc::unbounded_channel();
         let own_line = line.downgrade();
         if let Err(cause) = self.connect(rank, line, is_expected) {
-            let refusal = encode(&Down(Order::Fail(setup(cause)))).unwrap_or_default();
+            let refusal =
+                encode(&ToRank(CoordinatorMessage::Fail(setup(cause)))).unwrap_or_default();
             // Reading to the end keeps the close from overtaking the refusal.
             let _ = stream.write_all(&refusal).await;
             let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
@@ -202,7 +212,7 @@ impl Shared {
             std::future::pending().await
         };
         let read = async {
-            let mut frames = FramedRead::new(reader, Codec::<Up, Down>::default());
+            let mut frames = FramedRead::new(reader, Codec::<FromRank, ToRank>::default());
             while let Some(Ok(message)) = frames.next().await {
                 let _ = self.news.send((rank, message)).await;
             }
@@ -213,7 +223,7 @@ impl Shared {
         }
         if own_line.strong_count() > 0 {
             lock(&self.lines).remove(&rank);
-            let _ = self.news.send((rank, Up(News::Closed))).await;
+            let _ = self.news.send((rank, FromRank(RankMessage::Closed))).await;
         }
     }
 

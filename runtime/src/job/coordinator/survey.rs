@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use super::Action;
 use super::Coordinator;
-use super::Failure;
 use super::Stage;
 use crate::Error;
 use crate::Report;
 use crate::diagnose::deadlock::{Finding, overview};
 use crate::diagnose::status::Status;
-use crate::job::protocol::{Order, To};
+use crate::job::protocol::{CoordinatorMessage, Recipient};
 
 /// How long the user waits for ranks that do not answer.
 const ANSWERS: Duration = Duration::from_secs(1);
@@ -62,7 +61,7 @@ impl Coordinator {
             (survey.number.wrapping_add(1), vec![None; size], size);
         survey.not_before = self.clock + INTERVAL * size.div_ceil(256) as u32;
         let number = survey.number;
-        self.send(To::All, Order::Survey { number, is_detailed });
+        self.send(Recipient::All, CoordinatorMessage::Survey { number, is_detailed });
     }
 
     pub(super) fn answered(&mut self, rank: usize, number: u32, mut status: Status) {
@@ -84,13 +83,13 @@ impl Coordinator {
         match self.watch.observe(self.clock, &self.roster, &statuses) {
             Some(Finding::Suspicion) => self.survey.is_due = true,
             Some(Finding::Warning(text)) => self.actions.push_back(Action::Warning(text)),
-            Some(Finding::Deadlock(error)) => self.fail(Failure { error, status: 1 }),
+            Some(Finding::Deadlock(error)) => self.fail(error, 1),
             None => {}
         }
         if let Some(error) =
             self.cuts.observe(self.clock, &self.roster, &statuses, self.host_timeout)
         {
-            self.fail(Failure { error, status: 125 });
+            self.fail(error, 125);
         }
     }
 
@@ -131,7 +130,7 @@ impl Coordinator {
         if let Some(limit) = self.survey.timeout.take() {
             let cause =
                 format!("the job ran past its time limit of {}", humantime::format_duration(limit));
-            self.fail(Failure { error: Error::Timeout(Report::new(cause)), status: 124 });
+            self.fail(Error::Timeout(Report::new(cause)), 124);
         }
     }
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::Coordinator;
 use super::Exit;
-use super::Failure;
 use super::Stage;
 use crate::Error;
 use crate::Report;
@@ -65,8 +64,8 @@ impl Coordinator {
             self.ended += 1;
         }
         if seat.stage != Stage::Outside || seat.exit.is_some_and(|exit| exit != Exit::Code(0)) {
-            let failure = seat.last_words.explain(seat.exit);
-            self.blame(rank, failure);
+            let (error, status) = seat.exit_clues.explain(seat.exit);
+            self.blame(rank, error, status);
         } else if seat.has_ended && (self.absentee.is_none() || rank == 0) {
             self.absentee.get_or_insert(rank);
             for waiting in 0..self.seats.len() {
@@ -116,13 +115,13 @@ impl Coordinator {
         };
         if let Some(founded) = self.suspicions.iter().position(is_founded) {
             let Suspicion { rank, error, .. } = self.suspicions.swap_remove(founded);
-            self.blame(rank, Failure { error, status: 125 });
+            self.blame(rank, error, 125);
         }
     }
 
     fn give_up_on(&mut self, rank: usize, state: &str) {
         let limit = humantime::format_duration(self.host_timeout);
         let cause = format!("{state} for more than the host timeout of {limit}");
-        self.blame(rank, Failure { error: Error::Lost(Report::new(cause)), status: 125 });
+        self.blame(rank, Error::Lost(Report::new(cause)), 125);
     }
 }

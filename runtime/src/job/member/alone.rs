@@ -55,14 +55,17 @@ pub(crate) fn start() -> Result<Arc<Rank>> {
     let alone = Alone::new(&roster.settings)?;
     let (rank, _) = Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?;
     let watched = Arc::downgrade(&rank);
-    let started = thread::Builder::new().name("bsp-control".into()).spawn(move || watch(&watched));
+    let started =
+        crate::sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), move || {
+            watch(&watched)
+        });
     started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
     Ok(rank)
 }
 
 /// One rank can wait for itself. This ends when the rank is gone.
 fn watch(rank: &Weak<Rank>) -> Option<()> {
-    let (mut watch, mut pulse, started) = (Watch::default(), Pulse::new(1), Instant::now());
+    let (mut watch, mut pulse, started) = (Watch::default(), Pulse::new(), Instant::now());
     loop {
         thread::sleep(HEARTBEAT);
         let rank = rank.upgrade()?;

@@ -27,12 +27,14 @@ use crate::common::roster::Roster;
 use crate::common::setup;
 use crate::executor::rank::Rank;
 use crate::job::codec::Codec;
-use crate::job::protocol::{Application, Down, News, Order, Site, Up};
+use crate::job::protocol::{
+    CoordinatorMessage, FromRank, HostConfig, JoinRequest, RankMessage, ToRank,
+};
 use crate::job::system;
 use crate::transport::tcp::Doorway;
-use crate::transport::tcp::connector::Port;
+use crate::transport::tcp::connector::Connector;
 use crate::transport::tcp::dial::Unreached;
-use crate::transport::tcp::handshake::{Identity, Refusal, SWITCHBOARD};
+use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity, Refusal};
 
 /// How long a program has to notice that its job has failed before its process is ended.
 const GRACE: Duration = Duration::from_secs(1);
@@ -54,7 +56,7 @@ pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
             let _ = sender.send(Err(error));
         }
     };
-    let started = thread::Builder::new().name("bsp-control".into()).spawn(body);
+    let started = crate::sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), body);
     started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
     match joined.recv().map_err(|_| setup("the control thread panicked"))?? {
         Some(rank) => Ok(rank),
@@ -66,7 +68,7 @@ pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
 pub(crate) struct Connection {
     pub(crate) stream: TcpStream,
     /// Known from the start only where no agent will tell it.
-    pub(crate) site: Option<Site>,
+    pub(crate) site: Option<HostConfig>,
     /// The coordinator's thread, on the rank that hosts it.
     pub(crate) coordinator: Option<JoinHandle<()>>,
 }
@@ -74,7 +76,7 @@ pub(crate) struct Connection {
 async fn call_agent(identity: Identity, address: SocketAddr) -> Result<Connection, Refusal> {
     let mut stream = TcpStream::connect(address).await?;
     stream.set_nodelay(true)?;
-    identity.call(&mut stream, SWITCHBOARD).await?.send(&mut stream).await?;
+    identity.call(&mut stream, CONTROL_SERVER).await?.send(&mut stream).await?;
     Ok(Connection { stream, site: None, coordinator: None })
 }
 
@@ -90,7 +92,7 @@ async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<()> {
     let writer = stream.as_fd().try_clone_to_owned().map_err(setup)?;
     let membership = Membership::new(writer.into(), patience);
     process::adopt(&membership);
-    let pulse = Pulse::new(1 + usize::from(coordinator.is_some()));
+    let pulse = Pulse::new();
     let mut control =
         Control { launch, identity, membership, joined, patience, port: None, job: None, pulse };
     if let Some(site) = site {
@@ -111,7 +113,7 @@ struct Control<'a> {
     joined: &'a mpsc::Sender<Joined>,
     /// How long the coordinator may be silent, if no agent watches over it.
     patience: Option<Duration>,
-    port: Option<Port>,
+    port: Option<Connector>,
     job: Option<Job>,
     pulse: Pulse,
 }
@@ -125,7 +127,10 @@ struct Job {
 
 impl Control<'_> {
     /// Serves the job until it ends.
-    async fn follow(&mut self, orders: &mut FramedRead<TcpStream, Codec<Down, Up>>) -> Result<()> {
+    async fn follow(
+        &mut self,
+        orders: &mut FramedRead<TcpStream, Codec<ToRank, FromRank>>,
+    ) -> Result<()> {
         let (dial, mut dials) = unbounded_channel();
         let mut heartbeats = interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -137,14 +142,14 @@ impl Control<'_> {
                 order = orders.next() => {
                     silence = Duration::ZERO;
                     match order.and_then(Result::ok).ok_or_else(|| self.orphan("has gone"))?.0 {
-                        Order::Welcome(site) => self.apply(*site),
-                        Order::Start { roster, addresses } => {
+                        CoordinatorMessage::Welcome(site) => self.apply(*site),
+                        CoordinatorMessage::Start { roster, addresses } => {
                             self.begin(roster, addresses, dial.clone())
                         }
-                        Order::Beat => {}
-                        Order::Survey { number, is_detailed } => self.answer(number, is_detailed),
-                        Order::Fail(error) => return Err(error),
-                        Order::Done | Order::Dismiss => return Ok(()),
+                        CoordinatorMessage::Beat => {}
+                        CoordinatorMessage::Survey { number, is_detailed } => self.answer(number, is_detailed),
+                        CoordinatorMessage::Fail(error) => return Err(error),
+                        CoordinatorMessage::Done | CoordinatorMessage::Dismiss => return Ok(()),
                     }
                 }
                 Some(peer) = dials.recv() => self.dial(peer),
@@ -156,7 +161,7 @@ impl Control<'_> {
                     }
                     silence += HEARTBEAT;
                     let is_stalled = self.rank().is_some_and(|rank| self.pulse.is_stalled(&rank));
-                    self.membership.send(News::Beat { is_stalled });
+                    self.membership.send(RankMessage::Beat { is_stalled });
                 }
             }
         }
@@ -168,7 +173,8 @@ impl Control<'_> {
 
     fn answer(&mut self, number: u32, is_detailed: bool) {
         let status = self.rank().map(|rank| self.pulse.status(&rank, is_detailed));
-        self.membership.send(News::Status { number, status: Box::new(status.unwrap_or_default()) });
+        self.membership
+            .send(RankMessage::Status { number, status: Box::new(status.unwrap_or_default()) });
     }
 
     fn orphan(&self, what: &str) -> Error {
@@ -181,21 +187,21 @@ impl Control<'_> {
 
     /// This rank cannot be started.
     fn fail(&self, error: Error) {
-        self.membership.send(News::Failed { error, status: 125 });
+        self.membership.send(RankMessage::Failed { error, status: 125 });
     }
 
     /// Starts to listen, and asks to join.
-    fn apply(&mut self, site: Site) {
+    fn apply(&mut self, site: HostConfig) {
         let size = self.launch.size;
         let port = system::reserve_descriptors(size).and_then(|()| {
-            Port::for_job(self.identity, &site.network, site.ranks_here, Some(size))
+            Connector::for_job(self.identity, &site.network, site.ranks_here, Some(size))
         });
         let addresses = port.as_ref().map_or(Vec::new(), |port| port.addresses().to_vec());
         let preferences = process::preferences();
         // A failure goes first, or the job could start without this rank's addresses.
         self.port = port.map_err(|error| self.fail(error)).ok();
-        let application = Application { addresses, host: site.host, size, preferences };
-        self.membership.send(News::Join(Box::new(application)));
+        let application = JoinRequest { addresses, host: site.host, size, preferences };
+        self.membership.send(RankMessage::Join(Box::new(application)));
     }
 
     fn begin(
@@ -241,7 +247,7 @@ impl Control<'_> {
                      open a range of ports and give it to `--ports`; `--interface` picks a network"
                 );
                 let error = Error::Lost(Report::new(cause));
-                self.membership.send(News::Suspect { peer, error });
+                self.membership.send(RankMessage::Suspect { peer, error });
             }
         }
     }

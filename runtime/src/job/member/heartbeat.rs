@@ -9,15 +9,13 @@ use crate::executor::rank::Rank;
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub(crate) struct Pulse {
-    /// The job layer's threads in this process.
-    threads: usize,
     last: Vitals,
     last_change: Instant,
 }
 
 impl Pulse {
-    pub(crate) fn new(threads: usize) -> Pulse {
-        Pulse { threads, last: Vitals::default(), last_change: Instant::now() }
+    pub(crate) fn new() -> Pulse {
+        Pulse { last: Vitals::default(), last_change: Instant::now() }
     }
 
     /// Whether the rank has waited for one thing, or polled in vain, since the last look.
@@ -29,7 +27,10 @@ impl Pulse {
     pub(crate) fn status(&mut self, rank: &Rank, is_detailed: bool) -> Status {
         self.take(rank);
         // The count of passes is read last, so that it covers all that may have changed the verdict.
-        let activity = rank.activity(self.threads + process::idle_threads());
+        let has_progress_thread =
+            rank.reactor.as_ref().is_some_and(|own| own.progress.has_thread());
+        let threads = crate::sys::own_threads().saturating_sub(has_progress_thread.into());
+        let activity = rank.activity(threads + process::idle_threads());
         let mut status = Status { activity, quiet: self.last_change.elapsed(), ..rank.status() };
         if !is_detailed {
             status.recent_calls.clear();

@@ -19,7 +19,7 @@ use crate::common::lock;
 use crate::common::roster::Roster;
 use crate::executor::supervisor::Supervisor;
 use crate::job::codec::encode;
-use crate::job::protocol::{News, Up};
+use crate::job::protocol::{FromRank, RankMessage};
 
 /// Emitted data goes in pieces of this size, between which heartbeats pass.
 const PIECE: usize = 256 << 10;
@@ -66,12 +66,12 @@ impl Membership {
     }
 
     /// A failure to send ends the connection, which the control thread then sees.
-    pub(crate) fn send(&self, mut news: News) {
-        if let News::Failed { error, .. } | News::Panicked(error) = &mut news {
+    pub(crate) fn send(&self, mut news: RankMessage) {
+        if let RankMessage::Failed { error, .. } | RankMessage::Panicked(error) = &mut news {
             let cause = &mut error.report_mut().cause;
             cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
         }
-        let frame = encode(&Up(news));
+        let frame = encode(&FromRank(news));
         let socket = lock(&self.socket);
         if frame.and_then(|frame| self.write(&socket, &frame)).is_err() {
             let _ = socket.shutdown(Shutdown::Write);
@@ -140,13 +140,13 @@ pub(crate) struct Member {
 
 impl Supervisor for Member {
     fn report(&self, error: &Error) {
-        self.membership.send(News::Failed { error: error.clone(), status: 1 });
+        self.membership.send(RankMessage::Failed { error: error.clone(), status: 1 });
     }
 
     fn link_lost(&self, peer: usize, cause: &str) {
         let host = &self.roster.host(peer).name;
         let cause = format!("the connection to rank {peer} on {host} broke: {cause}");
-        self.membership.send(News::Suspect { peer, error: Error::Lost(Report::new(cause)) });
+        self.membership.send(RankMessage::Suspect { peer, error: Error::Lost(Report::new(cause)) });
     }
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
@@ -155,7 +155,7 @@ impl Supervisor for Member {
         loop {
             let data = rest.split_to(rest.len().min(PIECE));
             let is_last = rest.is_empty();
-            self.membership.send(News::Emit { topic: topic.to_owned(), data, is_last });
+            self.membership.send(RankMessage::Emit { topic: topic.to_owned(), data, is_last });
             if is_last {
                 return;
             }
@@ -163,7 +163,7 @@ impl Supervisor for Member {
     }
 
     fn leave(&self) -> BoxFuture<Result<()>> {
-        self.membership.send(News::Finished);
+        self.membership.send(RankMessage::Finished);
         let membership = self.membership.clone();
         Box::pin(std::future::poll_fn(move |cx| membership.poll_verdict(cx.waker())))
     }

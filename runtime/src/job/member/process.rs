@@ -12,7 +12,7 @@ use super::membership::Membership;
 use crate::Error;
 use crate::Report;
 use crate::common::lock;
-use crate::job::protocol::{News, Preferences};
+use crate::job::protocol::{Preferences, RankMessage};
 
 /// How long exit handlers get, which run beside a thread that is still computing.
 const EXIT_HANDLERS: Duration = Duration::from_millis(500);
@@ -35,7 +35,7 @@ pub fn set_default_settings(defaults: Vec<(String, String)>) {
 /// Has `hint` added to the job's error, should this process crash after it has joined.
 pub fn set_crash_hint(hint: &str) {
     if let Some(membership) = membership() {
-        membership.send(News::CrashHint(hint.to_owned()));
+        membership.send(RankMessage::CrashHint(hint.to_owned()));
     }
 }
 
@@ -44,7 +44,7 @@ pub fn set_crash_hint(hint: &str) {
 pub fn report_fatal(error: &Error, status: u8) {
     let membership = membership().filter(|membership| membership.verdict() != Some(Ok(())));
     let Some(membership) = membership else { return complain(error) };
-    membership.send(News::Failed { error: error.clone(), status });
+    membership.send(RankMessage::Failed { error: error.clone(), status });
     let first = membership.wait_for_verdict().err();
     if !membership.has_launcher() || first.is_none() {
         complain(first.as_ref().unwrap_or(error));
@@ -86,12 +86,12 @@ fn report_panic(panic: &PanicHookInfo<'_>) {
     let message = panic.payload_as_str().map(|message| format!(": {message}")).unwrap_or_default();
     let mut report = Report::new(format_args!("panicked{message}"));
     report.site = panic.location().map(ToString::to_string);
-    membership.send(News::Panicked(Error::Aborted(report)));
+    membership.send(RankMessage::Panicked(Error::Aborted(report)));
 }
 
 /// Ends a process that has not noticed the failure of its job.
 pub(crate) fn terminate(error: &Error) -> ! {
-    let _ = thread::Builder::new().spawn(|| {
+    let _ = crate::sys::spawn_thread(thread::Builder::new(), || {
         thread::sleep(EXIT_HANDLERS);
         kill_process(getpid(), Signal::KILL)
     });

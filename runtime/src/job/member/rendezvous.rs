@@ -17,13 +17,13 @@ use super::process;
 use crate::Result;
 use crate::common::setup;
 use crate::diagnose::profile::writer::ProfileWriter;
-use crate::job::Hosting;
-use crate::job::coordinator::server::Switchboard;
+use crate::job::LocalCoordinator;
+use crate::job::coordinator::server::ControlServer;
 use crate::job::coordinator::{Action, Coordinator};
-use crate::job::protocol::{Down, Order, Site, To};
+use crate::job::protocol::{CoordinatorMessage, HostConfig, Recipient, ToRank};
 use crate::job::system;
 use crate::transport::tcp::dial::{self, Unreached};
-use crate::transport::tcp::handshake::{Identity, SWITCHBOARD};
+use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity};
 use crate::transport::tcp::listener;
 use crate::transport::tcp::network::Network;
 
@@ -62,7 +62,7 @@ pub(crate) async fn connect(
         host = loopback.unwrap_or(Ipv4Addr::LOCALHOST.into()).to_string();
     }
     let stream = call(identity, &host, port, limit).await?;
-    let site = Site { network, host: system::this_host(), ranks_here: 0 };
+    let site = HostConfig { network, host: system::this_host(), ranks_here: 0 };
     Ok(Connection { stream, site: Some(site), coordinator })
 }
 
@@ -84,7 +84,7 @@ async fn call(
             Ok(addresses) => {
                 let addresses: Vec<SocketAddr> = addresses.collect();
                 let until = deadline.min(Instant::now() + ROUND);
-                match dial::race(identity, SWITCHBOARD, &addresses, until).await {
+                match dial::race(identity, CONTROL_SERVER, &addresses, until).await {
                     Ok(mut reached) => match reached.proof.send(&mut reached.stream).await {
                         Ok(()) => return Ok(reached.stream),
                         Err(error) => error.to_string(),
@@ -119,44 +119,48 @@ fn start_coordinator(
     let profile = ProfileWriter::new(&settings).map_err(setup)?;
     let (sender, listening) = mpsc::channel();
     let serve = move |sender: &mpsc::Sender<io::Result<()>>| {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let switchboard = Switchboard::on(listen()?, secret, size, (0..size).collect(), None)?;
+        crate::sys::tokio_runtime()?.block_on(async {
+            let control_server =
+                ControlServer::on(listen()?, secret, size, (0..size).collect(), None)?;
             let _ = sender.send(Ok(()));
             let coordinator = Coordinator::without_agents(size, settings, host_timeout);
-            coordinate(Hosting::new(coordinator, switchboard, profile), join_limit).await;
+            coordinate(LocalCoordinator::new(coordinator, control_server, profile), join_limit)
+                .await;
             Ok(())
         })
     };
     let body = move || drop(sender.send(serve(&sender)));
     let thread =
-        thread::Builder::new().name("bsp-coordinator".into()).spawn(body).map_err(setup)?;
+        crate::sys::spawn_thread(thread::Builder::new().name("bsp-coordinator".into()), body)
+            .map_err(setup)?;
     let listening = listening.recv().map_err(setup)?;
     listening.map_err(|error| setup(format!("cannot listen at {RENDEZVOUS}: {error}")))?;
     Ok(thread)
 }
 
-async fn coordinate(mut hosting: Hosting, join_limit: Duration) {
+async fn coordinate(mut local: LocalCoordinator, join_limit: Duration) {
     let mut next_beat = Instant::now();
     let mut has_ended = false;
     while !has_ended {
-        hosting.step().await;
+        local.step().await;
         if Instant::now() >= next_beat {
             next_beat = Instant::now() + HEARTBEAT;
-            hosting.switchboard.send(To::All, &Down(Order::Beat));
-            if hosting.started.elapsed() > join_limit {
-                hosting.coordinator.close_doors(join_limit);
+            local.control_server.send(Recipient::All, &ToRank(CoordinatorMessage::Beat));
+            if local.started.elapsed() > join_limit {
+                local.coordinator.close_doors(join_limit);
             }
         }
-        while let Some(action) = hosting.poll() {
+        while let Some(action) = local.poll() {
             match action {
-                Action::Send(_, Down(order)) => {
-                    has_ended |= matches!(order, Order::Done | Order::Fail(_))
+                Action::Send(_, ToRank(order)) => {
+                    has_ended |=
+                        matches!(order, CoordinatorMessage::Done | CoordinatorMessage::Fail(_))
                 }
                 Action::Status(text) | Action::Warning(text) => process::complain(&text),
                 // Every rank returns the failure itself.
-                Action::Failed(_) | Action::Emit { .. } => {}
+                Action::Failed { .. } | Action::Emit { .. } => {}
             }
         }
     }
-    let _ = timeout(FAREWELL, hosting.switchboard.flush()).await;
+    let _ = timeout(FAREWELL, local.control_server.flush()).await;
 }

@@ -37,7 +37,7 @@ enum Stage {
 pub(crate) type Outcome = (usize, Result<std::net::TcpStream, Unreached>);
 
 /// Listens for the other ranks, and dials them.
-pub struct Port {
+pub struct Connector {
     shared: Arc<Shared>,
     addresses: Vec<SocketAddr>,
     outcomes: UnboundedReceiver<Outcome>,
@@ -54,10 +54,15 @@ struct Shared {
     outcomes: UnboundedSender<Outcome>,
 }
 
-impl Port {
+impl Connector {
     /// Listens as `rank`, on a host with `ranks_here` ranks, until dropped. Needs a tokio runtime.
-    pub fn open(secret: Secret, rank: usize, ranks_here: usize, network: &Network) -> Result<Port> {
-        Port::for_job(Identity::new(&secret, rank), network, ranks_here, None)
+    pub fn open(
+        secret: Secret,
+        rank: usize,
+        ranks_here: usize,
+        network: &Network,
+    ) -> Result<Connector> {
+        Connector::for_job(Identity::new(&secret, rank), network, ranks_here, None)
     }
 
     /// A job of `size` ranks that are all here listens on loopback alone.
@@ -66,7 +71,7 @@ impl Port {
         network: &Network,
         ranks_here: usize,
         size: Option<usize>,
-    ) -> Result<Port> {
+    ) -> Result<Connector> {
         let (subnets, own) = if size == Some(ranks_here) {
             (Vec::new(), vec![Ipv4Addr::LOCALHOST.into()])
         } else {
@@ -93,7 +98,7 @@ impl Port {
             let admit = move |peer, stream| shared.answer_claim(peer, stream, size.unwrap_or(0));
             tasks.spawn(listener::guard(listener, identity, size.unwrap_or(256), admit));
         }
-        Ok(Port { shared, addresses, outcomes, tasks })
+        Ok(Connector { shared, addresses, outcomes, tasks })
     }
 
     /// Where it listens.

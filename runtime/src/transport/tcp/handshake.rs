@@ -24,7 +24,7 @@ const HELLO: usize = 40;
 const PROOF: usize = blake3::OUT_LEN;
 
 /// The name of whoever takes control connections, where a rank's name is its number.
-pub(crate) const SWITCHBOARD: usize = u32::MAX as usize;
+pub(crate) const CONTROL_SERVER: usize = u32::MAX as usize;
 
 /// What two processes must have in common to exchange raw bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,9 +41,9 @@ impl Build {
         word_bits: usize::BITS as u8,
     };
 
-    /// Control frames are portable, so a switchboard needs only the same protocol.
+    /// Control frames are portable, so a control server needs only the same protocol.
     fn suits(self, other: Build, answerer: usize) -> bool {
-        self == other || (answerer == SWITCHBOARD && self.protocol == other.protocol)
+        self == other || (answerer == CONTROL_SERVER && self.protocol == other.protocol)
     }
 }
 

@@ -1,31 +1,31 @@
-//! A coordinator and its one switchboard in the same process: a parent test, or rank 0.
+//! A coordinator and its one control server in the same process: a parent test, or rank 0.
 
 use tokio::time::{Instant, sleep_until};
 
-use super::server::Switchboard;
+use super::server::ControlServer;
 use super::{Action, Coordinator};
 use crate::diagnose::profile::writer::ProfileWriter;
 
-pub(crate) struct Hosting {
+pub(crate) struct LocalCoordinator {
     pub(crate) coordinator: Coordinator,
-    pub(crate) switchboard: Switchboard,
+    pub(crate) control_server: ControlServer,
     pub(crate) started: Instant,
     profile: ProfileWriter,
 }
 
-impl Hosting {
+impl LocalCoordinator {
     pub(crate) fn new(
         coordinator: Coordinator,
-        switchboard: Switchboard,
+        control_server: ControlServer,
         profile: ProfileWriter,
-    ) -> Hosting {
-        Hosting { coordinator, switchboard, started: Instant::now(), profile }
+    ) -> LocalCoordinator {
+        LocalCoordinator { coordinator, control_server, started: Instant::now(), profile }
     }
 
     /// Gives the coordinator its next message or tick. Cancel safe.
     pub(crate) async fn step(&mut self) {
         tokio::select! {
-            (rank, message) = self.switchboard.next() => {
+            (rank, message) = self.control_server.next() => {
                 self.coordinator.receive(self.started.elapsed(), rank, message);
             }
             () = sleep_until(self.started + self.coordinator.deadline()) => {
@@ -38,7 +38,7 @@ impl Hosting {
     pub(crate) fn poll(&mut self) -> Option<Action> {
         let action = self.coordinator.poll()?;
         match &action {
-            Action::Send(to, message) => self.switchboard.send(*to, message),
+            Action::Send(to, message) => self.control_server.send(*to, message),
             Action::Emit { topic, data, .. } => {
                 if let Err(warning) = self.profile.accept(topic, data) {
                     return Some(Action::Warning(warning));

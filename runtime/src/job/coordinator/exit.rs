@@ -9,25 +9,6 @@ use crate::Report;
 /// The status with which Rust ends a process whose main thread panics.
 const PANIC_STATUS: u8 = 101;
 
-/// The first thing that went wrong in a job.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    /// What to print.
-    pub error: Error,
-    /// What the launcher exits with.
-    pub status: u8,
-}
-
-impl Failure {
-    /// Whether a rank's line of output only repeats a line of this failure.
-    pub fn is_echo(&self, line: &[u8]) -> bool {
-        let line = line.trim_ascii_end();
-        let text = self.error.to_string();
-        let mut own_lines = text.lines().map(|own| own.trim_ascii_end().as_bytes());
-        own_lines.any(|own| if own.is_empty() { line.is_empty() } else { line.ends_with(own) })
-    }
-}
-
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
@@ -46,14 +27,14 @@ impl From<std::process::ExitStatus> for Exit {
 
 /// What a rank has said that may explain its end.
 #[derive(Default)]
-pub(super) struct LastWords {
+pub(super) struct ExitClues {
     pub(super) panic: Option<Error>,
     pub(super) crash_hint: Option<String>,
 }
 
-impl LastWords {
+impl ExitClues {
     /// The failure of a rank that ended badly or too soon; `exit` is `None` if it only hung up.
-    pub(super) fn explain(&self, exit: Option<Exit>) -> Failure {
+    pub(super) fn explain(&self, exit: Option<Exit>) -> (Error, u8) {
         let status = match exit {
             None if self.panic.is_some() => PANIC_STATUS,
             None | Some(Exit::Code(0)) => 1,
@@ -66,7 +47,7 @@ impl LastWords {
             None => true,
         };
         if is_of_panic && let Some(panic) = &self.panic {
-            return Failure { error: panic.clone(), status };
+            return (panic.clone(), status);
         }
         let cause = match exit {
             None => "hung up on the job without finishing".to_owned(),
@@ -74,7 +55,7 @@ impl LastWords {
             Some(Exit::Code(code)) => format!("exited with status {code}"),
             Some(Exit::Signal(signal)) => self.explain_signal(signal),
         };
-        Failure { error: Error::Lost(Report::new(cause)), status }
+        (Error::Lost(Report::new(cause)), status)
     }
 
     fn explain_signal(&self, number: i32) -> String {
