@@ -53,7 +53,7 @@ pub mod prelude {
 /// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
 pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
     superstep_runtime::run(async |bsp| {
-        superstep_collectives::internal::tune_sync(bsp).await?;
+        superstep_collectives::raw::tune_sync(bsp).await?;
         program(bsp).await
     })
 }

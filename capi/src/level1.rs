@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use superstep_collectives::Collectives;
-use superstep_collectives::internal::{fold_whole, scan_whole};
+use superstep_collectives::raw::{fold_whole, scan_whole};
 use superstep_runtime::raw::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use superstep_collectives::internal::tune_sync;
+use superstep_collectives::raw::tune_sync;
 use superstep_runtime::raw::{Cursor, Supersteps, block_on, control, has_failed, start_profile};
 use superstep_runtime::{Comm, Error, Signature};
 

@@ -7,9 +7,11 @@
 mod aggregator;
 mod algorithms;
 mod api;
+mod call;
 mod machine;
 mod model;
 mod operator;
+pub mod raw;
 mod table;
 mod toolkit;
 mod tuning;
@@ -30,15 +32,4 @@ pub mod prelude {
         LogicalAnd, LogicalOr, LogicalXor, Max, Min, NonBlocking, Operator, Product, Sum, Tuning,
         ValueCollectives,
     };
-}
-
-/// What Superstep's other crates need. None of it is promised to anyone else.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::api::{Trial, fold_whole, scan_whole};
-    pub use crate::machine::{Link, observe};
-    pub use crate::model::{Case, Layout, Machine, Operation, Order};
-    pub use crate::table::{Choice, Entry, candidates, cheapest};
-    pub use crate::toolkit::WholeOperator;
-    pub use crate::tuning::internal::*;
 }

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use superstep_runtime::Result;
 
 use crate::algorithms;
-use crate::model::{Case, Cost, Layout, Machine, Model, Operation, Order};
+use crate::model::{Case, Cost, Layout, Model, ModelParameters, Operation, Order};
 use crate::toolkit::{Buffers, Context};
 
 /// The smallest and the largest chunk that is tried unasked.
@@ -194,11 +194,11 @@ pub struct Choice {
 
 impl Choice {
     /// The predicted time of a call, in seconds.
-    pub fn cost(&self, case: &Case, layout: &Layout, machine: &Machine) -> f64 {
+    pub fn cost(&self, case: &Case, layout: &Layout, machine: &ModelParameters) -> f64 {
         self.predict(case, layout, machine).seconds(layout, machine)
     }
 
-    fn predict(&self, case: &Case, layout: &Layout, machine: &Machine) -> Cost {
+    fn predict(&self, case: &Case, layout: &Layout, machine: &ModelParameters) -> Cost {
         let (degree, chunk) = self.fitted(layout.ranks(), case.element);
         (self.algorithm.cost)(&Model { case, layout, machine, degree, chunk })
     }
@@ -257,7 +257,7 @@ pub fn candidates(case: &Case, layout: &Layout) -> Vec<Choice> {
 }
 
 /// The candidate that the model expects to be fastest.
-pub fn cheapest(case: &Case, layout: &Layout, machine: &Machine) -> Choice {
+pub fn cheapest(case: &Case, layout: &Layout, machine: &ModelParameters) -> Choice {
     cheapest_of(candidates(case, layout), case, layout, machine)
 }
 
@@ -265,7 +265,7 @@ pub(crate) fn cheapest_of(
     choices: Vec<Choice>,
     case: &Case,
     layout: &Layout,
-    machine: &Machine,
+    machine: &ModelParameters,
 ) -> Choice {
     let costs = choices.into_iter().map(|choice| (choice.cost(case, layout, machine), choice));
     costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every case has a candidate").1
@@ -273,7 +273,8 @@ pub(crate) fn cheapest_of(
 
 /// The choices that need little temporary memory, or else those that need the least.
 fn frugal(mut choices: Vec<Choice>, case: &Case, layout: &Layout) -> Vec<Choice> {
-    let scratch = |choice: &Choice| choice.predict(case, layout, &Machine::LOOPBACK).scratch;
+    let scratch =
+        |choice: &Choice| choice.predict(case, layout, &ModelParameters::LOOPBACK).scratch;
     let limit = choices.iter().map(scratch).fold(f64::INFINITY, f64::min).max(SCRATCH);
     choices.retain(|choice| scratch(choice) <= limit);
     choices

@@ -1,7 +1,7 @@
 //! Tuning files. What is read can be saved, and what is saved reads the same.
 #![no_main]
 
-use superstep_collectives::internal::Contents;
+use superstep_collectives::raw::tuning::Contents;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(contents) = Contents::parse(text, "file") else { return };

@@ -7,7 +7,7 @@ mod showcase;
 use std::process::ExitCode;
 
 use superstep::prelude::*;
-use superstep_collectives::internal::Operation;
+use superstep_collectives::raw::tuning::Operation;
 
 use showcase::vectors::{Element, PERIOD};
 use showcase::{Options, Task};

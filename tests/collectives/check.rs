@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use bytemuck::{Pod, cast_slice};
 use superstep::prelude::*;
 use superstep::{Error, Result};
-use superstep_collectives::internal::{Case, Operation, Order};
+use superstep_collectives::raw::tuning::{Case, Operation, Order};
 
 /// Test data that tells ranks and positions apart.
 pub trait Element: Pod + Debug + Send + Sync {

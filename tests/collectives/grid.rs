@@ -5,7 +5,7 @@ use std::time::Duration;
 use superstep::Result;
 use superstep::prelude::*;
 use superstep::testing::{Processes, processes, simulated};
-use superstep_collectives::internal::{Case, Layout, Operation, Order};
+use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 
 use crate::check::{Element, Trial, Wide};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superstep::prelude::*;
 use superstep::testing::Processes;
-use superstep_collectives::internal::{Case, Layout, Operation, Order};
+use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 
 /// The most bytes that this process has had resident.
 fn peak() -> usize {

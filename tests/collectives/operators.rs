@@ -3,7 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use superstep::prelude::*;
 use superstep::testing::{Processes, processes};
-use superstep_collectives::internal::{Case, Layout, Operation, fold_whole, scan_whole};
+use superstep_collectives::raw::tuning::{Case, Layout, Operation};
+use superstep_collectives::raw::{fold_whole, scan_whole};
 
 #[test]
 fn built_in_operators_give_what_their_names_say() {

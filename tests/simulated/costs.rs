@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use superstep::testing::Simulated;
-use superstep_collectives::internal::{
-    Case, Choice, Entry, Layout, Machine, Operation, Order, Trial,
+use superstep_collectives::raw::tuning::{
+    Case, Choice, Entry, Layout, ModelParameters, Operation, Order, Trial,
 };
 
 const BANDWIDTH: f64 = 12.5e6;
@@ -28,7 +28,7 @@ fn ratios(operation: Operation, regime: Regime) -> Vec<(Choice, f64)> {
     let Regime { hosts, ranks_per_host, bytes_per_rank, alpha } = regime;
     let ranks = hosts * ranks_per_host;
     let bytes = if operation == Operation::Barrier { 0 } else { ranks * bytes_per_rank };
-    let machine = Machine { alpha, beta: 1.0 / BANDWIDTH, ..Machine::SIMULATED };
+    let machine = ModelParameters { alpha, beta: 1.0 / BANDWIDTH, ..ModelParameters::SIMULATED };
     let job = Simulated::new(ranks)
         .hosts(&Vec::from_iter((0..ranks).map(|rank| rank / ranks_per_host)))
         .switch(BANDWIDTH, Duration::from_secs_f64(alpha / 2.0));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use superstep::prelude::*;
 use superstep::testing::{Processes, Simulated};
 use superstep::{Result, Signature};
-use superstep_collectives::internal::{
+use superstep_collectives::raw::tuning::{
     Case, Layout, Operation, Trial, candidates, choose, observe_now,
 };
 
@@ -85,7 +85,7 @@ fn a_search_finds_the_best_despite_a_wrong_model() {
     let (model, searched, best) =
         alike(job.setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
             let (layout, machine) = (Layout::of(bsp), observe_now(bsp).await?);
-            let model = superstep_collectives::internal::cheapest(&case, &layout, &machine);
+            let model = superstep_collectives::raw::tuning::cheapest(&case, &layout, &machine);
             let searched = chosen(bsp, case.operation, case.bytes).await?;
             let (mut trial, mut times) = (Trial::new(&case, bsp.size()), Vec::new());
             time(bsp, &mut trial, model).await?;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use superstep_collectives::internal::{Contents, Missing, read_file, save_file};
+use superstep_collectives::raw::tuning::{Contents, Missing, read_file, save_file};
 
 pub const FORMAT_1: &str = include_str!("fixtures/format-1.toml");
 

@@ -1,8 +1,9 @@
 //! Forcing by call, by variable and by rule.
 
 use superstep::prelude::*;
-use superstep_collectives::internal::Operation::{Bcast, Scan};
-use superstep_collectives::internal::{Case, Plan, choice_for, tune_sync};
+use superstep_collectives::raw::tune_sync;
+use superstep_collectives::raw::tuning::Operation::{Bcast, Scan};
+use superstep_collectives::raw::tuning::{Case, SyncChoice, choice_for};
 
 use crate::{alike, chosen, lab, tuning_file};
 
@@ -30,7 +31,7 @@ fn a_rule_holds_to_the_byte() {
             names.push(chosen(bsp, Bcast, bytes).await?);
         }
         tune_sync(bsp).await?;
-        Ok((names, Plan::of(bsp).to_string()))
+        Ok((names, SyncChoice::of(bsp).to_string()))
     }));
     assert_eq!(names.0, ["naive_bcast", "ring_bcast", "ring_bcast", "naive_bcast", "ring_bcast"]);
     assert_eq!(names.1, "tree (degree 3)");

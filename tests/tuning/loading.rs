@@ -3,7 +3,7 @@
 use std::fs;
 
 use superstep::prelude::*;
-use superstep_collectives::internal::Operation::{Allreduce, Bcast, Scan};
+use superstep_collectives::raw::tuning::Operation::{Allreduce, Bcast, Scan};
 
 use crate::file::FORMAT_1;
 use crate::{alike, chosen, lab, tuning_file};

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use superstep::prelude::*;
 use superstep::testing::Simulated;
-use superstep_collectives::internal::{Case, Operation, choice_for};
+use superstep_collectives::raw::tuning::{Case, Operation, choice_for};
 
 /// 100 Mbit/s, in bytes a second.
 const RATE: f64 = 12.5e6;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superstep::prelude::*;
 use superstep::testing::Simulated;
-use superstep_collectives::internal::Operation;
+use superstep_collectives::raw::tuning::Operation;
 
 use crate::{LATENCY, RATE, alike, chosen, lab, tuning_file};
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use superstep_collectives::internal::{Contents, Missing, read_file, save_file};
+use superstep_collectives::raw::tuning::{Contents, Missing, read_file, save_file};
 
 use crate::file::FORMAT_1;
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::{Case, Layout, Machine, Order};
+use crate::model::{Case, Layout, ModelParameters, Order};
 use crate::table::{Choice, cheapest, cheapest_of};
 
 /// An algorithm for [`using`](crate::Collectives::using), by the name that the manual gives it.
@@ -54,7 +54,7 @@ impl Algorithm {
         &self,
         case: &Case,
         layout: &Layout,
-        machine: &Machine,
+        machine: &ModelParameters,
     ) -> Result<Choice, String> {
         self.check()?;
         if self.is_auto() {

@@ -4,12 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superstep_runtime::{Call, Comm, Result, Signature, join_window};
 
-use super::arguments::no_such_root;
-use super::running::Shared;
 use super::using::Caller;
 use crate::Collectives;
+use crate::call::{TeamState, no_such_root};
 use crate::toolkit::{Shape, Tree};
-use crate::tuning::Heritage;
+use crate::tuning::InheritedTuning;
 
 /// The degree of the trees: values are mostly short.
 const DEGREE: usize = 4;
@@ -28,7 +27,7 @@ pub(super) type Merge<'a> = &'a (dyn Fn(&[u8], &[u8]) -> Result<Blob> + Sync);
 /// One call of a value form.
 pub(super) struct Blobs {
     call: Call,
-    heritage: Heritage,
+    inherited: InheritedTuning,
     root: usize,
     sequential: bool,
     fault: Option<String>,
@@ -37,7 +36,7 @@ pub(super) struct Blobs {
 impl Blobs {
     #[track_caller]
     pub fn begin(caller: Caller<'_>, signature: Signature, root: Option<usize>) -> Blobs {
-        let (shared, ranks) = (Shared::of(caller.comm), caller.comm.size());
+        let (shared, ranks) = (TeamState::of(caller.comm), caller.comm.size());
         let sequential = caller.reproducible || shared.reproducible == Ok(true);
         let signature =
             root.map_or(signature, |root| signature.root(root)).detail(sequential.into());
@@ -50,7 +49,7 @@ impl Blobs {
         };
         Blobs {
             call: caller.comm.begin(signature),
-            heritage: Heritage::of(caller.comm),
+            inherited: InheritedTuning::of(caller.comm),
             root: root.unwrap_or(0),
             sequential,
             fault,
@@ -105,7 +104,7 @@ impl Blobs {
         Ok((
             comm,
             Tree::in_order(
-                Shared::of(&self.call).layout.in_order(),
+                TeamState::of(&self.call).layout.in_order(),
                 Shape::Knomial(DEGREE),
                 comm.rank(),
                 self.root,
@@ -139,7 +138,7 @@ impl Blobs {
         }
         blob.resize(len, 0);
         let team = comm.duplicate();
-        self.heritage.pass_to(&team).await?;
+        self.inherited.pass_to(&team).await?;
         team.bcast(self.root, &mut blob).await?;
         Ok(blob)
     }

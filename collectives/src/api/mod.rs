@@ -1,10 +1,8 @@
 //! The calls that programs make.
 
 mod algorithm;
-mod arguments;
 mod blobs;
 mod nonblocking;
-mod running;
 mod slices;
 mod trial;
 mod using;
@@ -15,6 +13,7 @@ pub use algorithm::Algorithm;
 pub use nonblocking::NonBlocking;
 pub use slices::Collectives;
 pub use trial::Trial;
+pub(crate) use using::Caller;
 pub use using::Using;
 pub use values::ValueCollectives;
 pub use whole::{fold_whole, scan_whole};

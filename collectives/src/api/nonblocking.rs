@@ -3,10 +3,10 @@
 use bytemuck::{Pod, zeroed_vec};
 use superstep_runtime::{Comm, Request, Result, Signature};
 
-use super::arguments::Arguments;
-use super::running::{apart, in_place};
 use super::using::Team;
 use crate::Operator;
+use crate::call::arguments::Arguments;
+use crate::call::running::{apart, in_place};
 use crate::model::Operation::*;
 use crate::toolkit::{Combine, Elementwise, NoOperator};
 

@@ -3,11 +3,11 @@
 use bytemuck::Pod;
 use superstep_runtime::{Bsp, Result, Signature};
 
-use super::arguments::{Arguments, own, total};
-use super::running::{apart, in_place};
 use super::using::{Team, Using};
+use crate::call::arguments::{Arguments, own, total};
+use crate::call::running::{apart, in_place};
 use crate::model::Operation::*;
-use crate::tuning::{Heritage, tune_sync};
+use crate::tuning::{InheritedTuning, tune_sync};
 use crate::{Algorithm, Operator};
 
 /// Operations in which all ranks of a team take part, on slices of plain data.
@@ -288,7 +288,7 @@ pub trait Collectives: Team {
     #[track_caller]
     fn split(&self, colour: u64, key: i64) -> impl Future<Output = Result<Bsp>> + Send {
         let call = self.caller().comm.begin(Signature::new("split"));
-        let heritage = Heritage::of(&call);
+        let inherited = InheritedTuning::of(&call);
         async move {
             let mut wishes = vec![[0i64; 2]; call.size()];
             let colour = colour.cast_signed();
@@ -298,7 +298,7 @@ pub trait Collectives: Team {
                     (0..call.size()).filter(|&rank| wishes[rank][0] == colour).collect();
                 members.sort_by_key(|&rank| wishes[rank][1]);
                 let team = Bsp::new(&call.among(&members));
-                heritage.pass_to(team.comm()).await?;
+                inherited.pass_to(team.comm()).await?;
                 tune_sync(team.comm()).await.map(|()| team)
             };
             let team = team.await;

@@ -2,8 +2,8 @@
 
 use superstep_runtime::{Comm, Result, Signature};
 
-use super::running::{Plan, apart, in_place};
 use crate::Sum;
+use crate::call::running::{Plan, apart, in_place};
 use crate::model::{Case, Operation};
 use crate::table::Choice;
 use crate::toolkit::{Blocks, Buffers, Combine, Elementwise};

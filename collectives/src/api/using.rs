@@ -8,17 +8,17 @@ use super::Algorithm;
 /// or [`reproducible`](crate::Collectives::reproducible).
 #[derive(Clone, Debug)]
 pub struct Using<'a> {
-    pub(super) comm: &'a Comm,
-    pub(super) algorithm: Option<Algorithm>,
-    pub(super) reproducible: bool,
+    pub(crate) comm: &'a Comm,
+    pub(crate) algorithm: Option<Algorithm>,
+    pub(crate) reproducible: bool,
 }
 
 /// A team, and the settings of one call.
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
-    pub(super) comm: &'a Comm,
-    pub(super) algorithm: Option<&'a Algorithm>,
-    pub(super) reproducible: bool,
+    pub(crate) comm: &'a Comm,
+    pub(crate) algorithm: Option<&'a Algorithm>,
+    pub(crate) reproducible: bool,
 }
 
 /// Cannot be named outside this crate, so that methods can be added to the traits built on it.

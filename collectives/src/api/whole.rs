@@ -2,9 +2,9 @@
 
 use superstep_runtime::{Comm, Result, Signature};
 
-use super::arguments::Arguments;
-use super::running::Shared;
 use super::using::Team;
+use crate::call::arguments::Arguments;
+use crate::call::running::TeamState;
 use crate::model::{Operation, Order};
 use crate::toolkit::{Buffers, Whole, WholeOperator};
 
@@ -42,5 +42,5 @@ fn reduce<'a>(
     let call =
         Arguments::new(comm.caller(), operation, Signature::new(name).elements::<u8>(len), len);
     let call = call.sized(1).order(Order::Rank).expect("output", data.output.len(), len).begin();
-    async move { call.run(data, &Whole { operator, pool: &Shared::of(comm).pool }).await }
+    async move { call.run(data, &Whole { operator, pool: &TeamState::of(comm).pool }).await }
 }

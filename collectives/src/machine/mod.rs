@@ -7,5 +7,5 @@ mod site;
 
 pub use parameters::Parameters;
 pub(crate) use parameters::measure_parameters;
-pub use probe::{Link, observe};
+pub use probe::{ObservedLink, observe};
 pub(crate) use site::Site;

@@ -7,7 +7,7 @@ use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Area, Bsp, Comm, Result};
 
 use super::probe::observe;
-use crate::model::{Case, Layout, Machine, Operation};
+use crate::model::{Case, Layout, ModelParameters, Operation};
 use crate::table::cheapest;
 use crate::tuning::agree;
 
@@ -43,7 +43,11 @@ pub struct Parameters {
 
 impl Parameters {
     /// What the cost model implies for ranks that compute `r` flops a second.
-    pub(crate) fn estimate(machine: &Machine, layout: &Layout, r: Option<f64>) -> Parameters {
+    pub(crate) fn estimate(
+        machine: &ModelParameters,
+        layout: &Layout,
+        r: Option<f64>,
+    ) -> Parameters {
         let seconds = |operation, bytes| {
             let case = Case::new(operation, bytes);
             cheapest(&case, layout, machine).cost(&case, layout, machine)

@@ -17,7 +17,7 @@ const MOST_PAIRS: usize = 8;
 
 /// The seconds that a message and a byte take.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Link {
+pub struct ObservedLink {
     /// An empty message, one way.
     pub alpha: f64,
     /// A byte, sustained.
@@ -25,7 +25,7 @@ pub struct Link {
 }
 
 /// The worst of the links that were tried, alike on all ranks. `comm` must be private to the call.
-pub async fn observe(comm: &Comm) -> Result<Link> {
+pub async fn observe(comm: &Comm) -> Result<ObservedLink> {
     let mut worst = [0.0; 2];
     // Nobody still computes or sends once this is through.
     agree::maximum(comm, &mut worst).await?;
@@ -37,7 +37,7 @@ pub async fn observe(comm: &Comm) -> Result<Link> {
         }
     }
     agree::maximum(comm, &mut worst).await?;
-    Ok(Link { alpha: worst[0], beta: worst[1] })
+    Ok(ObservedLink { alpha: worst[0], beta: worst[1] })
 }
 
 /// Disjoint pairs of hosts, half the team apart; on one host, two of its ranks.

@@ -7,7 +7,7 @@ use std::ops::Add;
 
 use superstep_runtime::raw::credit_window;
 
-use super::{Case, Groups, Layout, Machine, Order};
+use super::{Case, Groups, Layout, ModelParameters, Order};
 use crate::toolkit::{Shape, window};
 
 /// The longest message that builds no queue worth counting.
@@ -82,7 +82,7 @@ impl Cost {
         }
     }
 
-    pub fn seconds(&self, layout: &Layout, machine: &Machine) -> f64 {
+    pub fn seconds(&self, layout: &Layout, machine: &ModelParameters) -> f64 {
         let work = self.messages * machine.overhead * SWITCHING
             + self.sent * machine.copy
             + self.combined * machine.combine;
@@ -190,7 +190,7 @@ pub(crate) struct Pass {
 pub(crate) struct Model<'a> {
     pub case: &'a Case,
     pub layout: &'a Layout,
-    pub machine: &'a Machine,
+    pub machine: &'a ModelParameters,
     pub degree: usize,
     pub chunk: usize,
 }
@@ -231,7 +231,7 @@ impl Model<'_> {
 
     /// Between ranks of one host.
     pub fn within(&self) -> Link {
-        let Machine { overhead, copy, framing, interference, .. } = *self.machine;
+        let ModelParameters { overhead, copy, framing, interference, .. } = *self.machine;
         Link {
             latency: overhead + self.queueing(),
             byte: 0.0,

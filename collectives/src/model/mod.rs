@@ -9,4 +9,4 @@ pub use case::{Case, Operation, Order};
 pub(crate) use cost::{Cost, Link, Model};
 pub(crate) use layout::Groups;
 pub use layout::Layout;
-pub use parameters::Machine;
+pub use parameters::ModelParameters;

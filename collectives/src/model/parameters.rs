@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// What messages and computation cost, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Machine {
+pub struct ModelParameters {
     /// An empty message between two hosts, one way, `overhead` included.
     pub alpha: f64,
     /// A byte on a host's link, sustained.
@@ -21,9 +21,9 @@ pub struct Machine {
     pub interference: f64,
 }
 
-impl Machine {
+impl ModelParameters {
     /// TCP within one host.
-    pub const LOOPBACK: Machine = Machine {
+    pub const LOOPBACK: ModelParameters = ModelParameters {
         alpha: 6e-6,
         beta: 2e-10,
         overhead: 6e-6,
@@ -34,16 +34,20 @@ impl Machine {
     };
 
     /// Switched gigabit Ethernet.
-    pub const GIGABIT: Machine =
-        Machine { alpha: 40e-6, beta: 8.5e-9, overhead: 12e-6, ..Machine::LOOPBACK };
+    pub const GIGABIT: ModelParameters = ModelParameters {
+        alpha: 40e-6,
+        beta: 8.5e-9,
+        overhead: 12e-6,
+        ..ModelParameters::LOOPBACK
+    };
 
     /// The simulator, where only the network takes time and flows share it perfectly.
-    pub const SIMULATED: Machine = Machine {
+    pub const SIMULATED: ModelParameters = ModelParameters {
         overhead: 0.0,
         copy: 0.0,
         combine: 0.0,
         framing: 64.0,
         interference: 0.0,
-        ..Machine::GIGABIT
+        ..ModelParameters::GIGABIT
     };
 }

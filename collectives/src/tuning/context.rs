@@ -8,8 +8,8 @@ use superstep_runtime::{Comm, Result};
 
 use super::book::Book;
 use super::settings::Settings;
-use crate::machine::{Link, Site};
-use crate::model::{Layout, Machine};
+use crate::machine::{ObservedLink, Site};
+use crate::model::{Layout, ModelParameters};
 
 /// All of it is alike on all ranks of the team, but for who explains.
 pub(super) struct Context {
@@ -59,12 +59,12 @@ impl Context {
     }
 
     /// Settings go before the file, the file before what was observed, and that before a guess.
-    pub fn machine(&self, book: &Book, observed: Option<Link>) -> Machine {
+    pub fn machine(&self, book: &Book, observed: Option<ObservedLink>) -> ModelParameters {
         let crosses = self.site.crosses_hosts();
         let mut machine = match (self.simulated, crosses) {
-            (true, _) => Machine::SIMULATED,
-            (false, true) => Machine::GIGABIT,
-            (false, false) => Machine::LOOPBACK,
+            (true, _) => ModelParameters::SIMULATED,
+            (false, true) => ModelParameters::GIGABIT,
+            (false, false) => ModelParameters::LOOPBACK,
         };
         let (alpha, beta) = match crosses {
             true => (&mut machine.alpha, &mut machine.beta),

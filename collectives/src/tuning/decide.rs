@@ -5,12 +5,12 @@ use std::fmt::Write;
 use super::book::Book;
 use super::context::Context;
 use super::file::Tuned;
-use super::search::Outcome;
+use super::search::SearchResult;
 use super::settings::{check_name, variable};
 use super::size::{show_size, show_time};
 use crate::Algorithm;
-use crate::machine::Link;
-use crate::model::{Case, Machine, Order};
+use crate::machine::ObservedLink;
+use crate::model::{Case, ModelParameters, Order};
 use crate::table::{Choice, candidates, cheapest};
 
 /// Elements up to this size are cut into chunks and blocks as freely as numbers are.
@@ -20,8 +20,8 @@ pub(super) const SMALL_ELEMENT: usize = 256;
 pub(super) struct Facts<'a> {
     pub context: &'a Context,
     pub book: &'a Book,
-    pub observed: Option<Link>,
-    pub searched: Option<&'a Outcome>,
+    pub observed: Option<ObservedLink>,
+    pub searched: Option<&'a SearchResult>,
 }
 
 enum Reason<'a> {
@@ -29,7 +29,7 @@ enum Reason<'a> {
     Variable,
     Rule,
     Entry { entry: &'a Tuned, exact: bool },
-    Search(&'a Outcome),
+    Search(&'a SearchResult),
     Model,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Facts<'a> {
         &self,
         case: &Case,
         forced: Option<&Algorithm>,
-        machine: &Machine,
+        machine: &ModelParameters,
     ) -> Result<(Choice, Reason<'a>), String> {
         let Context { settings, layout, site, .. } = self.context;
         let (operation, rounded) = (case.operation.name(), rounded(case));
@@ -107,7 +107,13 @@ impl<'a> Facts<'a> {
         Ok((cheapest(&rounded, layout, machine), Reason::Model))
     }
 
-    fn explanation(&self, case: &Case, choice: Choice, why: &Reason, machine: &Machine) -> String {
+    fn explanation(
+        &self,
+        case: &Case,
+        choice: Choice,
+        why: &Reason,
+        machine: &ModelParameters,
+    ) -> String {
         let why = match why {
             Reason::Call => "forced by the call".to_owned(),
             Reason::Variable => format!("forced by {}", variable(case.operation.name())),
@@ -136,7 +142,7 @@ impl<'a> Facts<'a> {
         format!("{line}: {choice}; {why}")
     }
 
-    fn prediction(&self, case: &Case, choice: Choice, machine: &Machine) -> String {
+    fn prediction(&self, case: &Case, choice: Choice, machine: &ModelParameters) -> String {
         let Context { settings, layout, site, .. } = self.context;
         let cost = |choice: &Choice| choice.cost(case, layout, machine);
         let mut line = format!("by the model: {}", show_time(cost(&choice)));

@@ -10,8 +10,8 @@ use superstep_runtime::Comm;
 use superstep_runtime::raw::CommInternals;
 
 use super::file::{Contents, Key};
-use super::search::Outcome;
-use crate::machine::Link;
+use super::search::SearchResult;
+use crate::machine::ObservedLink;
 
 /// The topic under which ranks hand new entries to the launcher, as a tuning file's text.
 pub const TOPIC: &str = "tuning";
@@ -22,9 +22,9 @@ pub(super) struct Memory {
     pub job_file: Option<Arc<Contents>>,
     /// What this rank searched and measured as a team's rank 0.
     pub found: Contents,
-    pub outcomes: BTreeMap<Key, Outcome>,
+    pub outcomes: BTreeMap<Key, SearchResult>,
     /// By the hosts of the team that observed it.
-    pub links: BTreeMap<Vec<usize>, Link>,
+    pub links: BTreeMap<Vec<usize>, ObservedLink>,
 }
 
 impl Memory {

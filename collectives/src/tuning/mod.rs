@@ -8,15 +8,15 @@ mod calls;
 mod context;
 mod decide;
 pub(crate) mod file;
-mod heritage;
+mod inherited;
 mod later;
-mod memory;
+pub(crate) mod memory;
 mod race;
-mod search;
+pub(crate) mod search;
 pub(crate) mod settings;
-mod size;
+pub(crate) mod size;
 mod sources;
-mod sync;
+pub(crate) mod sync;
 mod team;
 
 use std::pin::Pin;
@@ -26,31 +26,17 @@ use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Error, Result, Signature};
 
 pub use calls::Tuning;
-pub(crate) use heritage::Heritage;
+pub(crate) use inherited::InheritedTuning;
 
 use crate::Algorithm;
-use crate::model::{Case, Machine};
+use crate::model::{Case, ModelParameters};
 use crate::table::Choice;
 use context::Context;
 use later::Later;
-use search::Outcome;
+use search::SearchResult;
 use sources::Library;
-use sync::{Plan, SYNC};
+use sync::{SYNC, SyncChoice};
 use team::Tuner;
-
-/// What the commands need of the tuner.
-pub mod internal {
-    pub use super::file::{Contents, Missing, check_savable, read_file, save_file};
-    pub use super::memory::TOPIC;
-    pub use super::search::Outcome;
-    pub use super::settings::{
-        EXPLAIN, FILE, OUTPUT, SEARCH, Settings, TEXT, operation_names, parse_algorithm,
-        parse_seconds,
-    };
-    pub use super::size::{parse_size, show_size, show_time};
-    pub use super::sync::{Plan, SYNC};
-    pub use super::{Choosing, choice_for, choose, observe_now, search_now, tune_sync};
-}
 
 /// A choice, or the wait for what it rests on.
 pub enum Choosing {
@@ -89,7 +75,7 @@ pub async fn choice_for(comm: &Comm, case: &Case, forced: Option<&Algorithm>) ->
 }
 
 /// Observes the network now, so that no timed call has to. Collective.
-pub async fn observe_now(comm: &Comm) -> Result<Machine> {
+pub async fn observe_now(comm: &Comm) -> Result<ModelParameters> {
     let call = comm.begin(Signature::new("tuning"));
     let learnt = learn(&call, true).await;
     call.finish(learnt.map(|(_, _, machine)| machine))
@@ -100,7 +86,7 @@ pub async fn search_now(
     comm: &Comm,
     case: Option<&Case>,
     budget: Option<f64>,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<SearchResult>> {
     let call = comm.begin(Signature::new("tuning"));
     let outcome = async {
         let (_, _, machine) = learn(&call, true).await?;
@@ -139,7 +125,7 @@ pub async fn tune_sync(comm: &Comm) -> Result<()> {
     call.finish(tuned)
 }
 
-fn adopt(comm: &Comm, context: &Context, plan: Option<(Plan, String)>) {
+fn adopt(comm: &Comm, context: &Context, plan: Option<(SyncChoice, String)>) {
     if let Some((plan, why)) = plan {
         plan.adopt(comm);
         context.explain(|| format!("{SYNC}: {plan}; {why}"));
@@ -147,7 +133,10 @@ fn adopt(comm: &Comm, context: &Context, plan: Option<(Plan, String)>) {
 }
 
 /// Waits for all that the team has set out to learn, searches included.
-async fn learn(call: &Comm, observe: bool) -> Result<(Arc<Context>, Arc<Library>, Machine)> {
+async fn learn(
+    call: &Comm,
+    observe: bool,
+) -> Result<(Arc<Context>, Arc<Library>, ModelParameters)> {
     let (context, sources, last_search) = Tuner::with(call, |tuner| {
         if observe {
             tuner.observe(call);

@@ -44,7 +44,7 @@ pub(super) struct Finish<R> {
     pub winner: R,
     pub seconds: f64,
     pub favourite_seconds: f64,
-    pub raced: usize,
+    pub tried: usize,
 }
 
 impl<R: Runner, N: Fn(R) -> Vec<R>> Race<R, N> {
@@ -99,7 +99,7 @@ impl<R: Runner, N: Fn(R) -> Vec<R>> Race<R, N> {
             winner: winner.runner,
             seconds: winner.time(),
             favourite_seconds: favourite.time(),
-            raced: self.lanes.iter().filter(|lane| !lane.times.is_empty()).count(),
+            tried: self.lanes.iter().filter(|lane| !lane.times.is_empty()).count(),
         }
     }
 

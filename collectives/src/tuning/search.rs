@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::race::{Race, Runner};
 use super::size::show_time;
 use crate::api::Trial;
-use crate::model::{Case, Machine, Operation};
+use crate::model::{Case, ModelParameters, Operation};
 use crate::table::{Choice, candidates, cheapest};
 
 /// Longer vectors are raced at this size, where the ranking has settled.
@@ -26,7 +26,7 @@ const BUDGET_SECONDS: (f64, f64) = (0.35, 10.0);
 
 /// What a search found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct SearchResult {
     pub(crate) algorithm: String,
     pub(crate) degree: Option<usize>,
     pub(crate) chunk: Option<usize>,
@@ -39,18 +39,18 @@ pub struct Outcome {
     /// Its median time.
     pub default_seconds: f64,
     /// How many variants ran.
-    pub raced: usize,
+    pub tried: usize,
 }
 
-impl Outcome {
+impl SearchResult {
     pub(super) fn explanation(&self) -> String {
-        let (raced, best) = (self.raced, show_time(self.best_seconds));
+        let (tried, best) = (self.tried, show_time(self.best_seconds));
         if self.best == self.default {
-            return format!("searched: {best}, the fastest of {raced} and the model's choice");
+            return format!("searched: {best}, the fastest of {tried} and the model's choice");
         }
         let (default, time) = (&self.default, show_time(self.default_seconds));
         format!(
-            "searched: {best}, the fastest of {raced}, against {time} for the model's {default}"
+            "searched: {best}, the fastest of {tried}, against {time} for the model's {default}"
         )
     }
 
@@ -80,7 +80,7 @@ impl Outcome {
     }
 
     /// What rank 0 remembers for `key` from another team.
-    pub(super) async fn recall(comm: &Comm, key: &Key) -> Result<Option<Outcome>> {
+    pub(super) async fn recall(comm: &Comm, key: &Key) -> Result<Option<SearchResult>> {
         agree::share(comm, || Memory::with(comm, |memory| memory.outcomes.get(key).cloned())).await
     }
 }
@@ -99,11 +99,11 @@ pub(super) trait Track: Send {
 pub(super) async fn race<T: Track>(
     comm: &Comm,
     context: &Context,
-    machine: &Machine,
+    machine: &ModelParameters,
     mut track: T,
     field: Vec<T::Runner>,
     neighbours: impl Fn(T::Runner) -> Vec<T::Runner> + Send,
-) -> Result<Outcome> {
+) -> Result<SearchResult> {
     let barrier = Case::new(Operation::Barrier, 0);
     let barrier_choice = cheapest(&barrier, &context.layout, machine);
     let mut barrier = Trial::new(&barrier, comm.size());
@@ -130,7 +130,7 @@ pub(super) async fn race<T: Track>(
 
     let finish = race.finish();
     let (degree, chunk) = T::degree_and_chunk(finish.winner);
-    Ok(Outcome {
+    Ok(SearchResult {
         algorithm: finish.winner.algorithm().to_owned(),
         degree,
         chunk,
@@ -138,7 +138,7 @@ pub(super) async fn race<T: Track>(
         best_seconds: finish.seconds,
         default,
         default_seconds: finish.favourite_seconds,
-        raced: finish.raced,
+        tried: finish.tried,
     })
 }
 
@@ -165,9 +165,9 @@ impl Track for Trial {
 pub(super) async fn search(
     comm: &Comm,
     context: &Context,
-    machine: &Machine,
+    machine: &ModelParameters,
     case: &Case,
-) -> Result<Option<Outcome>> {
+) -> Result<Option<SearchResult>> {
     let layout = &context.layout;
     let trial = Case { bytes: case.bytes.min(LARGEST_TRIAL), ..*case };
     let favourite = cheapest(case, layout, machine);

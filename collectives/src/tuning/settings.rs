@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use superstep_runtime::Pacing;
 
 use super::size::parse_size;
-use super::sync::{Plan, SYNC};
+use super::sync::{SYNC, SyncChoice};
 use crate::Algorithm;
 use crate::model::Operation;
 
@@ -123,7 +123,7 @@ pub fn parse_algorithm(operation: &str, text: &str) -> Result<Option<Algorithm>,
 pub(crate) fn check_name(operation: &str, name: &str) -> Result<(), String> {
     let known: Vec<&str> = match Operation::named(operation) {
         Some(operation) => operation.algorithms().iter().map(|entry| entry.name).collect(),
-        None => Plan::NAMES.to_vec(),
+        None => SyncChoice::NAMES.to_vec(),
     };
     if known.contains(&name) {
         return Ok(());

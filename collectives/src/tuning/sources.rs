@@ -13,7 +13,7 @@ use super::file::{Contents, Missing, read_file};
 use super::later::Later;
 use super::memory::Memory;
 use super::settings::TEXT;
-use crate::machine::{Link, observe};
+use crate::machine::{ObservedLink, observe};
 
 /// The tuning files that a team has loaded, and their part that concerns it.
 pub(super) struct Library {
@@ -74,17 +74,17 @@ pub(super) async fn share_file(
 #[derive(Clone)]
 pub(super) struct Sources {
     pub library: Later<Arc<Library>>,
-    pub observed: Option<Later<Option<Link>>>,
+    pub observed: Option<Later<Option<ObservedLink>>>,
 }
 
 impl Sources {
     /// All of it, if it has arrived.
-    pub fn get(&self) -> Option<(&Book, Option<Link>)> {
+    pub fn get(&self) -> Option<(&Book, Option<ObservedLink>)> {
         let observed = self.observed.as_ref().map_or(Some(&None), Later::get)?;
         Some((&self.library.get()?.book, *observed))
     }
 
-    pub async fn wait(&self, comm: &Comm) -> Result<(Arc<Library>, Option<Link>)> {
+    pub async fn wait(&self, comm: &Comm) -> Result<(Arc<Library>, Option<ObservedLink>)> {
         let library = self.library.wait(comm).await?;
         Ok((library, Later::wait_if_any(self.observed.as_ref(), comm).await?))
     }
@@ -95,7 +95,7 @@ pub(super) fn observe_once(
     call: &Comm,
     context: Arc<Context>,
     library: Later<Arc<Library>>,
-) -> Later<Option<Link>> {
+) -> Later<Option<ObservedLink>> {
     let comm = call.duplicate();
     Later::spawn(call, async move {
         if !context.needs_observing(&library.wait(&comm).await?.book) {
@@ -117,6 +117,6 @@ pub(super) fn observe_once(
         let mut paced = [one_way, pacing.rate().map_or(0.0, f64::recip)];
         agree::maximum(&comm, &mut paced).await?;
         let alpha = if paced[0] < 0.0 { link.alpha } else { paced[0] };
-        Ok(Some(Link { alpha, beta: link.beta.max(paced[1]) }))
+        Ok(Some(ObservedLink { alpha, beta: link.beta.max(paced[1]) }))
     })
 }

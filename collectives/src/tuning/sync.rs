@@ -9,10 +9,10 @@ use super::book::Book;
 use super::context::Context;
 use super::file::Tuned;
 use super::race::Runner;
-use super::search::{Outcome, Track, race};
+use super::search::{SearchResult, Track, race};
 use super::settings::{check_name, variable};
 use crate::Algorithm;
-use crate::model::Machine;
+use crate::model::ModelParameters;
 
 /// The name of an empty superstep among the operations.
 pub const SYNC: &str = "sync";
@@ -22,20 +22,20 @@ const LARGEST_RADIX: usize = 64;
 
 /// A way to end a superstep.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Plan(SyncPlan);
+pub struct SyncChoice(SyncPlan);
 
-impl Plan {
+impl SyncChoice {
     /// The algorithms there are.
     pub const NAMES: [&str; 2] = ["bruck", "tree"];
 
     /// The plan that `comm`'s supersteps follow.
-    pub fn of(comm: &Comm) -> Plan {
-        Plan(comm.sync_plan())
+    pub fn of(comm: &Comm) -> SyncChoice {
+        SyncChoice(comm.sync_plan())
     }
 
     /// The plan that `algorithm` names. Its degree is the radix.
-    pub fn forced(algorithm: &Algorithm) -> Option<Plan> {
-        Plan::named(&algorithm.name, algorithm.degree)
+    pub fn forced(algorithm: &Algorithm) -> Option<SyncChoice> {
+        SyncChoice::named(&algorithm.name, algorithm.degree)
     }
 
     /// Makes `comm`'s supersteps follow this plan. All its ranks must do so between the same two.
@@ -43,22 +43,22 @@ impl Plan {
         comm.set_sync_plan(self.0);
     }
 
-    fn named(name: &str, radix: Option<usize>) -> Option<Plan> {
+    fn named(name: &str, radix: Option<usize>) -> Option<SyncChoice> {
         let radix = radix.unwrap_or(4);
         match name {
-            "bruck" => Some(Plan(SyncPlan::Bruck { radix })),
-            "tree" => Some(Plan(SyncPlan::Tree { radix })),
+            "bruck" => Some(SyncChoice(SyncPlan::Bruck { radix })),
+            "tree" => Some(SyncChoice(SyncPlan::Tree { radix })),
             _ => None,
         }
     }
 
-    fn filed(entry: &Tuned) -> Option<Plan> {
-        Plan::named(&entry.algorithm, entry.degree)
+    fn filed(entry: &Tuned) -> Option<SyncChoice> {
+        SyncChoice::named(&entry.algorithm, entry.degree)
     }
 
     /// The algorithm's name.
     pub fn name(self) -> &'static str {
-        Plan::NAMES[usize::from(matches!(self.0, SyncPlan::Tree { .. }))]
+        SyncChoice::NAMES[usize::from(matches!(self.0, SyncPlan::Tree { .. }))]
     }
 
     /// The most ranks that meet in one step.
@@ -68,38 +68,43 @@ impl Plan {
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for SyncChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (degree {})", self.algorithm(), self.radix())
     }
 }
 
-impl Runner for Plan {
+impl Runner for SyncChoice {
     fn algorithm(&self) -> &'static str {
         self.name()
     }
 }
 
 impl Track for Bsp {
-    type Runner = Plan;
+    type Runner = SyncChoice;
 
-    fn degree_and_chunk(plan: Plan) -> (Option<usize>, Option<usize>) {
+    fn degree_and_chunk(plan: SyncChoice) -> (Option<usize>, Option<usize>) {
         (Some(plan.radix()), None)
     }
 
-    fn run(&mut self, _: &Comm, plan: Plan) -> impl Future<Output = Result<()>> + Send {
+    fn run(&mut self, _: &Comm, plan: SyncChoice) -> impl Future<Output = Result<()>> + Send {
         plan.adopt(self);
         self.sync()
     }
 }
 
 /// Races the plans on supersteps of its own. `comm` must be private to the search.
-pub(super) async fn search(comm: &Comm, context: &Context, machine: &Machine) -> Result<Outcome> {
+pub(super) async fn search(
+    comm: &Comm,
+    context: &Context,
+    machine: &ModelParameters,
+) -> Result<SearchResult> {
     let bsp = Bsp::new(comm);
     let radices = [2, 3, 4, 8, 16, 32, LARGEST_RADIX].map(|radix| radix.min(comm.size().max(2)));
-    let plans =
-        Plan::NAMES.iter().flat_map(|name| radices.map(|radix| Plan::named(name, Some(radix))));
-    let field = [Plan::of(&bsp)].into_iter().chain(plans.flatten()).collect();
+    let plans = SyncChoice::NAMES
+        .iter()
+        .flat_map(|name| radices.map(|radix| SyncChoice::named(name, Some(radix))));
+    let field = [SyncChoice::of(&bsp)].into_iter().chain(plans.flatten()).collect();
     let outcome = race(comm, context, machine, bsp, field, |_| Vec::new()).await?;
     outcome.remember(comm, context.site.plain_key(SYNC));
     Ok(outcome)
@@ -110,19 +115,20 @@ pub(super) fn asked_for(
     context: &Context,
     book: &Book,
     exact_only: bool,
-) -> Result<Option<(Plan, String)>, String> {
-    if let Some(plan) = context.settings.forced.get(SYNC).and_then(Plan::forced) {
+) -> Result<Option<(SyncChoice, String)>, String> {
+    if let Some(plan) = context.settings.forced.get(SYNC).and_then(SyncChoice::forced) {
         return Ok(Some((plan, format!("forced by {}", variable(SYNC)))));
     }
     if let Some((_, rule)) = book.rule(SYNC, 0) {
         check_name(SYNC, &rule.algorithm)
             .map_err(|cause| format!("a [[force]] of the tuning file: {cause}"))?;
-        let plan = Plan::named(&rule.algorithm, rule.degree);
+        let plan = SyncChoice::named(&rule.algorithm, rule.degree);
         return Ok(plan.map(|plan| (plan, "forced by the tuning file".to_owned())));
     }
     let key = context.site.plain_key(SYNC);
-    let exact = book.exact(&key).find_map(Plan::filed).map(|plan| (plan, "from the tuning file"));
-    let close = book.close(&key).find_map(Plan::filed).filter(|_| !exact_only);
+    let exact =
+        book.exact(&key).find_map(SyncChoice::filed).map(|plan| (plan, "from the tuning file"));
+    let close = book.close(&key).find_map(SyncChoice::filed).filter(|_| !exact_only);
     let close = close.map(|plan| (plan, "from the tuning file's closest entry"));
     Ok(exact.or(close).map(|(plan, why)| (plan, why.to_owned())))
 }
@@ -131,11 +137,12 @@ pub(super) fn asked_for(
 pub(super) async fn searched(
     comm: &Comm,
     context: &Context,
-    machine: &Machine,
-) -> Result<Option<(Plan, String)>> {
-    let outcome = match Outcome::recall(comm, &context.site.plain_key(SYNC)).await? {
+    machine: &ModelParameters,
+) -> Result<Option<(SyncChoice, String)>> {
+    let outcome = match SearchResult::recall(comm, &context.site.plain_key(SYNC)).await? {
         Some(outcome) => outcome,
         None => search(comm, context, machine).await?,
     };
-    Ok(Plan::named(&outcome.algorithm, outcome.degree).map(|plan| (plan, outcome.explanation())))
+    Ok(SyncChoice::named(&outcome.algorithm, outcome.degree)
+        .map(|plan| (plan, outcome.explanation())))
 }

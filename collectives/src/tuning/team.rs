@@ -17,7 +17,7 @@ use super::context::Context;
 use super::decide::{Facts, is_tunable, rounded, stored};
 use super::file::Key;
 use super::later::Later;
-use super::search::{Outcome, search};
+use super::search::{SearchResult, search};
 use super::sources::{Library, Sources, observe_once};
 use crate::Algorithm;
 use crate::model::Case;
@@ -33,9 +33,9 @@ pub(super) struct Tuner {
     pub context: Arc<Context>,
     pub sources: Sources,
     traffic: usize,
-    searches: BTreeMap<Key, Later<Option<Outcome>>>,
+    searches: BTreeMap<Key, Later<Option<SearchResult>>>,
     /// The next search waits for this one, or they would time each other.
-    pub last_search: Option<Later<Option<Outcome>>>,
+    pub last_search: Option<Later<Option<SearchResult>>>,
     cache: Cache,
 }
 
@@ -138,7 +138,7 @@ impl Tuner {
         call: &Comm,
         case: &Case,
         forced: Option<&Algorithm>,
-    ) -> Option<Later<Option<Outcome>>> {
+    ) -> Option<Later<Option<SearchResult>>> {
         let Context { settings, layout, site, .. } = &*self.context;
         let operation = case.operation;
         let applies = move |name: &str, case: &Case, layout| {
@@ -170,7 +170,7 @@ impl Tuner {
             if filed || book.forces(&key) {
                 return Ok(None);
             }
-            match Outcome::recall(&comm, &key).await? {
+            match SearchResult::recall(&comm, &key).await? {
                 Some(outcome) => Ok(Some(outcome)),
                 None => search(&comm, &context, &machine, &case).await,
             }

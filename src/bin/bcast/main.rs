@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 use superstep::prelude::*;
 use superstep::{Error, Result, Signature};
-use superstep_collectives::internal::{
-    Case, Choice, Layout, Machine, Operation, choice_for, observe, observe_now, parse_size,
+use superstep_collectives::raw::tuning::{
+    Case, Choice, Layout, ModelParameters, Operation, choice_for, observe, observe_now, parse_size,
 };
 
 use sweep::Point;
@@ -100,7 +100,7 @@ struct Job<'a> {
     comm: &'a Comm,
     arguments: &'a Arguments,
     case: Case,
-    machine: Machine,
+    machine: ModelParameters,
     trial: Trial,
 }
 
@@ -207,7 +207,7 @@ impl<'a> Job<'a> {
 
 /// The machine, with the α and β between `root` and the rank after it. The library's own are those
 /// of distant pairs, which on a ring are many links apart.
-async fn neighbourhood(comm: &Comm, root: usize) -> Result<Machine> {
+async fn neighbourhood(comm: &Comm, root: usize) -> Result<ModelParameters> {
     let machine = observe_now(comm).await?;
     let pair = [root, (root + 1) % comm.size()];
     if pair[0] == pair[1] {
@@ -221,5 +221,5 @@ async fn neighbourhood(comm: &Comm, root: usize) -> Result<Machine> {
     };
     let mut link = call.finish(link)?;
     comm.bcast(root, &mut link).await?;
-    Ok(Machine { alpha: link[0], beta: link[1], ..machine })
+    Ok(ModelParameters { alpha: link[0], beta: link[1], ..machine })
 }

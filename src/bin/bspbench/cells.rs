@@ -1,6 +1,6 @@
 //! The arguments OPS and BYTES.
 
-use superstep_collectives::internal::{Case, Operation, SYNC, operation_names, parse_size};
+use superstep_collectives::raw::tuning::{Case, Operation, SYNC, operation_names, parse_size};
 
 /// A collective, or an empty superstep.
 #[derive(Clone, Copy, PartialEq)]

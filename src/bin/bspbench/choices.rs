@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use superstep::prelude::*;
 use superstep::{Result, Signature};
-use superstep_collectives::internal::{
-    Case, Choice, Layout, Machine, Operation, Trial, choice_for, choose, observe_now, search_now,
-    show_size, show_time,
+use superstep_collectives::raw::tuning::{
+    Case, Choice, Layout, ModelParameters, Operation, Trial, choice_for, choose, observe_now,
+    search_now, show_size, show_time,
 };
 use superstep_runtime::raw::CommInternals;
 
@@ -76,7 +76,7 @@ pub fn main(Arguments { ops, bytes, seconds }: Arguments) -> anyhow::Result<()> 
 }
 
 /// Every algorithm's likeliest variant comes first, then all others, the likeliest first.
-fn every_choice(case: &Case, layout: &Layout, machine: &Machine) -> Vec<Choice> {
+fn every_choice(case: &Case, layout: &Layout, machine: &ModelParameters) -> Vec<Choice> {
     let cost = |choice: &Choice| choice.cost(case, layout, machine);
     let (mut firsts, mut others) = (Vec::new(), Vec::new());
     for entry in case.operation.algorithms().iter().filter(|entry| entry.applies(case, layout)) {

@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use serde::Serialize;
 use superstep::Result;
 use superstep::prelude::*;
-use superstep_collectives::internal::{Case, Layout, Plan, SYNC, choice_for, parse_algorithm};
+use superstep_collectives::raw::tuning::{
+    Case, Layout, SYNC, SyncChoice, choice_for, parse_algorithm,
+};
 
 use crate::cells::{Sizes, Subject, Subjects, parse_sizes, parse_subjects};
 use crate::method::{Effort, time_runs};
@@ -123,7 +125,7 @@ fn algorithms(
             let entries = case.operation.algorithms().iter();
             every.extend(entries.filter(|e| e.applies(case, &layout)).map(|entry| entry.name));
         }
-        None => every.extend(Plan::NAMES),
+        None => every.extend(SyncChoice::NAMES),
     }
     (texts.iter())
         .flat_map(|text| if text == "all" { every.clone() } else { vec![text.as_str()] })
@@ -153,8 +155,8 @@ async fn sync(
     algorithm: Option<Algorithm>,
     effort: Effort,
 ) -> Result<(Vec<f64>, Ran)> {
-    let (comm, usual) = (bsp.comm().clone(), Plan::of(bsp));
-    let plan = algorithm.as_ref().and_then(Plan::forced).unwrap_or(usual);
+    let (comm, usual) = (bsp.comm().clone(), SyncChoice::of(bsp));
+    let plan = algorithm.as_ref().and_then(SyncChoice::forced).unwrap_or(usual);
     plan.adopt(bsp);
     let times = time_runs(&comm, effort, async || bsp.sync().await).await?;
 

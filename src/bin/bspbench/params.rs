@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use superstep::Parameters;
 use superstep::prelude::*;
-use superstep_collectives::internal::{Layout, show_time};
+use superstep_collectives::raw::tuning::{Layout, show_time};
 
 use crate::saving;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use superstep::Result;
 use superstep::prelude::*;
-use superstep_collectives::internal::{OUTPUT, check_savable};
+use superstep_collectives::raw::tuning::{OUTPUT, check_savable};
 use superstep_runtime::raw::CommInternals;
 
 /// Refuses a file that cannot be saved to, before any time is spent.

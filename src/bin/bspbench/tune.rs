@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use superstep_collectives::internal::{Outcome, parse_seconds, search_now, show_size, show_time};
+use superstep_collectives::raw::tuning::{
+    SearchResult, parse_seconds, search_now, show_size, show_time,
+};
 
 use crate::cells::{Sizes, Subjects, parse_sizes, parse_subjects};
 use crate::saving;
@@ -85,7 +87,7 @@ pub fn main(arguments: Arguments) -> anyhow::Result<()> {
     })?)
 }
 
-fn gain(outcome: &Outcome) -> f64 {
+fn gain(outcome: &SearchResult) -> f64 {
     if outcome.best_seconds > 0.0 { outcome.default_seconds / outcome.best_seconds } else { 1.0 }
 }
 
@@ -98,7 +100,7 @@ fn bar(done: usize, all: usize) -> String {
     }
 }
 
-fn cell(op: &str, bytes: usize, outcome: &Outcome) -> [String; 7] {
+fn cell(op: &str, bytes: usize, outcome: &SearchResult) -> [String; 7] {
     let same = outcome.best == outcome.default;
     [
         op.to_owned(),
@@ -120,7 +122,7 @@ fn json(
     op: &'static str,
     ranks: usize,
     bytes: usize,
-    found: &Outcome,
+    found: &SearchResult,
 ) -> serde_json::Result<String> {
     let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
     serde_json::to_string(&Line {

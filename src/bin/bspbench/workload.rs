@@ -2,7 +2,7 @@
 
 use superstep::prelude::*;
 use superstep::{Error, Result};
-use superstep_collectives::internal::Operation::{self, *};
+use superstep_collectives::raw::tuning::Operation::{self, *};
 
 use crate::cells;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use superstep_collectives::internal::{
+use superstep_collectives::raw::tuning::{
     Contents, EXPLAIN, FILE, Missing, OUTPUT, SEARCH, Settings, TEXT, TOPIC, check_savable,
     read_file, save_file,
 };

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use superstep::Result;
 use superstep::prelude::*;
-use superstep_collectives::internal::{Case, Layout, Operation, choice_for, parse_algorithm};
+use superstep_collectives::raw::tuning::{Case, Layout, Operation, choice_for, parse_algorithm};
 
 use crate::arguments::refuse;
 use report::{Report, Row};

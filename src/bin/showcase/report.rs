@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use superstep_collectives::internal::{Choice, Layout, show_size, show_time};
+use superstep_collectives::raw::tuning::{Choice, Layout, show_size, show_time};
 
 use super::{AUTO, Round};
 

@@ -4,14 +4,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use superstep_runtime::Signature;
 
-use super::running::{Begun, Plan, Shared};
-use super::using::Caller;
+use super::running::{Begun, Plan, TeamState};
 use crate::Operator;
+use crate::api::Caller;
 use crate::model::{Case, Operation, Order};
 use crate::tuning::choose;
 
 /// A call's arguments, without their types and without the data.
-pub(super) struct Arguments<'a> {
+pub(crate) struct Arguments<'a> {
     caller: Caller<'a>,
     signature: Signature,
     case: Case,
@@ -175,7 +175,7 @@ impl<'a> Arguments<'a> {
     #[track_caller]
     pub fn begin(self) -> Begun {
         let Arguments { caller, mut signature, mut case, root, starts, fault, .. } = self;
-        let shared = Shared::of(caller.comm);
+        let shared = TeamState::of(caller.comm);
         let reproducible = shared.reproducible.clone().map(|always| always || caller.reproducible);
         if case.operation.combines() && reproducible == Ok(true) {
             case.order = Order::Sequential;
@@ -193,16 +193,16 @@ impl<'a> Arguments<'a> {
     }
 }
 
-pub(super) fn total(counts: &[usize]) -> usize {
+pub(crate) fn total(counts: &[usize]) -> usize {
     counts.iter().fold(0, |total, &count| total.saturating_add(count))
 }
 
 /// This rank's count. If there is none, the call fails for that reason.
-pub(super) fn own(caller: Caller<'_>, counts: &[usize]) -> usize {
+pub(crate) fn own(caller: Caller<'_>, counts: &[usize]) -> usize {
     counts.get(caller.comm.rank()).copied().unwrap_or(0)
 }
 
-pub(super) fn no_such_root(root: usize, ranks: usize) -> String {
+pub(crate) fn no_such_root(root: usize, ranks: usize) -> String {
     format!("the root is {root}, but the ranks are 0 to {}", ranks - 1)
 }
 

@@ -15,14 +15,14 @@ use crate::tuning::Choosing;
 const REPRODUCIBLE: &str = "BSP_COLL_REPRODUCIBLE";
 
 /// What all calls of a team share.
-pub(super) struct Shared {
+pub(crate) struct TeamState {
     pub layout: Arc<Layout>,
     pub pool: Arc<Pool>,
     pub reproducible: Result<bool, String>,
 }
 
-impl Shared {
-    pub fn of(comm: &Comm) -> &Shared {
+impl TeamState {
+    pub fn of(comm: &Comm) -> &TeamState {
         comm.team_state(|| {
             let setting = comm.roster().settings.get(REPRODUCIBLE).map_or("", |value| value.trim());
             let reproducible = match &*setting.to_ascii_lowercase() {
@@ -30,7 +30,7 @@ impl Shared {
                 "no" | "n" | "false" | "off" | "0" | "" => Ok(false),
                 _ => Err(format!("{REPRODUCIBLE} must be yes or no, not {setting:?}")),
             };
-            Shared {
+            TeamState {
                 layout: Layout::of(comm),
                 pool: comm.rank_state(Pool::default).clone(),
                 reproducible,
@@ -40,7 +40,7 @@ impl Shared {
 }
 
 /// A call that has its place in the team's order.
-pub(super) struct Begun {
+pub(crate) struct Begun {
     pub call: Call,
     pub choosing: Result<Choosing>,
     pub plan: Plan,
@@ -81,7 +81,7 @@ impl Begun {
 }
 
 /// All that an algorithm's context is made of, besides the choice and the operator.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub case: Case,
     pub root: usize,
     pub starts: [Vec<usize>; 2],
@@ -95,7 +95,7 @@ impl Plan {
         mut data: Buffers<'_>,
         operator: &dyn Combine,
     ) -> Result<()> {
-        let (Plan { case, root, starts }, shared) = (self, Shared::of(comm));
+        let (Plan { case, root, starts }, shared) = (self, TeamState::of(comm));
         if case.operation == Operation::Reduce && comm.rank() != *root {
             data = Buffers::new(data.input.unwrap_or(data.output), &mut []);
         }
@@ -122,10 +122,10 @@ impl Plan {
     }
 }
 
-pub(super) fn apart<'a, T: Pod>(input: &'a [T], output: &'a mut [T]) -> Buffers<'a> {
+pub(crate) fn apart<'a, T: Pod>(input: &'a [T], output: &'a mut [T]) -> Buffers<'a> {
     Buffers::new(cast_slice(input), cast_slice_mut(output))
 }
 
-pub(super) fn in_place<T: Pod>(data: &mut [T]) -> Buffers<'_> {
+pub(crate) fn in_place<T: Pod>(data: &mut [T]) -> Buffers<'_> {
     Buffers::in_place(cast_slice_mut(data))
 }

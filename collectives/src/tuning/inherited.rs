@@ -9,12 +9,14 @@ use super::sources::{Library, Sources};
 use super::team::{Slot, Tuner};
 
 /// The files that a team had loaded, and the network that it had observed, when a call was made.
-pub(crate) struct Heritage(Option<Sources>);
+pub(crate) struct InheritedTuning(Option<Sources>);
 
-impl Heritage {
+impl InheritedTuning {
     /// Like [`choose`](super::choose), this must be asked while the user makes the call.
-    pub fn of(call: &Comm) -> Heritage {
-        Heritage(call.team_state(Slot::default).lock().as_ref().map(|tuner| tuner.sources.clone()))
+    pub fn of(call: &Comm) -> InheritedTuning {
+        InheritedTuning(
+            call.team_state(Slot::default).lock().as_ref().map(|tuner| tuner.sources.clone()),
+        )
     }
 
     /// Passes it to `team`, which has made no call yet.
