@@ -15,58 +15,59 @@ use tokio_util::codec::{FramedRead, FramedWrite};
 
 /// Why nothing more can be read.
 #[derive(Debug)]
-pub(crate) enum Break {
+pub(crate) enum ReadError {
     Closed,
     Silent,
-    Garbled(io::Error),
+    Malformed(io::Error),
 }
 
-/// The time between heartbeats, for a peer that gives up after `patience`.
-fn beat(patience: Duration) -> Duration {
-    (patience / 10).min(Duration::from_millis(500))
+/// The interval between heartbeats, for a peer that gives up after `host_timeout`.
+fn heartbeat_interval(host_timeout: Duration) -> Duration {
+    (host_timeout / 10).min(Duration::from_millis(500))
 }
 
 /// The reading half. On the wire, `None` is a heartbeat.
-pub(crate) struct Incoming<R, T> {
+pub(crate) struct ChannelReader<R, T> {
     frames: FramedRead<R, Codec<Option<T>, ()>>,
-    patience: Duration,
+    host_timeout: Duration,
 }
 
-impl<R: AsyncRead + Unpin, T: DeserializeOwned> Incoming<R, T> {
-    pub fn new(reader: R, patience: Duration) -> Self {
-        Incoming { frames: FramedRead::new(reader, Codec::default()), patience }
+impl<R: AsyncRead + Unpin, T: DeserializeOwned> ChannelReader<R, T> {
+    pub fn new(reader: R, host_timeout: Duration) -> Self {
+        ChannelReader { frames: FramedRead::new(reader, Codec::default()), host_timeout }
     }
 
-    /// The next message. After [`Break::Silent`] it may be called again.
-    pub async fn next(&mut self) -> Result<T, Break> {
-        // Silence is counted in beats, not read off the clock: time during which this process was
-        // itself stopped or starved says nothing about the peer.
-        let (beat, mut silence) = (beat(self.patience), Duration::ZERO);
-        while silence < self.patience {
+    /// The next message. After [`ReadError::Silent`] it may be called again.
+    pub async fn next(&mut self) -> Result<T, ReadError> {
+        // Silence is counted in heartbeat intervals, not read off the clock: time during which this
+        // process was itself stopped or starved says nothing about the peer.
+        let interval = heartbeat_interval(self.host_timeout);
+        let mut silence = Duration::ZERO;
+        while silence < self.host_timeout {
             let buffered = self.frames.read_buffer().len();
-            match timeout(beat, self.frames.next()).await {
+            match timeout(interval, self.frames.next()).await {
                 Ok(Some(Ok(Some(message)))) => return Ok(message),
                 Ok(Some(Err(error))) if error.kind() == io::ErrorKind::InvalidData => {
-                    return Err(Break::Garbled(error));
+                    return Err(ReadError::Malformed(error));
                 }
-                Ok(None | Some(Err(_))) => return Err(Break::Closed),
-                Err(_) if self.frames.read_buffer().len() == buffered => silence += beat,
+                Ok(None | Some(Err(_))) => return Err(ReadError::Closed),
+                Err(_) if self.frames.read_buffer().len() == buffered => silence += interval,
                 Ok(Some(Ok(None))) | Err(_) => silence = Duration::ZERO,
             }
         }
-        Err(Break::Silent)
+        Err(ReadError::Silent)
     }
 }
 
-/// Writes what comes through `messages` until all its senders are gone, and heartbeats between.
+/// Writes what comes through `messages` until all its senders are gone, and heartbeats when idle.
 pub(crate) async fn transmit<T: Serialize>(
     writer: impl AsyncWrite + Unpin,
     mut messages: UnboundedReceiver<T>,
-    patience: Duration,
+    host_timeout: Duration,
 ) -> io::Result<()> {
     let mut frames = FramedWrite::new(writer, Codec::<Infallible, Option<T>>::default());
     loop {
-        match timeout(beat(patience), messages.recv()).await {
+        match timeout(heartbeat_interval(host_timeout), messages.recv()).await {
             Ok(None) => return Ok(()),
             Ok(message) => frames.feed(message).await?,
             Err(_) => frames.feed(None).await?,

@@ -1,4 +1,4 @@
-//! `--check`: trying everything that a job needs of its hosts, and going on after a fault.
+//! `--check`: trying everything that a job needs of its hosts, and going on after a problem.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -6,11 +6,11 @@ use std::path::Path;
 use superstep_hostfiles::Placement;
 use superstep_runtime::raw::control::Secret;
 
-use crate::ending::Ending;
-use crate::fleet::Fleet;
+use crate::agent_pool::AgentPool;
+use crate::exit_reason::ExitReason;
 use crate::hosts::{self, Hosts};
 use crate::launch::ranks_by_host;
-use crate::startup::{self, Context, some_of};
+use crate::startup::{self, Launcher, abbreviate};
 use crate::wire::{FromAgent, ToAgent};
 
 const COLUMNS: [&str; 7] = ["HOST", "LOGIN", "SYSTEM", "CORES", "FILES", "ADDRESS", "REACHES"];
@@ -21,112 +21,120 @@ const FILES: usize = 4;
 const ADDRESS: usize = 5;
 const REACHES: usize = 6;
 
-/// A row a host, and what is wrong.
-struct Findings {
+/// A table with a row for each host, and the problems found.
+struct CheckResults {
     rows: Vec<[String; COLUMNS.len()]>,
-    faults: Vec<String>,
+    problems: Vec<String>,
 }
 
 pub(crate) async fn run(
-    context: &mut Context<'_>,
+    launcher: &mut Launcher<'_>,
     hosts: &Hosts,
     placement: &Placement,
     program: Option<&Path>,
-) -> Result<(), Ending> {
-    // Those with ranks come first, so a member's place is also its place in `placement`.
+) -> Result<(), ExitReason> {
+    // Hosts with ranks come first, so that they have the same index in the pool as in `placement`.
     let mut wanted = placement.hosts.clone();
     wanted.extend(hosts.candidates().into_iter().filter(|host| !placement.hosts.contains(host)));
     let row =
         |name: &str| std::array::from_fn(|column| if column == 0 { name } else { "-" }.to_owned());
-    let mut findings =
-        Findings { rows: wanted.iter().map(|host| row(&host.name)).collect(), faults: Vec::new() };
+    let mut results = CheckResults {
+        rows: wanted.iter().map(|host| row(&host.name)).collect(),
+        problems: Vec::new(),
+    };
 
-    let mut fleet = context.log_in(&wanted, hosts, program).await?;
-    let logins = context.answers(&mut fleet, true, startup::is_hello).await?;
-    findings.note(LOGIN, logins, |index, ()| format!("ok ({})", fleet.members[index].route.name()));
-    for (row, member) in findings.rows.iter_mut().zip(&fleet.members) {
-        if let Some(greeting) = &member.greeting {
-            (row[SYSTEM], row[CORES]) = (greeting.system.clone(), greeting.cores.to_string());
+    let mut pool = launcher.log_in(&wanted, hosts, program).await?;
+    let logins = launcher.answers(&mut pool, true, startup::is_hello).await?;
+    results.fill_column(LOGIN, logins, |index, ()| {
+        format!("ok ({})", pool.agents[index].method.name())
+    });
+    for (row, agent) in results.rows.iter_mut().zip(&pool.agents) {
+        if let Some(host_info) = &agent.host_info {
+            row[SYSTEM] = host_info.system.clone();
+            row[CORES] = host_info.cores.to_string();
         }
     }
     if let Some(program) = program {
-        startup::send_manifests(&fleet, program, context.directory.as_deref());
-        let copies = context.answers(&mut fleet, true, startup::lacks_directory).await?;
-        findings
-            .note(FILES, copies, |_, strayed| if strayed { "ok (in ~)" } else { "ok" }.to_owned());
+        startup::send_manifests(&pool, program, launcher.directory.as_deref());
+        let copies = launcher.answers(&mut pool, true, startup::lacks_directory).await?;
+        results.fill_column(FILES, copies, |_, lacks_directory| {
+            if lacks_directory { "ok (in ~)" } else { "ok" }.to_owned()
+        });
     }
-    fleet.end_progress();
-    connect(context, &mut fleet, placement, &mut findings).await?;
-    fleet.send_all(&ToAgent::Stop);
-    context.answers(&mut fleet, true, |_| None::<()>).await?;
+    pool.end_progress();
+    connect(launcher, &mut pool, placement, &mut results).await?;
+    pool.send_all(&ToAgent::Stop);
+    launcher.answers(&mut pool, true, |_| None::<()>).await?;
 
-    context.console.print(&findings.render());
-    match findings.faults.len() {
+    launcher.console.print(&results.render());
+    match results.problems.len() {
         0 => Ok(()),
-        1 => Err(Ending::host("the check found 1 problem")),
-        faults => Err(Ending::host(format!("the check found {faults} problems"))),
+        1 => Err(ExitReason::host("the check found 1 problem")),
+        problems => Err(ExitReason::host(format!("the check found {problems} problems"))),
     }
 }
 
 /// Opens a port on each host as a rank would, and dials it from every other.
 async fn connect(
-    context: &mut Context<'_>,
-    fleet: &mut Fleet,
+    launcher: &mut Launcher<'_>,
+    pool: &mut AgentPool,
     placement: &Placement,
-    findings: &mut Findings,
-) -> Result<(), Ending> {
-    let (secret, ranks) = (Secret::generate().map_err(Ending::host)?, ranks_by_host(placement));
-    for (index, member) in fleet.members.iter().enumerate() {
-        let network = hosts::network(context.options, &member.host);
+    results: &mut CheckResults,
+) -> Result<(), ExitReason> {
+    let secret = Secret::generate().map_err(ExitReason::host)?;
+    let ranks = ranks_by_host(placement);
+    for (index, agent) in pool.agents.iter().enumerate() {
+        let network = hosts::network(launcher.options, &agent.host);
         let ranks_here = ranks.get(index).map_or(1, Vec::len);
-        fleet.send(
+        pool.send(
             index,
             ToAgent::Listen { secret: secret.clone(), rank: index, ranks_here, network },
         );
     }
-    let ports = context.answers(fleet, true, |message| match message {
+    let ports = launcher.answers(pool, true, |message| match message {
         FromAgent::Listening(addresses) => Some(addresses),
         _ => None,
     });
     let mut listeners = Vec::new();
-    findings.note(ADDRESS, ports.await?, |index, addresses| {
+    results.fill_column(ADDRESS, ports.await?, |index, addresses| {
         let shown: Vec<String> = addresses.iter().map(|address| address.ip().to_string()).collect();
         listeners.push((index, addresses));
         shown.join(",")
     });
     for &(index, _) in &listeners {
-        fleet.send(
+        pool.send(
             index,
             ToAgent::Probe(listeners.iter().filter(|peer| peer.0 != index).cloned().collect()),
         );
     }
-    let probes = context.answers(fleet, true, |message| match message {
-        FromAgent::Probed(misses) => Some(misses),
+    let probes = launcher.answers(pool, true, |message| match message {
+        FromAgent::Probed(unreachable) => Some(unreachable),
         _ => None,
     });
     let probes = probes.await?;
-    let name = |index: usize| fleet.members.get(index).map_or("?", |member| &member.host.name);
-    let (peers, mut faults) = (listeners.len().saturating_sub(1), Vec::new());
-    findings.note(REACHES, probes, |index, misses| {
-        if let Some((peer, cause)) = misses.first() {
-            let all = some_of(misses.iter().map(|miss| name(miss.0)));
-            faults.push(format!(
+    let name = |index: usize| pool.agents.get(index).map_or("?", |agent| &agent.host.name);
+    let peers = listeners.len().saturating_sub(1);
+    let mut problems = Vec::new();
+    results.fill_column(REACHES, probes, |index, unreachable| {
+        if let Some((peer, cause)) = unreachable.first() {
+            let all = abbreviate(unreachable.iter().map(|failure| name(failure.0)));
+            problems.push(format!(
                 "{}: cannot reach {all}\n{}: {cause}\n{UNREACHABLE}",
                 name(index),
                 name(*peer)
             ));
         }
-        format!("{} of {peers}", peers.saturating_sub(misses.len()))
+        format!("{} of {peers}", peers.saturating_sub(unreachable.len()))
     });
-    findings.faults.extend(faults);
+    results.problems.extend(problems);
     Ok(())
 }
 
 const UNREACHABLE: &str = "If a firewall is in the way, open a range of ports and name it with --ports. To choose another network, use --interface.";
 
-impl Findings {
-    /// Fills a column with each host's answer, as `describe` puts it.
-    fn note<T>(
+impl CheckResults {
+    /// Fills a column with each host's answer, formatted by `describe`.
+    fn fill_column<T>(
         &mut self,
         column: usize,
         answers: Vec<Option<Result<T, String>>>,
@@ -137,7 +145,7 @@ impl Findings {
                 Some(Ok(answer)) => row[column] = describe(index, answer),
                 Some(Err(cause)) => {
                     row[column] = "FAILED".to_owned();
-                    self.faults.push(format!("{}: {cause}", row[0]));
+                    self.problems.push(format!("{}: {cause}", row[0]));
                 }
                 None => {}
             }
@@ -154,7 +162,7 @@ impl Findings {
             let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
             let _ = writeln!(text, "{}", cells.collect::<String>().trim_end());
         }
-        for fault in &self.faults {
+        for fault in &self.problems {
             let _ = writeln!(text, "\n{}", fault.replace('\n', "\n  "));
         }
         text

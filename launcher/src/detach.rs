@@ -8,7 +8,7 @@ use tokio::process::Command;
 const TIOCNOTTY: Opcode = libc::TIOCNOTTY as Opcode;
 
 /// Takes the child off the terminal. Then it cannot prompt, and Ctrl-C reaches the launcher alone,
-/// which ends the job in good order.
+/// which ends the job cleanly.
 ///
 /// A new session would do that too, but Linux schedules each session as a group of its own, and
 /// ranks that share a core could then not yield it to one another.
@@ -24,8 +24,8 @@ pub(crate) fn from_terminal(command: &mut Command) {
     unsafe { command.process_group(0).pre_exec(leave) };
 }
 
-/// Has the child sent SIGTERM when the calling thread ends, so call it on the main thread.
+/// Makes the kernel send the child SIGTERM when the calling thread ends. Call it on the main thread.
 pub(crate) fn end_with_this_thread(command: &mut Command) {
-    // SAFETY: as above.
+    // SAFETY: the function makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(crate::linux::end_with_parent) };
 }

@@ -1,10 +1,10 @@
-//! Choosing the hosts, and the way to each.
+//! Choosing the hosts, and how to log in to each.
 
 use superstep_hostfiles::{Host, HostList, Local, MapBy, Placement, Placing};
 use superstep_runtime::raw::control::Network;
 
-use crate::ending::Ending;
-use crate::login::Route;
+use crate::exit_reason::ExitReason;
+use crate::login::LoginMethod;
 use crate::options::{self, Options};
 
 pub(crate) struct Hosts {
@@ -12,58 +12,62 @@ pub(crate) struct Hosts {
     pub placing: Placing,
     /// This machine's name.
     here: String,
-    /// The way to other machines.
-    remote: Route,
+    /// How to log in to other machines.
+    remote: LoginMethod,
 }
 
 impl Hosts {
     /// The real hosts. A simulation is one process on this machine.
-    pub fn choose(options: &Options) -> Result<Hosts, Ending> {
+    pub fn choose(options: &Options) -> Result<Hosts, ExitReason> {
         let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let list = match options.loopback || options.platform.is_some() {
-            true => Ok(None),
-            false => {
-                named(options).or_else(|| HostList::discover(&variables).transpose()).transpose()
-            }
+        let list = if options.loopback || options.platform.is_some() {
+            Ok(None)
+        } else if let Some(list) = named(options) {
+            list.map(Some)
+        } else {
+            HostList::discover(&variables)
         };
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let list = list.map_err(Ending::usage)?.unwrap_or_else(|| HostList::single(&here, cores()));
+        let list =
+            list.map_err(ExitReason::usage)?.unwrap_or_else(|| HostList::single(&here, cores()));
         let placing = match options.platform {
             Some(_) => Placing { ranks: Some(1), map_by: MapBy::Slot, local: Local::Anywhere },
             None => placing(options),
         };
         let remote = match &options.rsh {
-            Some(command) => Route::Shell(
+            Some(command) => LoginMethod::Shell(
                 shlex::split(command).filter(|words| !words.is_empty()).ok_or_else(|| {
-                    Ending::usage(format!("--rsh {command:?} is empty, or has an unclosed quote"))
+                    ExitReason::usage(format!(
+                        "--rsh {command:?} is empty, or has an unclosed quote"
+                    ))
                 })?,
             ),
-            None if variables("SLURM_JOB_ID").is_some_and(|id| !id.is_empty()) => Route::Srun,
-            None => Route::Shell(vec!["ssh".to_owned()]),
+            None if variables("SLURM_JOB_ID").is_some_and(|id| !id.is_empty()) => LoginMethod::Srun,
+            None => LoginMethod::Shell(vec!["ssh".to_owned()]),
         };
         Ok(Hosts { list, placing, here, remote })
     }
 
-    pub fn place(&self) -> Result<Placement, Ending> {
-        self.list.place(&self.placing, &self.here).map_err(Ending::usage)
+    pub fn place(&self) -> Result<Placement, ExitReason> {
+        self.list.place(&self.placing, &self.here).map_err(ExitReason::usage)
     }
 
     /// Every host that could be given a rank.
     pub fn candidates(&self) -> Vec<Host> {
-        let is_barred =
+        let is_excluded =
             |host: &&Host| self.placing.local == Local::Never && host.is_machine(&self.here);
-        self.list.hosts().iter().filter(|host| !is_barred(host)).cloned().collect()
+        self.list.hosts().iter().filter(|host| !is_excluded(host)).cloned().collect()
     }
 
-    pub fn route(&self, host: &Host) -> Route {
+    pub fn login_method(&self, host: &Host) -> LoginMethod {
         // A user or a port asks for a login, even to this machine.
         let is_here = host.is_machine(&self.here) && host.user.is_none() && host.port.is_none();
         // A batch script runs with the resources of the whole node, but the shell of `salloc` or
         // `srun --pty` may not, so the ranks of an allocation always get a step of their own.
-        let is_allocated = self.remote == Route::Srun
+        let is_allocated = self.remote == LoginMethod::Srun
             && self.list.scheduler().is_some()
             && self.list.hosts().iter().any(|listed| listed.name == host.name);
-        if is_here && !is_allocated { Route::Direct } else { self.remote.clone() }
+        if is_here && !is_allocated { LoginMethod::Direct } else { self.remote.clone() }
     }
 }
 
@@ -80,7 +84,7 @@ pub(crate) fn named(options: &Options) -> Option<superstep_hostfiles::Result<Hos
 pub(crate) fn placing(options: &Options) -> Placing {
     Placing {
         ranks: options.nprocs,
-        map_by: if options.map_by == options::MapBy::Host { MapBy::Host } else { MapBy::Slot },
+        map_by: if options.map_by == options::MapByArg::Host { MapBy::Host } else { MapBy::Slot },
         local: match (options.local, options.nolocal) {
             (true, _) => Local::First,
             (_, true) => Local::Never,

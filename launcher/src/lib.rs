@@ -3,37 +3,34 @@
 //! This crate is the body of the `bsprun` command and has no stable interface of its own.
 //!
 //! ```text
-//! bsprun ──one login a host──▶ keeper ──▶ agent ──▶ ranks
+//! bsprun ──one login per host──▶ watchdog ──▶ agent ──▶ ranks
 //! ```
 //!
-//! The keeper and the agent are `bsprun` itself. Everything between the launcher and an agent
+//! The watchdog and the agent are `bsprun` itself. Everything between the launcher and an agent
 //! travels as frames over the login's stdin and stdout.
 
 mod agent;
+mod agent_pool;
 mod channel;
 mod check;
 mod console;
 mod detach;
-mod ending;
-mod fleet;
+mod exit_reason;
 mod hosts;
 mod launch;
 mod linux;
 mod login;
-mod luggage;
 mod options;
 mod program;
 mod signals;
 mod simulation;
-mod spelling;
+mod single_dash;
+mod staging;
 mod startup;
 mod supervisor;
 mod wire;
 
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::agent::serve_if_asked;
-    pub use crate::launch::launch;
-    pub use crate::options::Options;
-    pub use crate::spelling::spell_out;
-}
+pub use agent::serve_if_asked;
+pub use launch::launch;
+pub use options::Options;
+pub use single_dash::expand_single_dash;

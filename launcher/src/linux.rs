@@ -95,13 +95,13 @@ pub(crate) fn holds_one_write(pipe: impl AsFd) -> bool {
 }
 
 /// Tells which pipes can be read, in the order in which they were written to.
-pub(crate) struct Arrivals(pipe::Receiver);
+pub(crate) struct ReadyPipes(pipe::Receiver);
 
-impl Arrivals {
-    pub fn new() -> io::Result<Arrivals> {
+impl ReadyPipes {
+    pub fn new() -> io::Result<ReadyPipes> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         // It is never read: the wrapper only lets tokio wait for it.
-        pipe::Receiver::from_owned_fd_unchecked(epoll).map(Arrivals)
+        pipe::Receiver::from_owned_fd_unchecked(epoll).map(ReadyPipes)
     }
 
     /// Reports `pipe` once after each write or hang-up. Reporting for as long as it is readable
@@ -111,27 +111,27 @@ impl Arrivals {
         Ok(epoll::add(&self.0, pipe, epoll::EventData::new_u64(key as u64), flags)?)
     }
 
-    /// The keys of the pipes with news, and whether all their writers are gone. Never waits.
+    /// The keys of the pipes that were written to or closed, and whether all their writers are gone. Never waits.
     pub fn take(&self) -> io::Result<Vec<(usize, bool)>> {
         let mut events = Vec::with_capacity(64);
         epoll::wait(&self.0, spare_capacity(&mut events), Some(&Timespec::default()))?;
-        let arrival = |event: epoll::Event| {
+        let entry = |event: epoll::Event| {
             (event.data.u64() as usize, { event.flags }.contains(epoll::EventFlags::HUP))
         };
-        Ok(events.into_iter().map(arrival).collect())
+        Ok(events.into_iter().map(entry).collect())
     }
 
-    /// Like [`take`](Self::take), but waits for news. Cancel safe.
+    /// Like [`take`](Self::take), but waits for at least one. Cancel safe.
     pub async fn next(&self) -> io::Result<Vec<(usize, bool)>> {
         let take = || match self.take()? {
-            arrivals if arrivals.is_empty() => Err(io::ErrorKind::WouldBlock.into()),
-            arrivals => Ok(arrivals),
+            ready if ready.is_empty() => Err(io::ErrorKind::WouldBlock.into()),
+            ready => Ok(ready),
         };
         loop {
             self.0.readable().await?;
             match self.0.try_io(take) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                arrivals => return arrivals,
+                ready => return ready,
             }
         }
     }

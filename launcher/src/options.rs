@@ -62,9 +62,9 @@ pub struct Options {
     #[arg(long, help_heading = HOSTS)]
     pub(crate) noload: bool,
 
-    /// How ranks are dealt out
+    /// How ranks are assigned to hosts
     #[arg(long, value_name = "UNIT", default_value = "slot", help_heading = HOSTS)]
-    pub(crate) map_by: MapBy,
+    pub(crate) map_by: MapByArg,
 
     /// What each rank is tied to
     #[arg(long, value_name = "UNIT", default_value = "none", help_heading = HOSTS)]
@@ -76,7 +76,7 @@ pub struct Options {
         conflicts_with_all = ["check", "tag_output", "splitio", "output_dir"], help_heading = HOSTS)]
     pub(crate) platform: Option<String>,
 
-    /// Print 'RANK HOST' a line and stop, without contacting any host
+    /// Print a line 'RANK HOST' for each rank and stop, without contacting any host
     #[arg(long, help_heading = HOSTS)]
     pub(crate) dry_run: bool,
 
@@ -115,7 +115,7 @@ pub struct Options {
 
     /// Who reads bsprun's standard input
     #[arg(long, value_name = "WHO", default_value = "0", help_heading = STDIO)]
-    pub(crate) stdin: Reader,
+    pub(crate) stdin: StdinReader,
 
     /// Begin each line with its rank
     #[arg(long, help_heading = STDIO)]
@@ -173,7 +173,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum MapBy {
+pub(crate) enum MapByArg {
     /// Fill a host's slots, then go on to the next
     Slot,
     /// One rank to each host in turn
@@ -190,7 +190,7 @@ pub(crate) enum BindTo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum Reader {
+pub(crate) enum StdinReader {
     /// Rank 0; the others read end of file
     #[value(name = "0")]
     RankZero,
@@ -209,7 +209,7 @@ impl Options {
         &self.command
     }
 
-    /// The job's `BSP_*` settings: a flag goes before `-x`, and that before the environment.
+    /// The job's `BSP_*` settings: a flag overrides `-x`, which overrides the environment.
     pub fn settings(&self) -> BTreeMap<String, String> {
         let mut settings = settings();
         for (name, value) in self.export.iter().filter_map(|word| word.to_str()?.split_once('=')) {
@@ -227,7 +227,9 @@ impl Options {
             ("BSP_ROUND_TRIP", &self.bsproundtrip),
             ("BSP_PACKET_SIZE", &self.bspbuffer),
         ] {
-            settings.extend(value.clone().map(|value| (name.to_owned(), value)));
+            if let Some(value) = value {
+                settings.insert(name.to_owned(), value.clone());
+            }
         }
         settings
     }

@@ -10,7 +10,9 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, String> {
     let mut places = vec![PathBuf::from(name)];
     let is_path = name.as_encoded_bytes().contains(&b'/');
     if !is_path {
-        places.extend(std::env::current_exe().map(|own| own.with_file_name(name)));
+        if let Ok(own) = std::env::current_exe() {
+            places.push(own.with_file_name(name));
+        }
         let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         places.extend(std::env::split_paths(&path).map(|folder| folder.join(name)));
     }

@@ -1,4 +1,4 @@
-//! The signals that the launcher answers.
+//! The signals that the launcher handles.
 
 use std::future::poll_fn;
 use std::io;
@@ -7,13 +7,13 @@ use std::task::Poll;
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
-use crate::ending::Ending;
+use crate::exit_reason::ExitReason;
 use crate::linux;
 use crate::wire::Forwarded;
 
 /// What a signal asks for.
 #[derive(Clone, Copy)]
-pub(crate) enum Wish {
+pub(crate) enum SignalAction {
     /// End the job, after passing the signal on.
     End(Forwarded),
     /// Only pass it on.
@@ -23,41 +23,42 @@ pub(crate) enum Wish {
 }
 
 pub(crate) struct Signals {
-    listeners: Vec<(unix::Signal, Wish)>,
-    has_ended: bool,
+    listeners: Vec<(unix::Signal, SignalAction)>,
+    got_end_signal: bool,
 }
 
 impl Signals {
     pub fn listen() -> io::Result<Signals> {
-        let mut wishes = vec![
-            (Signal::INT, Wish::End(Forwarded::Interrupt)),
-            (Signal::QUIT, Wish::End(Forwarded::Quit)),
-            (Signal::TERM, Wish::End(Forwarded::Terminate)),
-            (Signal::USR1, Wish::Status),
-            (Signal::USR2, Wish::Forward(Forwarded::User2)),
-            (Signal::TSTP, Wish::Suspend),
+        let mut actions = vec![
+            (Signal::INT, SignalAction::End(Forwarded::Interrupt)),
+            (Signal::QUIT, SignalAction::End(Forwarded::Quit)),
+            (Signal::TERM, SignalAction::End(Forwarded::Terminate)),
+            (Signal::USR1, SignalAction::Status),
+            (Signal::USR2, SignalAction::Forward(Forwarded::User2)),
+            (Signal::TSTP, SignalAction::Suspend),
         ];
         if !linux::ignores(Signal::HUP) {
-            wishes.push((Signal::HUP, Wish::End(Forwarded::Hangup)));
+            actions.push((Signal::HUP, SignalAction::End(Forwarded::Hangup)));
         }
-        let listeners = wishes.into_iter().map(|(signal, wish)| Ok((listen(signal)?, wish)));
-        Ok(Signals { listeners: listeners.collect::<io::Result<_>>()?, has_ended: false })
+        let listeners = actions.into_iter().map(|(signal, action)| Ok((listen(signal)?, action)));
+        Ok(Signals { listeners: listeners.collect::<io::Result<_>>()?, got_end_signal: false })
     }
 
     /// Whether a signal has asked to end the job.
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
+    pub fn got_end_signal(&self) -> bool {
+        self.got_end_signal
     }
 
     /// Cancel safe.
-    pub async fn next(&mut self) -> Wish {
+    pub async fn next(&mut self) -> SignalAction {
         poll_fn(|context| {
-            let mut listeners = self.listeners.iter_mut();
-            let wish = listeners.find_map(|(listener, wish)| {
-                listener.poll_recv(context).is_ready().then_some(*wish)
-            });
-            self.has_ended |= matches!(wish, Some(Wish::End(_)));
-            wish.map_or(Poll::Pending, Poll::Ready)
+            for (listener, action) in &mut self.listeners {
+                if listener.poll_recv(context).is_ready() {
+                    self.got_end_signal |= matches!(action, SignalAction::End(_));
+                    return Poll::Ready(*action);
+                }
+            }
+            Poll::Pending
         })
         .await
     }
@@ -83,9 +84,12 @@ impl Forwarded {
     }
 
     /// How the launcher ends when it gets this signal.
-    pub fn ending(self) -> Ending {
+    pub fn exit_reason(self) -> ExitReason {
         let (signal, name) = self.named();
-        Ending { status: 128 + signal.as_raw() as u8, message: format!("ended the job on {name}") }
+        ExitReason {
+            status: 128 + signal.as_raw() as u8,
+            message: format!("ended the job on {name}"),
+        }
     }
 }
 

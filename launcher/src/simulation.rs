@@ -7,44 +7,50 @@ use superstep_hostfiles::{Local, Placement, Placing};
 use superstep_runtime::raw::simulation::{self, Description, Handover, Link, Route};
 
 use crate::console::Console;
-use crate::ending::Ending;
+use crate::exit_reason::ExitReason;
 use crate::hosts;
 use crate::options::Options;
 
-pub(crate) struct Simulation {
+pub(crate) struct SimulatedJob {
     pub placement: Placement,
     description: Description,
 }
 
-impl Simulation {
+impl SimulatedJob {
     /// Only a host list on the command line counts: any other names real hosts.
-    pub fn new(name: &str, options: &Options, console: &mut Console) -> Result<Simulation, Ending> {
-        let platform = Platform::open(name).map_err(Ending::usage)?;
+    pub fn new(
+        name: &str,
+        options: &Options,
+        console: &mut Console,
+    ) -> Result<SimulatedJob, ExitReason> {
+        let platform = Platform::open(name).map_err(ExitReason::usage)?;
         for ignored in &platform.ignored {
             console.say(format!("warning: {ignored}"));
         }
-        let list = hosts::named(options).transpose().map_err(Ending::usage)?;
+        let list = hosts::named(options).transpose().map_err(ExitReason::usage)?;
         let placing = Placing { local: Local::Anywhere, ..hosts::placing(options) };
         let placement = list.unwrap_or_else(|| platform.host_list()).place(&placing, "");
-        let placement = placement.map_err(Ending::usage)?;
-        let nodes = platform.nodes_of(&placement).map_err(Ending::usage)?;
-        Ok(Simulation { description: describe(platform, &placement, nodes), placement })
+        let placement = placement.map_err(ExitReason::usage)?;
+        let nodes = platform.nodes_of(&placement).map_err(ExitReason::usage)?;
+        Ok(SimulatedJob { description: describe(platform, &placement, nodes), placement })
     }
 
-    /// Any other program would ignore the network, and run for real as a job of one rank.
-    pub fn hand_to(&self, program: &Path) -> Result<Handover, Ending> {
+    /// Passes the network to `program`. A program that cannot simulate is refused: it would ignore
+    /// the network, and run for real as a job of one rank.
+    pub fn hand_to(&self, program: &Path) -> Result<Handover, ExitReason> {
         let name = program.display();
         let executable = std::fs::read(program)
-            .map_err(|error| Ending::usage(format!("cannot read {name}: {error}")))?;
+            .map_err(|error| ExitReason::usage(format!("cannot read {name}: {error}")))?;
         if memchr::memmem::find(&executable, &simulation::marker()).is_none() {
-            return Err(Ending::usage(format!(
+            return Err(ExitReason::usage(format!(
                 "-platform cannot simulate {name}: all simulated ranks share one process, which \
                  only a Rust program that calls `superstep::run` allows. A C program, a script or \
                  a program that uses `Bsp::join` needs real processes"
             )));
         }
-        Handover::new(&self.description)
-            .map_err(|error| Ending::host(format!("cannot hand the network to {name}: {error}")))
+        Handover::new(&self.description).map_err(|error| {
+            ExitReason::host(format!("cannot hand the network to {name}: {error}"))
+        })
     }
 }
 

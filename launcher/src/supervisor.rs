@@ -8,13 +8,13 @@ use superstep_runtime::raw::ProfileWriter;
 use superstep_runtime::raw::control::{Action, Coordinator, Recipient};
 use tokio::time::Instant;
 
+use crate::agent_pool::AgentPool;
 use crate::console::Input;
-use crate::ending::Ending;
-use crate::fleet::Fleet;
-use crate::launch::Emitted;
-use crate::login::{Event, Route, advice};
-use crate::signals::{self, Wish};
-use crate::startup::{Context, until};
+use crate::exit_reason::ExitReason;
+use crate::launch::EmitHandler;
+use crate::login::{LoginEvent, LoginMethod, advice};
+use crate::signals::{self, SignalAction};
+use crate::startup::{Launcher, until};
 use crate::wire::{Forwarded, FromAgent, OUTPUT_WINDOW, Output, Stream, ToAgent};
 
 /// After a failure, how long ranks get to end by themselves, and then how long after SIGTERM.
@@ -23,94 +23,96 @@ const FAILURE_GRACE: Duration = Duration::from_millis(250);
 /// How long ranks get to act on a signal that ends the job.
 const SIGNAL_GRACE: Duration = Duration::from_secs(2);
 
-/// How long the order to suspend gets to leave, before the launcher stops itself.
+/// How long the launcher waits for its `Suspend` requests to be sent, before it stops itself.
 const SUSPEND_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Supervisor<'a, 'b> {
-    context: &'a mut Context<'b>,
-    fleet: Fleet,
+    launcher: &'a mut Launcher<'b>,
+    pool: AgentPool,
     coordinator: Coordinator,
     host_of: &'a [usize],
     input: Option<Input>,
     profile: ProfileWriter,
-    emitted: Emitted<'a>,
+    on_emit: EmitHandler<'a>,
     /// For each host, output that is written and not yet credited.
-    earned: Vec<usize>,
+    credit_owed: Vec<usize>,
     /// Where the coordinator's clock starts.
     epoch: Instant,
     deadline: Option<Instant>,
     suspend_at: Option<Instant>,
     /// The first reason to end, and the rank that it blames.
-    ending: Option<(Ending, Option<usize>)>,
-    /// Orders that are due, once the job is ending.
+    reason: Option<(ExitReason, Option<usize>)>,
+    /// Once the job is ending: the requests still to send to all agents, and when.
     schedule: VecDeque<(Instant, ToAgent)>,
     stopped: bool,
-    /// Ranks that have written to stderr, and those where it was the dynamic loader.
-    heard: HashSet<usize>,
-    unloadable: HashSet<usize>,
+    /// Ranks that have written to stderr.
+    wrote_stderr: HashSet<usize>,
+    /// Ranks whose first write to stderr was an error of the dynamic loader.
+    loader_errors: HashSet<usize>,
 }
 
 impl<'a, 'b> Supervisor<'a, 'b> {
     pub fn new(
-        context: &'a mut Context<'b>,
-        fleet: Fleet,
+        launcher: &'a mut Launcher<'b>,
+        pool: AgentPool,
         coordinator: Coordinator,
         host_of: &'a [usize],
         input: Option<Input>,
         profile: ProfileWriter,
-        emitted: Emitted<'a>,
+        on_emit: EmitHandler<'a>,
     ) -> Self {
         Supervisor {
-            earned: vec![0; fleet.members.len()],
-            deadline: context.deadline(),
-            context,
-            fleet,
+            credit_owed: vec![0; pool.agents.len()],
+            deadline: launcher.deadline(),
+            launcher,
+            pool,
             coordinator,
             host_of,
             input,
             profile,
-            emitted,
+            on_emit,
             epoch: Instant::now(),
             suspend_at: None,
-            ending: None,
+            reason: None,
             schedule: VecDeque::new(),
             stopped: false,
-            heard: HashSet::new(),
-            unloadable: HashSet::new(),
+            wrote_stderr: HashSet::new(),
+            loader_errors: HashSet::new(),
         }
     }
 
     /// Returns when every host has finished or is lost.
-    pub async fn run(mut self) -> Result<(), Ending> {
-        while self.fleet.any_open() {
+    pub async fn run(mut self) -> Result<(), ExitReason> {
+        while self.pool.any_open() {
             let tick =
                 self.epoch.checked_add(self.coordinator.deadline()).filter(|_| !self.stopped);
             let due = self.schedule.front().map(|due| due.0);
             tokio::select! {
-                (host, event) = self.fleet.next() => self.on_event(host, event),
-                written = self.context.console.written() => match written {
-                    Ok(credit) => credit.into_iter().for_each(|(host, amount)| self.credit(host, amount)),
-                    Err(ending) => self.end(ending, None, Duration::ZERO),
+                (host, event) = self.pool.next() => self.on_event(host, event),
+                written = self.launcher.console.written() => match written {
+                    Ok(Some((host, amount))) => self.credit(host, amount),
+                    Ok(None) => {}
+                    Err(reason) => self.end(reason, None, Duration::ZERO),
                 },
-                Some(piece) = async { self.input.as_mut()?.next().await } => match piece {
-                    Ok(piece) => {
-                        self.context.console.typed(&piece);
-                        self.fleet.send(self.host_of[0], ToAgent::Input(piece));
+                Some(chunk) = async { self.input.as_mut()?.next().await } => match chunk {
+                    Ok(chunk) => {
+                        self.launcher.console.typed(&chunk);
+                        self.pool.send(self.host_of[0], ToAgent::Input(chunk));
                     }
-                    Err(error) => self.end(Ending { status: 1, message: format!("cannot read stdin: {error}") }, None, Duration::ZERO),
+                    Err(error) => self.end(ExitReason { status: 1, message: format!("cannot read stdin: {error}") }, None, Duration::ZERO),
                 },
-                wish = self.context.signals.next() => match wish {
-                    Wish::End(_) if self.stopped && self.ending.is_some() => break,
-                    wish => self.on_signal(wish),
+                action = self.launcher.signals.next() => match action {
+                    SignalAction::End(_) if self.stopped && self.reason.is_some() => break,
+                    action => self.on_signal(action),
                 },
                 () = until(tick) => self.coordinator.tick(self.now()),
                 () = until(self.deadline), if !self.stopped => {
                     self.deadline = None;
-                    self.coordinator.time_out(self.now(), self.context.options.timeout.unwrap_or_default());
+                    self.coordinator.time_out(self.now(), self.launcher.options.timeout.unwrap_or_default());
                 }
                 () = until(due) => match self.schedule.pop_front() {
                     Some((_, ToAgent::Stop)) | None => self.stop(),
-                    Some((_, order)) => self.fleet.send_all(&order),
+                    Some((_, request)) => self.pool.send_all(&request),
                 },
                 () = until(self.suspend_at) => self.suspend(),
             }
@@ -121,72 +123,80 @@ impl<'a, 'b> Supervisor<'a, 'b> {
                 self.stop();
             }
         }
-        self.verdict().map_or(Ok(()), Err)
+        self.exit_reason().map_or(Ok(()), Err)
     }
 
     fn now(&self) -> Duration {
         self.epoch.elapsed()
     }
 
-    fn on_event(&mut self, host: usize, event: Event) {
+    fn on_event(&mut self, host: usize, event: LoginEvent) {
         let is_here = |rank: usize| self.host_of.get(rank) == Some(&host);
         match event {
-            Event::Message(FromAgent::Control(rank, up)) if is_here(rank) => {
+            LoginEvent::Message(FromAgent::Control(rank, up)) if is_here(rank) => {
                 self.coordinator.receive(self.now(), rank, up)
             }
-            Event::Message(FromAgent::Exited(rank, exit)) if is_here(rank) => {
+            LoginEvent::Message(FromAgent::Exited(rank, exit)) if is_here(rank) => {
                 self.coordinator.exited(self.now(), rank, exit)
             }
-            Event::Message(FromAgent::Output(outputs))
+            LoginEvent::Message(FromAgent::Output(outputs))
                 if outputs.iter().all(|output| is_here(output.rank)) =>
             {
-                outputs.iter().for_each(|output| self.overhear(output));
-                self.context.console.show(host, outputs);
+                for output in &outputs {
+                    self.detect_loader_error(output);
+                }
+                self.launcher.console.show(host, outputs);
             }
-            Event::Message(FromAgent::InputTaken) => self.input.iter().for_each(Input::taken),
-            Event::Message(_) | Event::Closed => {}
-            Event::Failed(cause) => self.lose(self.fleet.unstartable(host, &cause)),
-            Event::Broken(cause) => self.lose(Ending::host(format!(
+            LoginEvent::Message(FromAgent::InputTaken) => {
+                if let Some(input) = &self.input {
+                    input.taken();
+                }
+            }
+            LoginEvent::Message(_) | LoginEvent::Closed => {}
+            LoginEvent::Failed(cause) => {
+                self.on_host_failure(self.pool.start_failure(host, &cause))
+            }
+            LoginEvent::Broken(cause) => self.on_host_failure(ExitReason::host(format!(
                 "lost {}: {cause}",
-                self.fleet.members[host].host.name
+                self.pool.agents[host].host.name
             ))),
         }
     }
 
-    fn overhear(&mut self, output: &Output) {
+    fn detect_loader_error(&mut self, output: &Output) {
         if output.stream == Stream::Err
-            && self.heard.insert(output.rank)
-            && advice::is_loader_complaint(&String::from_utf8_lossy(&output.bytes))
+            && self.wrote_stderr.insert(output.rank)
+            && advice::is_loader_error(&String::from_utf8_lossy(&output.bytes))
         {
-            self.unloadable.insert(output.rank);
+            self.loader_errors.insert(output.rank);
         }
     }
 
-    fn lose(&mut self, ending: Ending) {
-        let error = Error::Lost(superstep_runtime::Report::new(&ending.message));
-        self.coordinator.fail(error, ending.status);
-        self.end(ending, None, FAILURE_GRACE);
+    fn on_host_failure(&mut self, reason: ExitReason) {
+        let error = Error::Lost(superstep_runtime::Report::new(&reason.message));
+        self.coordinator.fail(error, reason.status);
+        self.end(reason, None, FAILURE_GRACE);
     }
 
     fn credit(&mut self, host: usize, amount: usize) {
-        self.earned[host] += amount;
-        if self.earned[host] >= OUTPUT_WINDOW / 4 {
-            self.fleet.send(host, ToAgent::Credit(std::mem::take(&mut self.earned[host])));
+        self.credit_owed[host] += amount;
+        if self.credit_owed[host] >= OUTPUT_WINDOW / 4 {
+            self.pool.send(host, ToAgent::Credit(std::mem::take(&mut self.credit_owed[host])));
         }
     }
 
-    fn on_signal(&mut self, wish: Wish) {
-        match wish {
-            Wish::End(_) if self.ending.is_some() => self.stop(),
-            Wish::End(signal) => {
-                self.fleet.send_all(&ToAgent::Signal(signal));
-                self.ending = Some((signal.ending(), None));
+    fn on_signal(&mut self, action: SignalAction) {
+        match action {
+            SignalAction::End(_) if self.reason.is_some() => self.stop(),
+            SignalAction::End(signal) => {
+                self.pool.send_all(&ToAgent::Signal(signal));
+                self.reason = Some((signal.exit_reason(), None));
                 self.schedule.push_back((Instant::now() + SIGNAL_GRACE, ToAgent::Stop));
             }
-            Wish::Forward(signal) => self.fleet.send_all(&ToAgent::Signal(signal)),
-            Wish::Status => self.coordinator.request_status(self.now()),
-            Wish::Suspend => {
-                self.fleet.send_all(&ToAgent::Suspend);
+            SignalAction::Forward(signal) => self.pool.send_all(&ToAgent::Signal(signal)),
+            SignalAction::Status => self.coordinator.request_status(self.now()),
+            SignalAction::Suspend => {
+                self.pool.send_all(&ToAgent::Suspend);
                 self.suspend_at = Some(Instant::now() + SUSPEND_DELAY);
             }
         }
@@ -195,37 +205,37 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     fn suspend(&mut self) {
         signals::suspend();
         self.suspend_at = None;
-        self.fleet.send_all(&ToAgent::Resume);
+        self.pool.send_all(&ToAgent::Resume);
     }
 
     fn act(&mut self, action: Action) {
         match action {
             Action::Send(Recipient::Rank(rank), down) => {
-                self.fleet.send(self.host_of[rank], ToAgent::Control(Recipient::Rank(rank), down))
+                self.pool.send(self.host_of[rank], ToAgent::Control(Recipient::Rank(rank), down))
             }
             Action::Send(Recipient::All, down) => {
-                self.fleet.send_all(&ToAgent::Control(Recipient::All, down))
+                self.pool.send_all(&ToAgent::Control(Recipient::All, down))
             }
             Action::Failed { error, status } => {
-                let ending = Ending { status, message: error.to_string() };
-                self.end(ending, error.report().rank, FAILURE_GRACE);
-                self.context.console.hush(&error);
+                let reason = ExitReason { status, message: error.to_string() };
+                self.end(reason, error.report().rank, FAILURE_GRACE);
+                self.launcher.console.suppress_repeats_of(&error);
             }
-            Action::Status(text) => self.context.console.say(text),
-            Action::Warning(text) => self.context.console.say(format!("warning: {text}")),
+            Action::Status(text) => self.launcher.console.say(text),
+            Action::Warning(text) => self.launcher.console.say(format!("warning: {text}")),
             Action::Emit { rank, topic, data } => {
                 if let Err(text) = self.profile.accept(&topic, &data) {
                     self.act(Action::Warning(text));
                 }
-                (self.emitted)(rank, &topic, &data)
+                (self.on_emit)(rank, &topic, &data)
             }
         }
     }
 
     /// Ends the job for this reason, unless there is one already: SIGTERM after `grace`, then SIGKILL.
-    fn end(&mut self, ending: Ending, culprit: Option<usize>, grace: Duration) {
-        if self.ending.is_none() {
-            self.ending = Some((ending, culprit));
+    fn end(&mut self, reason: ExitReason, culprit: Option<usize>, grace: Duration) {
+        if self.reason.is_none() {
+            self.reason = Some((reason, culprit));
             let term = Instant::now() + grace;
             self.schedule = [
                 (term, ToAgent::Signal(Forwarded::Terminate)),
@@ -236,24 +246,24 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     }
 
     fn stop(&mut self) {
-        if !std::mem::replace(&mut self.stopped, true) {
-            self.fleet.send_all(&ToAgent::Stop);
+        if !self.stopped {
+            self.stopped = true;
+            self.pool.send_all(&ToAgent::Stop);
         }
     }
 
-    fn verdict(self) -> Option<Ending> {
-        let (ending, culprit) = self.ending?;
-        let unloadable =
-            culprit.filter(|rank| self.unloadable.contains(rank)).map(|rank| self.host_of[rank]);
-        Some(match unloadable.filter(|&host| self.fleet.members[host].route != Route::Direct) {
-            Some(host) => self.fleet.unstartable(
-                host,
-                &format!(
-                    "it lacks a library that the program needs, or has too old a version\n{}",
-                    advice::REBUILD_PROGRAM
-                ),
-            ),
-            None => ending,
-        })
+    fn exit_reason(self) -> Option<ExitReason> {
+        let (reason, culprit) = self.reason?;
+        if let Some(rank) = culprit
+            && self.loader_errors.contains(&rank)
+            && self.pool.agents[self.host_of[rank]].method != LoginMethod::Direct
+        {
+            let cause = format!(
+                "it lacks a library that the program needs, or has too old a version\n{}",
+                advice::REBUILD_PROGRAM
+            );
+            return Some(self.pool.start_failure(self.host_of[rank], &cause));
+        }
+        Some(reason)
     }
 }

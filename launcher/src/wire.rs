@@ -1,4 +1,4 @@
-//! What the launcher and an agent say to each other.
+//! The messages between the launcher and an agent.
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
@@ -10,29 +10,29 @@ use superstep_runtime::raw::control::{Exit, FromRank, Network, Recipient, Secret
 /// The line with which an agent announces itself. Frames follow it.
 pub(crate) const AGENT_MARKER: &str = "superstep-agent";
 
-/// Follows the marker. The two ends must agree on all of it; the number rises with this file.
-pub(crate) const DIALECT: &str = concat!(env!("CARGO_PKG_VERSION"), " protocol 1");
+/// Follows the marker. Both ends must have the same. Raise the number when a message changes.
+pub(crate) const PROTOCOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " protocol 1");
 
 /// How much output an agent may have on its way to the launcher's stdout.
 pub(crate) const OUTPUT_WINDOW: usize = 512 << 10;
 
-/// A file is copied in pieces of this size, small enough that no heartbeat waits long behind one.
-pub(crate) const PIECE: u64 = 32 << 10;
+/// A file is copied in chunks of this size, small enough that no heartbeat waits long behind one.
+pub(crate) const CHUNK_SIZE: u64 = 32 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum ToAgent {
     /// Get the program and its files ready. Answered by `Ready`.
     Prepare(Box<Manifest>),
     /// The answer to the oldest open `Fetch`.
-    Piece(Bytes),
-    Start(Box<Start>),
+    Chunk(Bytes),
+    Start(Box<RankSpec>),
     Control(Recipient, ToRank),
     /// For rank 0's stdin; empty at its end.
     Input(Bytes),
     /// This much output has been written, so as much more may come.
     Credit(usize),
     Signal(Forwarded),
-    /// Stop the ranks, and bear with the launcher's silence until `Resume`.
+    /// Stop the ranks, and do not time out on the launcher's silence until `Resume`.
     Suspend,
     Resume,
     /// End all processes and send the last output. Answered by `Done`.
@@ -50,8 +50,8 @@ pub(crate) enum ToAgent {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum FromAgent {
-    Hello(Greeting),
-    /// Asks for one piece of a file: 0 is the program, and the inputs follow.
+    Hello(HostInfo),
+    /// Asks for one chunk of a file: 0 is the program, and the inputs follow.
     Fetch {
         file: usize,
         offset: u64,
@@ -73,7 +73,7 @@ pub(crate) enum FromAgent {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Greeting {
+pub(crate) struct HostInfo {
     /// Such as `Linux x86_64`.
     pub system: String,
     pub cores: usize,
@@ -89,19 +89,20 @@ pub(crate) struct Manifest {
     /// Where the launcher found the program.
     pub program: OsString,
     /// The program's content, if it may be copied.
-    pub content: Option<Content>,
+    pub content: Option<ContentId>,
     /// Input files, by the paths under which the ranks expect them.
-    pub inputs: Vec<(OsString, Content)>,
+    pub inputs: Vec<(OsString, ContentId)>,
 }
 
+/// Identifies the content of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Content {
+pub(crate) struct ContentId {
     pub hash: [u8; 32],
     pub length: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Start {
+pub(crate) struct RankSpec {
     pub secret: Secret,
     pub size: usize,
     /// The ranks of this host.
@@ -124,7 +125,7 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// The credit that it uses. Even one byte takes room in every queue on its way.
+    /// The credit that it uses. The fixed part stands for its entry in each queue on its way.
     pub fn cost(&self) -> usize {
         self.bytes.len() + 64
     }

@@ -10,26 +10,26 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::Launcher;
-use crate::wire::{Content, FromAgent, PIECE, ToAgent};
+use super::LauncherChannel;
+use crate::wire::{CHUNK_SIZE, ContentId, FromAgent, ToAgent};
 
 /// An entry that no job has used for this long is removed.
 const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
 
-/// How many pieces are asked for ahead.
-const PIECES_AHEAD: usize = 64;
+/// How many chunks may be requested and not yet received.
+const CHUNKS_AHEAD: usize = 64;
 
-pub(super) struct Cache {
+pub(super) struct FileCache {
     folder: PathBuf,
-    /// The entries in use, locked so that they outlast any lifetime while this job runs.
-    held: Vec<File>,
+    /// The entries in use, locked so that no other job removes them as expired.
+    locked: Vec<File>,
 }
 
-impl Cache {
-    pub fn open(folder: PathBuf) -> Cache {
-        let mut cache = Cache { folder, held: Vec::new() };
+impl FileCache {
+    pub fn open(folder: PathBuf) -> FileCache {
+        let mut cache = FileCache { folder, locked: Vec::new() };
         if let Some(entry) = std::env::current_exe().ok().as_deref().and_then(Path::parent) {
-            cache.hold(entry);
+            cache.lock(entry);
         }
         cache
     }
@@ -44,26 +44,28 @@ impl Cache {
         &mut self,
         file: usize,
         name: &OsStr,
-        content: Content,
-        launcher: &mut Launcher,
+        content: ContentId,
+        launcher: &mut LauncherChannel,
     ) -> io::Result<PathBuf> {
         let entry = self.folder.join(content.name());
         fs::create_dir_all(&entry)?;
-        self.hold(&entry);
+        self.lock(&entry);
         let path = entry.join(name);
-        let is_damaged = match path.exists() {
-            true if content.is_at(&path).await => return Ok(path),
-            exists => exists,
-        };
+        let exists = path.exists();
+        if exists && content.is_at(&path).await {
+            return Ok(path);
+        }
         let mut copy = tempfile::Builder::new().prefix("part.").tempfile_in(&entry)?;
         fetch(file, content, copy.as_file_mut(), launcher).await?;
         copy.as_file().set_permissions(Permissions::from_mode(0o500))?;
         // Hosts that share a home race here. The first wins: replacing a program that another
         // host already runs from NFS would crash it.
         let copy = copy.into_temp_path();
-        match if is_damaged { copy.persist(&path) } else { copy.persist_noclobber(&path) } {
-            Err(refused) if refused.error.kind() != io::ErrorKind::AlreadyExists => {
-                Err(refused.error)
+        // A file that existed and did not match is damaged, and must be replaced.
+        let saved = if exists { copy.persist(&path) } else { copy.persist_noclobber(&path) };
+        match saved {
+            Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
+                Err(failure.error)
             }
             _ => Ok(path),
         }
@@ -83,11 +85,11 @@ impl Cache {
         });
     }
 
-    fn hold(&mut self, entry: &Path) {
+    fn lock(&mut self, entry: &Path) {
         if let Ok(entry) = File::open(entry) {
             let _ = entry.try_lock_shared();
             let _ = entry.set_modified(SystemTime::now());
-            self.held.push(entry);
+            self.locked.push(entry);
         }
     }
 }
@@ -100,24 +102,29 @@ fn is_expired(entry: &fs::DirEntry) -> bool {
 
 async fn fetch(
     file: usize,
-    content: Content,
+    content: ContentId,
     into: &mut File,
-    launcher: &mut Launcher,
+    launcher: &mut LauncherChannel,
 ) -> io::Result<()> {
-    let mut fetches =
-        (0..content.length).step_by(PIECE as usize).map(|offset| FromAgent::Fetch { file, offset });
-    fetches.by_ref().take(PIECES_AHEAD).for_each(|fetch| launcher.tell(fetch));
+    let mut fetches = (0..content.length)
+        .step_by(CHUNK_SIZE as usize)
+        .map(|offset| FromAgent::Fetch { file, offset });
+    for fetch in fetches.by_ref().take(CHUNKS_AHEAD) {
+        launcher.send(fetch);
+    }
     let mut hasher = blake3::Hasher::new();
-    for _ in 0..content.length.div_ceil(PIECE) {
-        let ToAgent::Piece(piece) = launcher.order().await? else {
+    for _ in 0..content.length.div_ceil(CHUNK_SIZE) {
+        let ToAgent::Chunk(chunk) = launcher.recv().await? else {
             return Err(io::ErrorKind::Interrupted.into());
         };
-        fetches.next().into_iter().for_each(|fetch| launcher.tell(fetch));
-        hasher.update(&piece);
-        into.write_all(&piece)?;
+        if let Some(fetch) = fetches.next() {
+            launcher.send(fetch);
+        }
+        hasher.update(&chunk);
+        into.write_all(&chunk)?;
     }
-    match hasher.finalize() == content.hash {
-        true => Ok(()),
-        false => Err(io::Error::other("it changed while it was being copied")),
+    if hasher.finalize() != content.hash {
+        return Err(io::Error::other("it changed while it was being copied"));
     }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Reaping and ending the processes below one that adopts orphans.
+//! Reaping and killing the descendants of this process, which must be a child subreaper.
 
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,9 @@ pub(super) fn reap() -> Option<(Pid, WaitStatus)> {
     wait(WaitOptions::NOHANG).ok().flatten()
 }
 
-/// Kills every descendant. The children of those killed become ours, and go in the next round,
-/// so none escapes by leaving its process group or session.
-pub(super) fn end_all() {
+/// Kills every descendant. The children of those killed become ours and are killed in the next
+/// round, so none escapes by leaving its process group or session.
+pub(super) fn kill_all() {
     let began = Instant::now();
     while began.elapsed() < GIVE_UP_AFTER {
         match wait(WaitOptions::NOHANG) {

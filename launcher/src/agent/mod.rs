@@ -1,11 +1,11 @@
-//! What runs on each host: a keeper, and under it the agent that starts the ranks.
+//! What runs on each host: a watchdog, and under it the agent that starts the ranks.
 
 mod cache;
 mod descendants;
-mod keeper;
 mod pipes;
 mod preparation;
 mod ranks;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -20,30 +20,32 @@ use superstep_runtime::raw::control::{Connector, raise_descriptor_limit};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::channel::{self, Break, Incoming};
-use crate::wire::{AGENT_MARKER, DIALECT, FromAgent, Greeting, ToAgent};
+use crate::channel::{self, ChannelReader, ReadError};
+use crate::wire::{AGENT_MARKER, FromAgent, HostInfo, PROTOCOL_VERSION, ToAgent};
 use crate::{linux, signals};
 
-/// The first argument of a keeper. The host timeout in milliseconds follows; then, on another
+/// The first argument of a watchdog. The host timeout in milliseconds follows; then, on another
 /// machine than the launcher's, the cache folder, which is empty if nothing is to be copied.
-pub(crate) const KEEPER_FLAG: &str = "--as-keeper";
+/// Every version spells it so, which lets a host with another version report the mismatch.
+pub(crate) const WATCHDOG_FLAG: &str = "--as-keeper";
 const AGENT_FLAG: &str = "--as-agent";
 
 /// How many connections `--check` opens at a time on each host.
 const PROBES_AT_ONCE: usize = 64;
 
-/// Serves as a keeper or an agent if the command line asks for one.
+/// Runs as a watchdog or an agent if the command line asks for one.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let mut words = std::env::args_os().skip(1);
-    let role = words.next().filter(|role| role == KEEPER_FLAG || role == AGENT_FLAG)?;
+    let role = words.next().filter(|role| role == WATCHDOG_FLAG || role == AGENT_FLAG)?;
     let words: Vec<OsString> = words.collect();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let status = runtime.and_then(|runtime| {
-        let status = match role == KEEPER_FLAG {
-            true => runtime.block_on(keeper::keep(&words)),
-            false => runtime.block_on(serve(&words)).map(|()| 0),
+        let status = if role == WATCHDOG_FLAG {
+            runtime.block_on(watchdog::run(&words))
+        } else {
+            runtime.block_on(serve(&words)).map(|()| 0)
         };
-        descendants::end_all();
+        descendants::kill_all();
         runtime.shutdown_background();
         status
     });
@@ -53,51 +55,53 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     })))
 }
 
-/// The agent's end of its channel.
-struct Launcher {
-    orders: UnboundedReceiver<ToAgent>,
-    reports: UnboundedSender<FromAgent>,
+/// The agent's end of its channel to the launcher.
+struct LauncherChannel {
+    requests: UnboundedReceiver<ToAgent>,
+    outgoing: UnboundedSender<FromAgent>,
 }
 
-impl Launcher {
-    fn tell(&self, report: FromAgent) {
+impl LauncherChannel {
+    fn send(&self, message: FromAgent) {
         // If the channel has ended, `serve` is about to end too.
-        let _ = self.reports.send(report);
+        let _ = self.outgoing.send(message);
     }
 
     /// Cancel safe.
-    async fn order(&mut self) -> io::Result<ToAgent> {
-        self.orders.recv().await.ok_or_else(|| io::Error::other("the launcher is gone"))
+    async fn recv(&mut self) -> io::Result<ToAgent> {
+        self.requests.recv().await.ok_or_else(|| io::Error::other("the launcher is gone"))
     }
 }
 
 async fn serve(words: &[OsString]) -> io::Result<()> {
-    let patience = words.first().and_then(|word| word.to_str()?.parse().ok());
-    let patience = Duration::from_millis(patience.ok_or(io::ErrorKind::InvalidInput)?);
+    let host_timeout = words.first().and_then(|word| word.to_str()?.parse().ok());
+    let host_timeout = Duration::from_millis(host_timeout.ok_or(io::ErrorKind::InvalidInput)?);
     let is_remote = words.len() > 1;
     let cache = words.get(1).filter(|folder| !folder.is_empty()).map(PathBuf::from);
     linux::adopt_orphans()?;
     let mut terminate = signals::listen(Signal::TERM)?;
 
-    writeln!(io::stdout(), "{AGENT_MARKER} {DIALECT}")?;
+    writeln!(io::stdout(), "{AGENT_MARKER} {PROTOCOL_VERSION}")?;
     // These may be pipes, sockets or a terminal, all of which read and write like a pipe.
     let reader = pipe::Receiver::from_owned_fd_unchecked(nonblocking(io::stdin())?)?;
     let writer = pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?)?;
-    let (deliver, orders) = unbounded_channel();
-    let (reports, outgoing) = unbounded_channel();
+    let (deliver, requests) = unbounded_channel();
+    let (outgoing, to_write) = unbounded_channel();
 
     let work = async {
-        let mut launcher = Launcher { orders, reports };
-        let outcome = obey(&mut launcher, cache).await;
-        descendants::end_all();
-        launcher.tell(
-            outcome.map_or_else(|error| FromAgent::Failed(error.to_string()), |()| FromAgent::Done),
-        );
+        let mut launcher = LauncherChannel { requests, outgoing };
+        let outcome = handle_requests(&mut launcher, cache).await;
+        descendants::kill_all();
+        launcher.send(match outcome {
+            Ok(()) => FromAgent::Done,
+            Err(error) => FromAgent::Failed(error.to_string()),
+        });
+        Ok(())
     };
-    let transmit = channel::transmit(writer, outgoing, patience);
+    let transmit = channel::transmit(writer, to_write, host_timeout);
     tokio::select! {
-        ended = async { tokio::try_join!(async { work.await; Ok(()) }, transmit) } => ended.map(drop),
-        ended = receive(Incoming::new(reader, patience), deliver, is_remote) => ended,
+        ended = async { tokio::try_join!(work, transmit) } => ended.map(drop),
+        ended = receive(ChannelReader::new(reader, host_timeout), deliver, is_remote) => ended,
         _ = terminate.recv() => Err(io::Error::other("the agent was told to end")),
     }
 }
@@ -107,43 +111,44 @@ fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {
     stream.as_fd().try_clone_to_owned()
 }
 
-/// Passes orders on for as long as the launcher is there.
+/// Passes the launcher's requests to `deliver`, until the launcher hangs up or falls silent.
 async fn receive(
-    mut incoming: Incoming<pipe::Receiver, ToAgent>,
+    mut incoming: ChannelReader<pipe::Receiver, ToAgent>,
     deliver: UnboundedSender<ToAgent>,
     is_remote: bool,
 ) -> io::Result<()> {
     let mut suspended = false;
     loop {
         match incoming.next().await {
-            Ok(order) => {
-                match order {
+            Ok(request) => {
+                match request {
                     ToAgent::Suspend => suspended = true,
                     ToAgent::Resume => suspended = false,
                     _ => {}
                 }
-                let _ = deliver.send(order);
+                let _ = deliver.send(request);
             }
             // On the launcher's machine its death closes the pipe, so silence means nothing.
-            Err(Break::Silent) if suspended || !is_remote => {}
-            Err(Break::Silent) => {
+            Err(ReadError::Silent) if suspended || !is_remote => {}
+            Err(ReadError::Silent) => {
                 return Err(io::Error::other(
                     "the agent heard nothing from bsprun for the host timeout, and ended its ranks",
                 ));
             }
-            Err(Break::Closed) => return Ok(()),
-            Err(Break::Garbled(error)) => return Err(error),
+            Err(ReadError::Closed) => return Ok(()),
+            Err(ReadError::Malformed(error)) => return Err(error),
         }
     }
 }
 
-async fn obey(launcher: &mut Launcher, cache: Option<PathBuf>) -> io::Result<()> {
+async fn handle_requests(launcher: &mut LauncherChannel, cache: Option<PathBuf>) -> io::Result<()> {
     let descriptors = raise_descriptor_limit();
-    launcher.tell(FromAgent::Hello(greeting()));
-    let mut cache = cache.map(cache::Cache::open);
-    let (mut program, mut port) = (None, None);
+    launcher.send(FromAgent::Hello(host_info()));
+    let mut cache = cache.map(cache::FileCache::open);
+    let mut program = None;
+    let mut port = None;
     loop {
-        match (launcher.order().await?, &program, &port) {
+        match (launcher.recv().await?, &program, &port) {
             (ToAgent::Prepare(manifest), ..) => {
                 program = Some(preparation::prepare(&manifest, cache.as_mut(), launcher).await?);
             }
@@ -153,17 +158,17 @@ async fn obey(launcher: &mut Launcher, cache: Option<PathBuf>) -> io::Result<()>
             (ToAgent::Listen { secret, rank, ranks_here, network }, ..) => {
                 let opened = Connector::open(secret, rank, ranks_here, &network);
                 let opened = opened.map_err(io::Error::other)?;
-                launcher.tell(FromAgent::Listening(opened.addresses().to_vec()));
+                launcher.send(FromAgent::Listening(opened.addresses().to_vec()));
                 port = Some(opened);
             }
             (ToAgent::Probe(peers), _, Some(port)) => {
-                let faults = futures_util::stream::iter(&peers)
+                let failures = futures_util::stream::iter(&peers)
                     .map(async |(peer, addresses)| {
                         Some((*peer, port.probe(*peer, addresses).await.err()?))
                     })
                     .buffered(PROBES_AT_ONCE)
                     .filter_map(std::future::ready);
-                launcher.tell(FromAgent::Probed(faults.collect().await));
+                launcher.send(FromAgent::Probed(failures.collect().await));
             }
             (ToAgent::Stop, ..) => return Ok(()),
             _ => {}
@@ -171,9 +176,9 @@ async fn obey(launcher: &mut Launcher, cache: Option<PathBuf>) -> io::Result<()>
     }
 }
 
-fn greeting() -> Greeting {
+fn host_info() -> HostInfo {
     let uname = rustix::system::uname();
-    Greeting {
+    HostInfo {
         system: format!(
             "{} {}",
             uname.sysname().to_string_lossy(),

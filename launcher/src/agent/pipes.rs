@@ -1,8 +1,8 @@
 //! The ranks' stdout and stderr, read in the order in which they were written.
 //!
 //! Each stream has a pipe of its own, so that lines can be kept whole. Where several ranks share a
-//! host, a pipe holds one write at a time. A rank's next write then cannot hide behind its last,
-//! and the order in which the pipes become readable is the order of the writes.
+//! host, a pipe holds one write at a time, so a rank's next write blocks until its last has been
+//! read. The order in which the pipes become readable is then the order of the writes.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -10,12 +10,13 @@ use std::os::fd::OwnedFd;
 use bytes::Bytes;
 use rustix::io::Errno;
 
-use crate::linux::{Arrivals, one_write_pipe};
+use crate::linux::{ReadyPipes, one_write_pipe};
 use crate::wire::{Output, Stream};
 
 pub(super) struct Pipes {
-    arrivals: Arrivals,
+    ready: ReadyPipes,
     pipes: Vec<Pipe>,
+    /// Whether each pipe holds one write at a time.
     ordered: bool,
     buffer: Vec<u8>,
 }
@@ -23,7 +24,7 @@ pub(super) struct Pipes {
 struct Pipe {
     rank: usize,
     stream: Stream,
-    /// None once it has ended.
+    /// `None` after the end of the stream.
     reader: Option<OwnedFd>,
 }
 
@@ -31,17 +32,19 @@ impl Pipes {
     pub fn new(ranks: usize) -> io::Result<Pipes> {
         // One read must empty a pipe, and 1 MiB is the most that a rank can make one hold.
         let buffer = vec![0; 1 << 20];
-        Ok(Pipes { arrivals: Arrivals::new()?, pipes: Vec::new(), ordered: ranks > 1, buffer })
+        Ok(Pipes { ready: ReadyPipes::new()?, pipes: Vec::new(), ordered: ranks > 1, buffer })
     }
 
     /// Makes the pipe for one stream, and returns the end that the rank writes to.
     pub fn open(&mut self, rank: usize, stream: Stream) -> io::Result<OwnedFd> {
-        let (reader, writer) = match self.ordered {
-            true => one_write_pipe()?,
-            false => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+        let (reader, writer) = if self.ordered {
+            one_write_pipe()?
+        } else {
+            let (reader, writer) = io::pipe()?;
+            (reader.into(), writer.into())
         };
         rustix::io::ioctl_fionbio(&reader, true)?;
-        self.arrivals.watch(&reader, self.pipes.len())?;
+        self.ready.watch(&reader, self.pipes.len())?;
         self.pipes.push(Pipe { rank, stream, reader: Some(reader) });
         Ok(writer)
     }
@@ -53,19 +56,22 @@ impl Pipes {
 
     /// Waits for output. Cancel safe.
     pub async fn next(&mut self) -> io::Result<Vec<Output>> {
-        let arrivals = self.arrivals.next().await?;
-        self.read(arrivals)
+        let ready = self.ready.next().await?;
+        self.read(ready)
     }
 
     /// Some of the output that is there already, or `None` if there is none.
     pub fn take(&mut self) -> io::Result<Option<Vec<Output>>> {
-        let arrivals = self.arrivals.take()?;
-        (!arrivals.is_empty()).then(|| self.read(arrivals)).transpose()
+        let ready = self.ready.take()?;
+        if ready.is_empty() {
+            return Ok(None);
+        }
+        self.read(ready).map(Some)
     }
 
-    fn read(&mut self, arrivals: Vec<(usize, bool)>) -> io::Result<Vec<Output>> {
+    fn read(&mut self, ready: Vec<(usize, bool)>) -> io::Result<Vec<Output>> {
         let mut outputs = Vec::new();
-        for (key, hung_up) in arrivals {
+        for (key, hung_up) in ready {
             let pipe = &mut self.pipes[key];
             while let Some(reader) = &pipe.reader {
                 let length = match rustix::io::read(reader, &mut self.buffer[..]) {
@@ -77,7 +83,7 @@ impl Pipes {
                 if length == 0 {
                     pipe.reader = None;
                 } else if !hung_up && !has_grown(reader, self.ordered) {
-                    // What a second read found would be newer than the rest of these arrivals.
+                    // A second read could return a write that is newer than those in the other pipes.
                     break;
                 }
             }

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Launcher;
-use super::cache::Cache;
+use super::LauncherChannel;
+use super::cache::FileCache;
 use crate::program;
-use crate::wire::{Content, FromAgent, Manifest};
+use crate::wire::{ContentId, FromAgent, Manifest};
 
 /// A program from here belongs to the system, and needs that system's libraries and files.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
@@ -15,8 +15,8 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 /// Returns where this host has the program.
 pub(super) async fn prepare(
     manifest: &Manifest,
-    mut cache: Option<&mut Cache>,
-    launcher: &mut Launcher,
+    mut cache: Option<&mut FileCache>,
+    launcher: &mut LauncherChannel,
 ) -> io::Result<PathBuf> {
     let lacks_directory =
         manifest.directory.as_ref().is_some_and(|wanted| !enter(Path::new(wanted)));
@@ -24,7 +24,7 @@ pub(super) async fn prepare(
     let program = match (manifest.content, cache.as_deref_mut()) {
         (Some(content), Some(cache)) => stage_program(original, content, cache, launcher)
             .await
-            .map_err(|error| uncopied(original, &error))?,
+            .map_err(|error| copy_error(original, &error))?,
         _ => installed(original).ok_or_else(|| {
             io::Error::other(format!(
                 "{} is neither there nor on PATH, and --no-stage forbids copying it",
@@ -36,15 +36,16 @@ pub(super) async fn prepare(
         for (index, (path, content)) in manifest.inputs.iter().enumerate() {
             let path = Path::new(path);
             let staged = stage_input(index + 1, path, *content, cache, launcher).await;
-            staged.map_err(|error| uncopied(path, &error))?;
+            staged.map_err(|error| copy_error(path, &error))?;
         }
         cache.expire();
     }
-    launcher.tell(FromAgent::Ready { lacks_directory });
+    launcher.send(FromAgent::Ready { lacks_directory });
     Ok(program)
 }
 
-/// Moves to `wanted`, or else home. Returns whether it is the former.
+/// Changes directory to `wanted`, or failing that to the home directory. Returns whether it entered
+/// `wanted`.
 fn enter(wanted: &Path) -> bool {
     let entered = std::env::set_current_dir(wanted).is_ok();
     if !entered && let Some(home) = std::env::home_dir() {
@@ -55,21 +56,21 @@ fn enter(wanted: &Path) -> bool {
 
 /// The host's own program of this path or name.
 fn installed(original: &Path) -> Option<PathBuf> {
-    match original.is_file() {
-        true => Some(original.to_owned()),
-        false => program::find(file_name(original)).ok(),
+    if original.is_file() {
+        return Some(original.to_owned());
     }
+    program::find(file_name(original)).ok()
 }
 
 async fn stage_program(
     original: &Path,
-    content: Content,
-    cache: &mut Cache,
-    launcher: &mut Launcher,
+    content: ContentId,
+    cache: &mut FileCache,
+    launcher: &mut LauncherChannel,
 ) -> io::Result<PathBuf> {
     let is_system =
         SYSTEM_FOLDERS.iter().any(|folder| original.parent() == Some(Path::new(folder)));
-    // On a shared file system it runs in place, beside whatever it keeps near itself.
+    // On a shared file system it runs in place, so that it finds the files beside it.
     if program::is_executable(original) && (is_system || content.is_at(original).await) {
         return Ok(original.to_owned());
     }
@@ -80,15 +81,15 @@ async fn stage_program(
 async fn stage_input(
     file: usize,
     path: &Path,
-    content: Content,
-    cache: &mut Cache,
-    launcher: &mut Launcher,
+    content: ContentId,
+    cache: &mut FileCache,
+    launcher: &mut LauncherChannel,
 ) -> io::Result<()> {
     if path.symlink_metadata().is_ok() && !cache.is_linked_from(path) {
-        return match content.is_at(path).await {
-            true => Ok(()),
-            false => Err(io::Error::other("the host has a different file there: move it away")),
-        };
+        if content.is_at(path).await {
+            return Ok(());
+        }
+        return Err(io::Error::other("the host has a different file there: move it away"));
     }
     let copy = cache.obtain(file, file_name(path), content, launcher).await?;
     let path = std::path::absolute(path)?;
@@ -103,6 +104,6 @@ fn file_name(path: &Path) -> &OsStr {
     path.file_name().unwrap_or(path.as_os_str())
 }
 
-fn uncopied(path: &Path, error: &io::Error) -> io::Error {
+fn copy_error(path: &Path, error: &io::Error) -> io::Error {
     io::Error::other(format!("cannot copy {}: {error}", path.display()))
 }

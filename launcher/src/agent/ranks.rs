@@ -18,64 +18,72 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::pipes::Pipes;
-use super::{Launcher, descendants};
+use super::{LauncherChannel, descendants};
 use crate::linux::Affinity;
 use crate::login::advice::REBUILD_PROGRAM;
 use crate::signals;
-use crate::wire::{FromAgent, OUTPUT_WINDOW, Output, Start, Stream, ToAgent};
+use crate::wire::{FromAgent, OUTPUT_WINDOW, Output, RankSpec, Stream, ToAgent};
 
 /// After the last rank has exited, how long its children, such as a `tee`, get to finish writing.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const FINAL_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 
 struct Ranks<'a> {
-    start: &'a Start,
-    launcher: &'a mut Launcher,
+    start: &'a RankSpec,
+    launcher: &'a mut LauncherChannel,
     control_server: ControlServer,
     pipes: Pipes,
     /// The ranks that run. Each leads a process group.
     running: HashMap<Pid, usize>,
-    /// Output sent, and not yet written by the launcher.
-    debt: usize,
-    /// Pieces of stdin, which may come before rank 0 has been started.
+    /// The cost of the output that has been sent and for which no credit has come back.
+    uncredited: usize,
+    /// Chunks of stdin, which may come before rank 0 has been started.
     input: UnboundedSender<Bytes>,
-    /// Rank 0's end of them, until then.
+    /// The read end of the pipe that `input` is written to, until rank 0 is started with it.
     stdin: Option<OwnedFd>,
 }
 
 /// Runs the ranks until the launcher says stop.
 pub(super) async fn run(
-    start: &Start,
+    start: &RankSpec,
     program: &Path,
     descriptors: u64,
-    launcher: &mut Launcher,
+    launcher: &mut LauncherChannel,
 ) -> io::Result<()> {
-    let here = start.ranks.len();
-    let needed = 3 * here as u64 + 32;
+    let local_ranks = start.ranks.len();
+    let needed = 3 * local_ranks as u64 + 32;
     if descriptors < needed {
         return Err(io::Error::other(format!(
-            "{here} ranks need {needed} open files, and the hard limit is {descriptors}: raise it (ulimit -Hn)"
+            "{local_ranks} ranks need {needed} open files, and the hard limit is {descriptors}: raise it (ulimit -Hn)"
         )));
     }
     let mut children = signals::listen(Signal::CHILD)?;
     let control_server =
         ControlServer::open(start.secret.clone(), start.size, &start.ranks, start.network.clone())?;
-    let (pipes, running) = (Pipes::new(here)?, HashMap::new());
-    let (input, pieces) = unbounded_channel();
-    let stdin = start.has_input.then(|| feed(pieces, launcher)).transpose()?;
-    let mut ranks =
-        Ranks { start, launcher, control_server, pipes, running, debt: 0, input, stdin };
+    let pipes = Pipes::new(local_ranks)?;
+    let (input, chunks) = unbounded_channel();
+    let stdin = if start.has_input { Some(pipe_to_stdin(chunks, launcher)?) } else { None };
+    let mut ranks = Ranks {
+        start,
+        launcher,
+        control_server,
+        pipes,
+        running: HashMap::new(),
+        uncredited: 0,
+        input,
+        stdin,
+    };
 
-    let anywhere = Affinity::current().ok();
-    let cores = anywhere.as_ref().filter(|_| start.bind_to_cores).map(Affinity::cores);
+    let all_cpus = Affinity::current().ok();
+    let cores = all_cpus.as_ref().filter(|_| start.bind_to_cores).map(Affinity::cores);
     let mut unstarted = start.ranks.iter().enumerate().peekable();
     loop {
         tokio::select! {
-            order = ranks.launcher.order() => match order? {
+            request = ranks.launcher.recv() => match request? {
                 ToAgent::Stop => return ranks.stop().await,
-                order => ranks.obey(order),
+                request => ranks.handle_request(request),
             },
-            (rank, up) = ranks.control_server.next() => ranks.launcher.tell(FromAgent::Control(rank, up)),
-            outputs = ranks.pipes.next(), if ranks.debt < OUTPUT_WINDOW => ranks.forward(outputs?),
+            (rank, up) = ranks.control_server.next() => ranks.launcher.send(FromAgent::Control(rank, up)),
+            outputs = ranks.pipes.next(), if ranks.uncredited < OUTPUT_WINDOW => ranks.forward(outputs?),
             _ = children.recv() => ranks.reap(),
             // One at a time, so that heartbeats and a stop get through while hundreds start.
             () = tokio::task::yield_now(), if unstarted.peek().is_some() => {
@@ -84,8 +92,8 @@ pub(super) async fn run(
                     cores[index % cores.len()].apply()?;
                 }
                 ranks.spawn(program, rank)?;
-                if let (Some(_), Some(anywhere)) = (&cores, &anywhere) {
-                    anywhere.apply()?;
+                if let (Some(_), Some(all_cpus)) = (&cores, &all_cpus) {
+                    all_cpus.apply()?;
                 }
             }
         }
@@ -101,17 +109,20 @@ impl Ranks<'_> {
         command.stdout(self.pipes.open(rank, Stream::Out)?);
         command.stderr(self.pipes.open(rank, Stream::Err)?);
         command.stdin(self.stdin.take_if(|_| rank == 0).map_or_else(Stdio::null, Stdio::from));
-        let child = command.spawn().map_err(|error| unstartable(program, &error))?;
+        let child = command.spawn().map_err(|error| spawn_error(program, &error))?;
         self.control_server.watch(rank, child.id());
         self.running.insert(Pid::from_child(&child), rank);
         Ok(())
     }
 
-    fn obey(&mut self, order: ToAgent) {
-        match order {
+    fn handle_request(&mut self, request: ToAgent) {
+        match request {
             ToAgent::Control(to, down) => self.control_server.send(to, &down),
-            ToAgent::Credit(amount) => self.debt = self.debt.saturating_sub(amount),
-            ToAgent::Input(piece) => drop(self.input.send(piece)),
+            ToAgent::Credit(amount) => self.uncredited = self.uncredited.saturating_sub(amount),
+            ToAgent::Input(chunk) => {
+                // Rank 0 may have closed its stdin.
+                let _ = self.input.send(chunk);
+            }
             ToAgent::Signal(forwarded) => self.signal(forwarded.signal()),
             ToAgent::Suspend => self.signal(Signal::STOP),
             ToAgent::Resume => self.signal(Signal::CONT),
@@ -126,8 +137,8 @@ impl Ranks<'_> {
     }
 
     fn forward(&mut self, outputs: Vec<Output>) {
-        self.debt += outputs.iter().map(Output::cost).sum::<usize>();
-        self.launcher.tell(FromAgent::Output(outputs));
+        self.uncredited += outputs.iter().map(Output::cost).sum::<usize>();
+        self.launcher.send(FromAgent::Output(outputs));
     }
 
     fn reap(&mut self) {
@@ -137,23 +148,23 @@ impl Ranks<'_> {
                 Some(signal) => Exit::Signal(signal),
                 None => Exit::Code(status.exit_status().unwrap_or(1)),
             };
-            self.launcher.tell(FromAgent::Exited(rank, exit));
+            self.launcher.send(FromAgent::Exited(rank, exit));
         }
     }
 
-    /// Ends every process, and sends what the pipes still hold, with credit or without.
+    /// Kills every process, and sends what the pipes still hold, even beyond the output window.
     async fn stop(mut self) -> io::Result<()> {
         if self.running.is_empty() {
-            let last_words = async {
-                while self.pipes.any_open() && self.debt < 4 * OUTPUT_WINDOW {
+            let final_output = async {
+                while self.pipes.any_open() && self.uncredited < 4 * OUTPUT_WINDOW {
                     let Ok(outputs) = self.pipes.next().await else { break };
                     self.forward(outputs);
                 }
             };
-            let _ = timeout(LAST_WORDS, last_words).await;
+            let _ = timeout(FINAL_OUTPUT_WAIT, final_output).await;
         }
         self.signal(Signal::KILL);
-        descendants::end_all();
+        descendants::kill_all();
         while let Some(outputs) = self.pipes.take()? {
             self.forward(outputs);
         }
@@ -161,23 +172,26 @@ impl Ranks<'_> {
     }
 }
 
-/// Writes `pieces` to a pipe, and returns its other end.
-fn feed(mut pieces: UnboundedReceiver<Bytes>, launcher: &Launcher) -> io::Result<OwnedFd> {
+/// Writes `chunks` to a pipe, and returns its other end.
+fn pipe_to_stdin(
+    mut chunks: UnboundedReceiver<Bytes>,
+    launcher: &LauncherChannel,
+) -> io::Result<OwnedFd> {
     let (mut writer, reader) = pipe::pipe()?;
-    let reports = launcher.reports.downgrade();
+    let outgoing = launcher.outgoing.downgrade();
     tokio::spawn(async move {
-        while let Some(piece) = pieces.recv().await
-            && !piece.is_empty()
-            && writer.write_all(&piece).await.is_ok()
-            && let Some(reports) = reports.upgrade()
+        while let Some(chunk) = chunks.recv().await
+            && !chunk.is_empty()
+            && writer.write_all(&chunk).await.is_ok()
+            && let Some(outgoing) = outgoing.upgrade()
         {
-            let _ = reports.send(FromAgent::InputTaken);
+            let _ = outgoing.send(FromAgent::InputTaken);
         }
     });
     reader.into_blocking_fd()
 }
 
-fn unstartable(program: &Path, error: &io::Error) -> io::Error {
+fn spawn_error(program: &Path, error: &io::Error) -> io::Error {
     let remedy = match Errno::from_io_error(error) {
         Some(Errno::NOEXEC) => {
             let machine = rustix::system::uname().machine().to_string_lossy().into_owned();

@@ -1,4 +1,4 @@
-//! Reading stdin for rank 0, no further ahead than it takes.
+//! Reading stdin for rank 0, at most a few chunks ahead of what it has read.
 
 use std::io;
 use std::sync::mpsc;
@@ -9,43 +9,47 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-const PIECES_AHEAD: usize = 8;
+const CHUNKS_AHEAD: usize = 8;
 
 pub(crate) struct Input {
-    pieces: UnboundedReceiver<io::Result<Bytes>>,
-    room: mpsc::Sender<()>,
+    chunks: UnboundedReceiver<io::Result<Bytes>>,
+    /// Each message lets the reading thread read one more chunk.
+    permits: mpsc::Sender<()>,
 }
 
 impl Input {
     pub fn read() -> io::Result<Input> {
-        let (deliver, pieces) = unbounded_channel();
-        let (room, places) = mpsc::channel();
+        let (deliver, chunks) = unbounded_channel();
+        let (permits, granted) = mpsc::channel();
+        for _ in 0..CHUNKS_AHEAD {
+            let _ = permits.send(());
+        }
         std::thread::Builder::new().name("input".into()).spawn(move || {
-            for () in std::iter::repeat_n((), PIECES_AHEAD).chain(places) {
-                let piece = read_piece();
-                let is_last = piece.as_ref().map_or(true, Bytes::is_empty);
-                if deliver.send(piece).is_err() || is_last {
+            while granted.recv().is_ok() {
+                let chunk = read_chunk();
+                let is_last = chunk.as_ref().map_or(true, Bytes::is_empty);
+                if deliver.send(chunk).is_err() || is_last {
                     break;
                 }
             }
         })?;
-        Ok(Input { pieces, room })
+        Ok(Input { chunks, permits })
     }
 
-    /// The next piece: empty at the end, and `None` after it. Cancel safe.
+    /// The next chunk: empty at the end, and `None` after it. Cancel safe.
     pub async fn next(&mut self) -> Option<io::Result<Bytes>> {
-        self.pieces.recv().await
+        self.chunks.recv().await
     }
 
-    /// Rank 0 has taken a piece.
+    /// Records that a chunk has been written to rank 0's stdin.
     pub fn taken(&self) {
-        let _ = self.room.send(());
+        let _ = self.permits.send(());
     }
 }
 
-fn read_piece() -> io::Result<Bytes> {
+fn read_chunk() -> io::Result<Bytes> {
     let stdin = io::stdin();
-    let mut piece = vec![0; 32 << 10];
+    let mut chunk = vec![0; 32 << 10];
     loop {
         let is_readable = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None).is_ok();
         // Reading the terminal from the background would stop the launcher with SIGTTIN.
@@ -53,8 +57,8 @@ fn read_piece() -> io::Result<Bytes> {
         {
             std::thread::sleep(Duration::from_millis(200));
         } else if is_readable {
-            match rustix::io::read(&stdin, &mut piece[..]) {
-                Ok(length) => return Ok(Bytes::copy_from_slice(&piece[..length])),
+            match rustix::io::read(&stdin, &mut chunk[..]) {
+                Ok(length) => return Ok(Bytes::copy_from_slice(&chunk[..length])),
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 // `nohup` leaves a stdin that cannot be read.
                 Err(Errno::BADF) => return Ok(Bytes::new()),

@@ -1,7 +1,7 @@
-//! Weaving the ranks' output into one stream of whole lines.
+//! Merging the ranks' output into one stream of whole lines.
 //!
-//! An unfinished line may be a prompt, so it is shown at once if it can be. Its writer then has the
-//! floor: the others' lines wait until it ends the line, or until the caller takes the floor away.
+//! An unfinished line may be a prompt, so it is shown at once if it can be. Its writer then owns the
+//! stream: other ranks' lines wait until it ends the line, or until the caller interrupts it.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -22,18 +22,20 @@ pub(crate) struct Style {
 }
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(super) struct LineMerger {
     style: Style,
     /// What is ready to be written.
-    woven: Vec<u8>,
+    merged: Vec<u8>,
     /// Whose text came last.
     last: Option<usize>,
     /// Whether that text ended without a newline.
     mid_line: bool,
-    floor: Option<usize>,
-    /// Finished lines that wait for the floor, oldest first.
+    /// The rank whose unfinished line has been shown, and for which the others wait.
+    owner: Option<usize>,
+    /// Finished lines that wait for the owner, oldest first.
     waiting: Vec<(usize, Vec<u8>)>,
     unfinished: BTreeMap<usize, Unfinished>,
+    /// The bytes in `waiting` and `unfinished`.
     held: usize,
 }
 
@@ -43,18 +45,20 @@ struct Unfinished {
     may_be_prompt: bool,
 }
 
-impl Lines {
-    pub fn new(style: Style) -> Lines {
-        Lines { style, ..Lines::default() }
+impl LineMerger {
+    pub fn new(style: Style) -> LineMerger {
+        LineMerger { style, ..LineMerger::default() }
     }
 
     pub fn write(&mut self, rank: usize, mut bytes: &[u8]) {
         let may_be_prompt = !bytes.len().is_multiple_of(BLOCK);
-        if self.floor == Some(rank) {
+        if self.owner == Some(rank) {
             let newline = bytes.iter().position(|&byte| byte == b'\n');
             let (line, rest) = bytes.split_at(newline.map_or(bytes.len(), |newline| newline + 1));
-            self.weave(rank, line);
-            self.floor = self.floor.filter(|_| newline.is_none());
+            self.append(rank, line);
+            if newline.is_some() {
+                self.owner = None;
+            }
             bytes = rest;
         }
         self.held += bytes.len();
@@ -74,29 +78,33 @@ impl Lines {
 
     /// `rank` will write no more.
     pub fn end(&mut self, rank: usize) {
-        self.waiting.extend(self.unfinished.remove(&rank).map(|line| (rank, line.text)));
-        self.floor = self.floor.filter(|&holder| holder != rank);
+        if let Some(line) = self.unfinished.remove(&rank) {
+            self.waiting.push((rank, line.text));
+        }
+        if self.owner == Some(rank) {
+            self.owner = None;
+        }
         self.advance();
     }
 
     /// Adds lines of the launcher's own, at once.
     pub fn announce(&mut self, text: &str) {
-        self.floor = None;
-        self.weave_waiting();
+        self.owner = None;
+        self.append_waiting();
         self.end_line();
-        self.woven.extend(text.as_bytes());
+        self.merged.extend(text.as_bytes());
         self.last = None;
         self.advance();
     }
 
-    /// Whether a finished line, or what may be rank 0's prompt, waits for the floor.
+    /// Whether a finished line, or what may be rank 0's prompt, waits for the owner.
     pub fn is_blocked(&self) -> bool {
         !self.waiting.is_empty() || self.unfinished.get(&0).is_some_and(|line| line.may_be_prompt)
     }
 
-    /// Takes the floor from a rank that has had it too long.
+    /// Stops waiting for the owner to end its line.
     pub fn interrupt(&mut self) {
-        self.floor = None;
+        self.owner = None;
         self.advance();
     }
 
@@ -115,53 +123,54 @@ impl Lines {
 
     /// What is ready to be written.
     pub fn take(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.woven)
+        std::mem::take(&mut self.merged)
     }
 
     fn advance(&mut self) {
-        if self.floor.is_some() {
+        if self.owner.is_some() {
             return;
         }
-        self.weave_waiting();
+        self.append_waiting();
         let prompt = self.unfinished.extract_if(.., |_, line| line.may_be_prompt).next();
         if let Some((rank, line)) = prompt {
             self.held -= line.text.len();
-            self.weave(rank, &line.text);
-            self.floor = Some(rank);
+            self.append(rank, &line.text);
+            self.owner = Some(rank);
         }
     }
 
-    fn weave_waiting(&mut self) {
+    fn append_waiting(&mut self) {
         for (rank, text) in std::mem::take(&mut self.waiting) {
             self.held -= text.len();
-            self.weave(rank, &text);
+            self.append(rank, &text);
         }
     }
 
-    fn weave(&mut self, rank: usize, text: &[u8]) {
+    fn append(&mut self, rank: usize, text: &[u8]) {
         if self.last.replace(rank) != Some(rank) {
             self.end_line();
             if self.style.banners {
-                let _ = writeln!(self.woven, "---- rank {rank} on {} ----", self.style.hosts[rank]);
+                let _ =
+                    writeln!(self.merged, "---- rank {rank} on {} ----", self.style.hosts[rank]);
             }
         }
         if !self.style.tags {
-            self.woven.extend(text);
+            self.merged.extend(text);
             self.mid_line = !text.ends_with(b"\n");
             return;
         }
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             if !self.mid_line {
-                let _ = write!(self.woven, "[{rank}] ");
+                let _ = write!(self.merged, "[{rank}] ");
             }
-            self.woven.extend(line);
+            self.merged.extend(line);
             self.mid_line = !line.ends_with(b"\n");
         }
     }
 
     fn end_line(&mut self) {
         if std::mem::take(&mut self.mid_line) {
-            self.woven.push(b'\n');
+            self.merged.push(b'\n');
         }
     }
 }
@@ -170,13 +179,13 @@ impl Lines {
 mod tests {
     use super::*;
 
-    fn text(lines: &mut Lines) -> String {
+    fn text(lines: &mut LineMerger) -> String {
         String::from_utf8(lines.take()).unwrap()
     }
 
     #[test]
     fn others_wait_for_the_end_of_a_shown_line() {
-        let mut lines = Lines::default();
+        let mut lines = LineMerger::default();
         lines.write(0, b"How many? ");
         lines.write(1, b"one\ntw");
         assert_eq!(text(&mut lines), "How many? ");
@@ -187,7 +196,7 @@ mod tests {
 
     #[test]
     fn an_interrupted_line_goes_on_with_a_new_tag() {
-        let mut lines = Lines::new(Style { tags: true, ..Style::default() });
+        let mut lines = LineMerger::new(Style { tags: true, ..Style::default() });
         lines.write(0, b"a");
         lines.write(1, b"b\n");
         lines.interrupt();
@@ -196,8 +205,8 @@ mod tests {
     }
 
     #[test]
-    fn the_tail_of_a_full_buffer_holds_nobody_up() {
-        let mut lines = Lines::default();
+    fn the_unfinished_end_of_a_full_buffer_blocks_no_other_rank() {
+        let mut lines = LineMerger::default();
         lines.write(0, &[b'x'; BLOCK]);
         lines.write(1, b"b\n");
         assert_eq!(text(&mut lines), "b\n");
@@ -207,7 +216,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_not_held_for_ever() {
-        let mut lines = Lines::default();
+        let mut lines = LineMerger::default();
         lines.write(0, b"prompt");
         lines.write(1, &vec![b'x'; MOST_HELD + 1]);
         assert_eq!(lines.take().len(), "prompt\n".len() + MOST_HELD + 1);

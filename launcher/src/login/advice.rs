@@ -2,8 +2,8 @@
 
 use humantime::format_duration;
 
-use super::bootstrap::Stumble;
-use crate::wire::DIALECT;
+use super::bootstrap::LoginError;
+use crate::wire::PROTOCOL_VERSION;
 
 pub(crate) const REBUILD_PROGRAM: &str = "Build the program for that host, or make a static build: \
     RUSTFLAGS='-C target-feature=+crt-static', or cc -static.";
@@ -40,34 +40,34 @@ const REMEDIES: [(&str, &str); 9] = [
 ];
 
 /// Explains a failed login to `host`, given what the login wrote to stderr.
-pub(super) fn explain(stumble: &Stumble, host: &str, stderr: &str) -> String {
+pub(super) fn explain(error: &LoginError, host: &str, stderr: &str) -> String {
     let check = "Check that `ssh HOST true` works without asking anything.";
-    let (cause, remedy) = match stumble {
-        Stumble::Refused => {
+    let (cause, remedy) = match error {
+        LoginError::Refused => {
             let known = REMEDIES.iter().find(|(symptom, _)| stderr.contains(symptom));
             ("the login failed".to_owned(), known.map_or(check, |known| known.1))
         }
-        Stumble::Stalled(time) => (
+        LoginError::Stalled(time) => (
             format!("the login made no progress for {}", format_duration(*time)),
             "Check that `ssh HOST true` works without asking anything. If it is only slow, raise --host-timeout.",
         ),
-        Stumble::Babbling => (
+        LoginError::TooMuchOutput => (
             "the login printed more than 1 MiB without running its command".to_owned(),
             "Check the shell's start-up files there.",
         ),
-        Stumble::Homeless => (
+        LoginError::NoCacheFolder => (
             "~/.cache, /tmp and /var/tmp are all unwritable or mounted noexec".to_owned(),
             "Set XDG_CACHE_HOME there to a folder from which programs may run, or install bsprun and the program there and use --no-stage.",
         ),
-        Stumble::Uncopied => (
+        LoginError::CopyFailed => (
             "the copy of the agent failed".to_owned(),
             "Check that there is room in ~/.cache there.",
         ),
-        Stumble::Unreadable(error) => (error.to_string(), ""),
-        Stumble::Unrunnable(_) if stderr.contains("was cut short") => {
-            return explain(&Stumble::Uncopied, host, stderr);
+        LoginError::AgentUnreadable(error) => (error.to_string(), ""),
+        LoginError::AgentDidNotStart(_) if stderr.contains("was cut short") => {
+            return explain(&LoginError::CopyFailed, host, stderr);
         }
-        Stumble::Unrunnable(_)
+        LoginError::AgentDidNotStart(_)
             if stderr.contains("bsprun: not found") && !stderr.contains("/bsprun: not found") =>
         {
             (
@@ -75,22 +75,22 @@ pub(super) fn explain(stumble: &Stumble, host: &str, stderr: &str) -> String {
                 "Install it, name its path there with --agent FILE, or leave out --no-stage.",
             )
         }
-        Stumble::Unrunnable(system) => {
+        LoginError::AgentDidNotStart(system) => {
             (format!("it runs {system} and cannot run the agent"), REBUILD_AGENT)
         }
-        Stumble::Foreign(theirs) => (
-            format!("its agent is bsprun {theirs}, and this is bsprun {DIALECT}"),
+        LoginError::VersionMismatch(theirs) => (
+            format!("its agent is bsprun {theirs}, and this is bsprun {PROTOCOL_VERSION}"),
             "Use the same version on both.",
         ),
     };
-    with_evidence(&cause, stderr, &remedy.replace("HOST", host))
+    with_stderr(&cause, stderr, &remedy.replace("HOST", host))
 }
 
-/// A cause, then another program's words, indented, then a remedy.
-pub(super) fn with_evidence(cause: &str, stderr: &str, remedy: &str) -> String {
-    let evidence = stderr.lines().map(str::trim_end).filter(|line| !line.is_empty());
-    let evidence: String = evidence.map(|line| format!("\n  {}", printable(line))).collect();
-    format!("{cause}{evidence}\n{remedy}").trim_end().to_owned()
+/// A cause, then another program's stderr, indented, then a remedy.
+pub(super) fn with_stderr(cause: &str, stderr: &str, remedy: &str) -> String {
+    let quoted = stderr.lines().map(str::trim_end).filter(|line| !line.is_empty());
+    let quoted: String = quoted.map(|line| format!("\n  {}", printable(line))).collect();
+    format!("{cause}{quoted}\n{remedy}").trim_end().to_owned()
 }
 
 fn printable(line: &str) -> String {
@@ -98,7 +98,7 @@ fn printable(line: &str) -> String {
 }
 
 /// Whether the first thing that a rank wrote to stderr is the dynamic loader refusing to start it.
-pub(crate) fn is_loader_complaint(stderr: &str) -> bool {
+pub(crate) fn is_loader_error(stderr: &str) -> bool {
     [
         "error while loading shared libraries",
         "Error loading shared library",

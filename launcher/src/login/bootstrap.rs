@@ -9,8 +9,8 @@ use indicatif::ProgressBar;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::luggage::Parcel;
-use crate::wire::{AGENT_MARKER, DIALECT, PIECE};
+use crate::staging::StagedFile;
+use crate::wire::{AGENT_MARKER, CHUNK_SIZE, PROTOCOL_VERSION};
 
 /// A login that prints more than this before the marker is not running our command.
 const LONGEST_BANNER: u64 = 1 << 20;
@@ -23,27 +23,30 @@ pub(super) fn script() -> String {
 
 /// Where other hosts get their agent.
 pub(crate) enum AgentSource {
-    Copy(Parcel),
+    Copy(StagedFile),
     /// They have it at this path, or on their PATH.
     Installed(PathBuf),
 }
 
 /// How a login failed.
 #[derive(Debug)]
-pub(super) enum Stumble {
+pub(super) enum LoginError {
     /// It ended before it ran our command.
     Refused,
     /// It did nothing for this long.
     Stalled(Duration),
-    Babbling,
+    /// It printed more than [`LONGEST_BANNER`] without running our command.
+    TooMuchOutput,
     /// The host has no folder that can hold and run the agent.
-    Homeless,
-    Uncopied,
-    Unreadable(io::Error),
+    NoCacheFolder,
+    /// Writing the agent to the host failed.
+    CopyFailed,
+    /// Reading the agent's file on this machine failed.
+    AgentUnreadable(io::Error),
     /// The agent did not start on this system.
-    Unrunnable(String),
+    AgentDidNotStart(String),
     /// The agent is of this other version.
-    Foreign(String),
+    VersionMismatch(String),
 }
 
 /// One login, until its agent has announced itself.
@@ -59,44 +62,44 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
         &mut self,
         source: &AgentSource,
         progress: &ProgressBar,
-    ) -> Result<(), Stumble> {
+    ) -> Result<(), LoginError> {
         // Sent before the marker comes, to save a round trip.
-        let patience = self.host_timeout.as_millis();
+        let host_timeout = self.host_timeout.as_millis();
         let header = match source {
             AgentSource::Copy(agent) => {
-                format!("{} {} {patience}\n\n", agent.content.name(), agent.content.length)
+                format!("{} {} {host_timeout}\n\n", agent.content.name(), agent.content.length)
                     .into_bytes()
             }
             AgentSource::Installed(path) => {
-                [format!("- 0 {patience}\n").as_bytes(), path.as_os_str().as_bytes(), b"\n"]
+                [format!("- 0 {host_timeout}\n").as_bytes(), path.as_os_str().as_bytes(), b"\n"]
                     .concat()
             }
         };
-        // If this fails, so will the read, which knows more.
+        // If this fails, so will the read, which gives a better error.
         let _ = self.writer.write_all(&header).await;
-        let system = self.find(&["superstep-login"]).await?.ok_or(Stumble::Refused)?.1;
+        let system = self.find(&["superstep-login"]).await?.ok_or(LoginError::Refused)?.1;
         loop {
             match (
-                self.find(&[AGENT_MARKER, "superstep-send", "superstep-homeless"]).await?,
+                self.find(&[AGENT_MARKER, "superstep-send", "superstep-no-cache"]).await?,
                 source,
             ) {
-                (Some((AGENT_MARKER, dialect)), _) => return agree(dialect),
+                (Some((AGENT_MARKER, version)), _) => return check_version(version),
                 (Some(("superstep-send", _)), AgentSource::Copy(agent)) => {
                     self.send(agent, progress).await?
                 }
-                (Some(_), _) => return Err(Stumble::Homeless),
-                (None, _) => return Err(Stumble::Unrunnable(system)),
+                (Some(_), _) => return Err(LoginError::NoCacheFolder),
+                (None, _) => return Err(LoginError::AgentDidNotStart(system)),
             }
         }
     }
 
     /// Waits for an agent that was started directly.
-    pub async fn greet(&mut self) -> Result<(), Stumble> {
-        agree(self.find(&[AGENT_MARKER]).await?.ok_or(Stumble::Refused)?.1)
+    pub async fn await_agent(&mut self) -> Result<(), LoginError> {
+        check_version(self.find(&[AGENT_MARKER]).await?.ok_or(LoginError::Refused)?.1)
     }
 
-    /// Logging in takes more than a heartbeat, and ssh's own timeout, which says more, goes first.
-    fn patience(&self) -> Duration {
+    /// How long one step may take. It exceeds ssh's connect timeout, whose message is more useful.
+    fn step_timeout(&self) -> Duration {
         self.host_timeout * 2 + Duration::from_secs(1)
     }
 
@@ -104,8 +107,8 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
     async fn find(
         &mut self,
         markers: &[&'static str],
-    ) -> Result<Option<(&'static str, String)>, Stumble> {
-        let patience = self.patience();
+    ) -> Result<Option<(&'static str, String)>, LoginError> {
+        let limit = self.step_timeout();
         let mut reader = (&mut *self.reader).take(LONGEST_BANNER);
         let search = async {
             let mut line = Vec::new();
@@ -119,26 +122,26 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
                 }
                 line.clear();
             }
-            if reader.limit() == 0 { Err(Stumble::Babbling) } else { Ok(None) }
+            if reader.limit() == 0 { Err(LoginError::TooMuchOutput) } else { Ok(None) }
         };
-        timeout(patience, search).await.map_err(|_| Stumble::Stalled(patience))?
+        timeout(limit, search).await.map_err(|_| LoginError::Stalled(limit))?
     }
 
-    async fn send(&mut self, agent: &Parcel, progress: &ProgressBar) -> Result<(), Stumble> {
-        let patience = self.patience();
+    async fn send(&mut self, agent: &StagedFile, progress: &ProgressBar) -> Result<(), LoginError> {
+        let limit = self.step_timeout();
         progress.inc_length(agent.content.length);
-        for offset in (0..agent.content.length).step_by(PIECE as usize) {
-            let piece = agent.piece(offset).map_err(Stumble::Unreadable)?;
-            let written = timeout(patience, self.writer.write_all(&piece)).await;
-            written.map_err(|_| Stumble::Stalled(patience))?.map_err(|_| Stumble::Uncopied)?;
-            progress.inc(piece.len() as u64);
+        for offset in (0..agent.content.length).step_by(CHUNK_SIZE as usize) {
+            let chunk = agent.chunk(offset).map_err(LoginError::AgentUnreadable)?;
+            let written = timeout(limit, self.writer.write_all(&chunk)).await;
+            written.map_err(|_| LoginError::Stalled(limit))?.map_err(|_| LoginError::CopyFailed)?;
+            progress.inc(chunk.len() as u64);
         }
         Ok(())
     }
 }
 
-fn agree(dialect: String) -> Result<(), Stumble> {
-    if dialect == DIALECT { Ok(()) } else { Err(Stumble::Foreign(dialect)) }
+fn check_version(version: String) -> Result<(), LoginError> {
+    if version == PROTOCOL_VERSION { Ok(()) } else { Err(LoginError::VersionMismatch(version)) }
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 #!/bin/sh
-# What every login runs: find or receive the agent, and become it.
+# What every login runs: find or receive the agent, and exec it.
 #
 # Its lines are joined with spaces and sent in single quotes, through whatever shell the user has
 # on the host. So it holds no single quote, backslash or exclamation mark, and comments stand alone.
@@ -7,13 +7,13 @@
 
 # The first newline ends a banner that lacks its own.
 echo; echo "superstep-login $(uname -sm)";
-read -r hash size patience && IFS= read -r installed || exit 1;
+read -r hash size timeout && IFS= read -r installed || exit 1;
 if [ "$hash" = - ]; then
   [ -x "$installed" ] || installed=bsprun;
-  exec "$installed" --as-keeper "$patience" "";
+  exec "$installed" --as-keeper "$timeout" "";
 fi;
 
-whole() { [ -O "$1" ] && [ -x "$1" ] && [ "$(wc -c <"$1")" -eq "$size" ]; };
+intact() { [ -O "$1" ] && [ -x "$1" ] && [ "$(wc -c <"$1")" -eq "$size" ]; };
 
 own=superstep-${USER:-$(id -u)};
 for cache in "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/superstep" "${TMPDIR:-/tmp}/$own" "/var/tmp/$own"; do
@@ -21,7 +21,7 @@ for cache in "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/superstep" "${TMPDIR:
   if [ -h "$cache" ]; then continue; fi;
   [ -O "$cache" ] || continue;
   agent=$cache/$hash/bsprun;
-  whole "$agent" && exec "$agent" --as-keeper "$patience" "$cache";
+  intact "$agent" && exec "$agent" --as-keeper "$timeout" "$cache";
 
   part=$({ chmod 700 "$cache" && mkdir -p "$cache/$hash" && mktemp "$cache/$hash/part.XXXXXX"; } 2>/dev/null) || continue;
   # On a file system mounted noexec, nothing counts as executable.
@@ -29,12 +29,12 @@ for cache in "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/superstep" "${TMPDIR:
   [ -x "$part" ] || { rm -f "$part"; continue; };
   echo superstep-send;
   head -c "$size" >"$part";
-  whole "$part" || { rm -f "$part"; echo "the copy to $cache was cut short" >&2; exit 1; };
+  intact "$part" || { rm -f "$part"; echo "the copy to $cache was cut short" >&2; exit 1; };
   # Hosts that share a home race here, and the first wins.
-  ln "$part" "$agent" 2>/dev/null || whole "$agent" || mv -f "$part" "$agent";
+  ln "$part" "$agent" 2>/dev/null || intact "$agent" || mv -f "$part" "$agent";
   rm -f "$part";
-  # shellcheck disable=SC2093 # The loop goes on only past a folder that will not do.
-  exec "$agent" --as-keeper "$patience" "$cache";
+  # shellcheck disable=SC2093 # The loop goes on only if the folder is unusable.
+  exec "$agent" --as-keeper "$timeout" "$cache";
 done;
-echo superstep-homeless;
+echo superstep-no-cache;
 exit 1;

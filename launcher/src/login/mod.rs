@@ -2,7 +2,7 @@
 
 pub(crate) mod advice;
 mod bootstrap;
-mod route;
+mod method;
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -20,19 +20,19 @@ use tokio::sync::mpsc::{Sender, UnboundedReceiver};
 use tokio::time::timeout;
 
 pub(crate) use self::bootstrap::AgentSource;
-use self::bootstrap::{Bootstrap, Stumble};
-pub(crate) use self::route::Route;
-use crate::channel::{self, Break, Incoming};
+use self::bootstrap::{Bootstrap, LoginError};
+pub(crate) use self::method::LoginMethod;
+use crate::channel::{self, ChannelReader, ReadError};
 use crate::wire::{FromAgent, ToAgent};
 
 /// How much of a login's stderr is kept, from the end, to explain a failure.
-const EVIDENCE: usize = 2048;
+const STDERR_TAIL: usize = 2048;
 
-/// How long a login that is ending gets before it is made to.
-const PARTING: Duration = Duration::from_millis(300);
+/// How long a login that is ending gets to exit before it is sent SIGTERM.
+const EXIT_GRACE: Duration = Duration::from_millis(300);
 
 /// What happens on a host. All but `Message` are final.
-pub(crate) enum Event {
+pub(crate) enum LoginEvent {
     Message(FromAgent),
     /// The agent has finished, and its processes are gone.
     Closed,
@@ -43,11 +43,11 @@ pub(crate) enum Event {
 }
 
 /// What all of a job's logins share.
-pub(crate) struct Terms {
+pub(crate) struct LoginShared {
     pub agent: AgentSource,
     pub host_timeout: Duration,
     /// Bounds the logins that are under way.
-    pub turns: Semaphore,
+    pub permits: Semaphore,
     /// Counts the bytes copied to hosts.
     pub progress: ProgressBar,
 }
@@ -55,15 +55,15 @@ pub(crate) struct Terms {
 pub(crate) struct Login {
     pub index: usize,
     pub host: Host,
-    pub route: Route,
-    pub terms: Rc<Terms>,
-    pub events: Sender<(usize, Event)>,
+    pub method: LoginMethod,
+    pub shared: Rc<LoginShared>,
+    pub events: Sender<(usize, LoginEvent)>,
 }
 
 /// A login's process. Dropping it ends the process, so that abandoning a login leaves nothing.
-struct Process(Child);
+struct LoginProcess(Child);
 
-impl Drop for Process {
+impl Drop for LoginProcess {
     fn drop(&mut self) {
         // There is an id only until the process has been reaped, so it cannot be another's.
         if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
@@ -73,28 +73,28 @@ impl Drop for Process {
     }
 }
 
-/// Why a conversation ended before the agent was done.
-enum Fault {
-    Login(Stumble),
-    Channel(Break),
+/// Why a connection ended before the agent was done.
+enum ConnectionError {
+    Login(LoginError),
+    Channel(ReadError),
 }
 
 impl Login {
-    pub async fn run(self, orders: UnboundedReceiver<ToAgent>) {
-        let last = self.attend(orders).await.unwrap_or_else(Event::Broken);
+    pub async fn run(self, requests: UnboundedReceiver<ToAgent>) {
+        let last = self.connect(requests).await.unwrap_or_else(LoginEvent::Broken);
         let _ = self.events.send((self.index, last)).await;
     }
 
-    async fn attend(&self, orders: UnboundedReceiver<ToAgent>) -> Result<Event, String> {
-        let turn = self.terms.turns.acquire().await;
-        let command = self.route.command(&self.host, self.terms.host_timeout);
+    async fn connect(&self, requests: UnboundedReceiver<ToAgent>) -> Result<LoginEvent, String> {
+        let permit = self.shared.permits.acquire().await;
+        let command = self.method.command(&self.host, self.shared.host_timeout);
         let mut process =
-            Process(command.and_then(|mut command| command.spawn()).map_err(|error| {
-                match self.route {
-                    Route::Direct => format!("cannot start an agent: {error}"),
+            LoginProcess(command.and_then(|mut command| command.spawn()).map_err(|error| {
+                match self.method {
+                    LoginMethod::Direct => format!("cannot start an agent: {error}"),
                     _ => format!(
                         "cannot run {}: {error}\nInstall it, or name a remote shell with --rsh.",
-                        self.route.name()
+                        self.method.name()
                     ),
                 }
             })?);
@@ -102,39 +102,40 @@ impl Login {
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
-            unreachable!("a route pipes all three");
+            unreachable!("every login method pipes all three");
         };
-        let evidence = RefCell::new(Vec::new());
-        let mut gather = std::pin::pin!(gather(stderr, &evidence));
-        let conversation = async {
+        let stderr_tail = RefCell::new(Vec::new());
+        let mut keep_tail = std::pin::pin!(keep_tail(stderr, &stderr_tail));
+        let connection = async {
             let mut stdout = BufReader::new(stdout);
-            self.bootstrap(&mut stdout, &mut stdin).await.map_err(Fault::Login)?;
-            drop(turn);
-            self.relay(stdout, stdin, orders).await
+            self.bootstrap(&mut stdout, &mut stdin).await.map_err(ConnectionError::Login)?;
+            drop(permit);
+            self.relay(stdout, stdin, requests).await
         };
         let outcome = tokio::select! {
-            outcome = conversation => outcome,
-            never = &mut gather => match never {},
+            outcome = connection => outcome,
+            never = &mut keep_tail => match never {},
         };
-        if !matches!(outcome, Err(Fault::Channel(Break::Silent))) {
+        if !matches!(outcome, Err(ConnectionError::Channel(ReadError::Silent))) {
             tokio::select! {
                 biased;
-                never = &mut gather => match never {},
-                _ = timeout(PARTING, child.wait()) => {}
+                never = &mut keep_tail => match never {},
+                _ = timeout(EXIT_GRACE, child.wait()) => {}
             }
         }
-        outcome.map_err(|fault| self.explain(fault, &String::from_utf8_lossy(&evidence.borrow())))
+        outcome
+            .map_err(|error| self.explain(error, &String::from_utf8_lossy(&stderr_tail.borrow())))
     }
 
     async fn bootstrap(
         &self,
         reader: &mut BufReader<ChildStdout>,
         writer: &mut ChildStdin,
-    ) -> Result<(), Stumble> {
-        let mut bootstrap = Bootstrap { reader, writer, host_timeout: self.terms.host_timeout };
-        match self.route {
-            Route::Direct => bootstrap.greet().await,
-            _ => bootstrap.install(&self.terms.agent, &self.terms.progress).await,
+    ) -> Result<(), LoginError> {
+        let mut bootstrap = Bootstrap { reader, writer, host_timeout: self.shared.host_timeout };
+        match self.method {
+            LoginMethod::Direct => bootstrap.await_agent().await,
+            _ => bootstrap.install(&self.shared.agent, &self.shared.progress).await,
         }
     }
 
@@ -142,56 +143,64 @@ impl Login {
         &self,
         stdout: BufReader<ChildStdout>,
         stdin: ChildStdin,
-        orders: UnboundedReceiver<ToAgent>,
-    ) -> Result<Event, Fault> {
-        let mut incoming = Incoming::new(stdout, self.terms.host_timeout);
+        requests: UnboundedReceiver<ToAgent>,
+    ) -> Result<LoginEvent, ConnectionError> {
+        let mut incoming = ChannelReader::new(stdout, self.shared.host_timeout);
         let receive = async {
             loop {
-                match incoming.next().await.map_err(Fault::Channel)? {
-                    FromAgent::Done => return Ok(Event::Closed),
-                    FromAgent::Failed(cause) => return Ok(Event::Failed(cause)),
-                    message => drop(self.events.send((self.index, Event::Message(message))).await),
+                match incoming.next().await.map_err(ConnectionError::Channel)? {
+                    FromAgent::Done => return Ok(LoginEvent::Closed),
+                    FromAgent::Failed(cause) => return Ok(LoginEvent::Failed(cause)),
+                    message => {
+                        let _ = self.events.send((self.index, LoginEvent::Message(message))).await;
+                    }
                 }
             }
         };
         let mut receive = std::pin::pin!(receive);
         tokio::select! {
             outcome = &mut receive => outcome,
-            sent = channel::transmit(stdin, orders, self.terms.host_timeout) => match sent {
-                Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Fault::Channel(Break::Garbled(error))),
-                // The agent's last words may still be on their way.
+            sent = channel::transmit(stdin, requests, self.shared.host_timeout) => match sent {
+                Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(ConnectionError::Channel(ReadError::Malformed(error))),
+                // The agent's last messages may still be on their way.
                 _ => receive.await,
             },
         }
     }
 
-    fn explain(&self, fault: Fault, stderr: &str) -> String {
-        let cause = match fault {
-            Fault::Login(_) if self.route == Route::Direct => "the agent did not start".to_owned(),
-            Fault::Login(stumble) => return advice::explain(&stumble, &self.host.name, stderr),
-            Fault::Channel(Break::Silent) => {
+    fn explain(&self, error: ConnectionError, stderr: &str) -> String {
+        let cause = match error {
+            ConnectionError::Login(_) if self.method == LoginMethod::Direct => {
+                "the agent did not start".to_owned()
+            }
+            ConnectionError::Login(error) => {
+                return advice::explain(&error, &self.host.name, stderr);
+            }
+            ConnectionError::Channel(ReadError::Silent) => {
                 format!(
                     "it has been silent for {} (--host-timeout)",
-                    format_duration(self.terms.host_timeout)
+                    format_duration(self.shared.host_timeout)
                 )
             }
-            Fault::Channel(Break::Closed) => "the connection to its agent ended".to_owned(),
-            Fault::Channel(Break::Garbled(error)) => {
+            ConnectionError::Channel(ReadError::Closed) => {
+                "the connection to its agent ended".to_owned()
+            }
+            ConnectionError::Channel(ReadError::Malformed(error)) => {
                 format!("the connection to its agent is unusable: {error}")
             }
         };
-        advice::with_evidence(&cause, stderr, "")
+        advice::with_stderr(&cause, stderr, "")
     }
 }
 
 /// Keeps the end of what the login writes to stderr.
-async fn gather(mut stderr: ChildStderr, evidence: &RefCell<Vec<u8>>) -> Infallible {
-    let mut buffer = [0; EVIDENCE];
+async fn keep_tail(mut stderr: ChildStderr, stderr_tail: &RefCell<Vec<u8>>) -> Infallible {
+    let mut buffer = [0; STDERR_TAIL];
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        let mut evidence = evidence.borrow_mut();
-        evidence.extend(&buffer[..length]);
-        let excess = evidence.len().saturating_sub(EVIDENCE);
-        evidence.drain(..excess);
+        let mut stderr_tail = stderr_tail.borrow_mut();
+        stderr_tail.extend(&buffer[..length]);
+        let excess = stderr_tail.len().saturating_sub(STDERR_TAIL);
+        stderr_tail.drain(..excess);
     }
     std::future::pending().await
 }

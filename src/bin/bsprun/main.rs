@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser};
-use superstep_launcher::internal::{self as launcher, Options};
+use superstep_launcher::{self as launcher, Options};
 
 use tuning::Tuning;
 
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
         return status;
     }
     let command = documents::command::<Arguments>();
-    let words = launcher::spell_out(command.clone(), std::env::args_os());
+    let words = launcher::expand_single_dash(command.clone(), std::env::args_os());
     let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
     let arguments = arguments.unwrap_or_else(|error| error.exit());
     ExitCode::from(run(arguments).unwrap_or_else(|cause| complain(&cause, 2)))

@@ -8,11 +8,11 @@ use superstep_hostfiles::Host;
 use tokio::process::Command;
 
 use super::bootstrap::script;
-use crate::agent::KEEPER_FLAG;
+use crate::agent::WATCHDOG_FLAG;
 use crate::detach;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Route {
+pub(crate) enum LoginMethod {
     /// The host is this machine.
     Direct,
     /// ssh, or these words in its place.
@@ -20,21 +20,21 @@ pub(crate) enum Route {
     Srun,
 }
 
-impl Route {
-    /// What the user knows it as.
+impl LoginMethod {
+    /// Its name in messages.
     pub fn name(&self) -> &str {
         match self {
-            Route::Direct => "direct",
-            Route::Shell(words) => words[0].rsplit('/').next().unwrap_or_default(),
-            Route::Srun => "srun",
+            LoginMethod::Direct => "direct",
+            LoginMethod::Shell(words) => words[0].rsplit('/').next().unwrap_or_default(),
+            LoginMethod::Srun => "srun",
         }
     }
 
     pub(super) fn command(&self, host: &Host, host_timeout: Duration) -> io::Result<Command> {
         let mut command = match self {
-            Route::Direct => direct(host_timeout)?,
-            Route::Shell(words) => shell(words, host, host_timeout),
-            Route::Srun => srun(host),
+            LoginMethod::Direct => direct(host_timeout)?,
+            LoginMethod::Shell(words) => shell(words, host, host_timeout),
+            LoginMethod::Srun => srun(host),
         };
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         detach::from_terminal(&mut command);
@@ -44,7 +44,7 @@ impl Route {
 
 fn direct(host_timeout: Duration) -> io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg0("bsp-keeper").arg(KEEPER_FLAG).arg(host_timeout.as_millis().to_string());
+    command.arg0("bsp-watchdog").arg(WATCHDOG_FLAG).arg(host_timeout.as_millis().to_string());
     Ok(command)
 }
 

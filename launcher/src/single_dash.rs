@@ -6,15 +6,20 @@ use clap::{Arg, Command};
 
 /// Rewrites a command line for clap: `-npes` becomes `--npes`, and `--` marks where the program
 /// begins, so that none of its arguments is taken for ours.
-pub fn spell_out(mut command: Command, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+pub fn expand_single_dash(
+    mut command: Command,
+    words: impl IntoIterator<Item = OsString>,
+) -> Vec<OsString> {
     command.build();
     let mut words = words.into_iter();
-    let mut spelt = Vec::from_iter(words.next());
+    let mut expanded = Vec::from_iter(words.next());
     while let Some(word) = words.next() {
         let text = word.to_string_lossy().into_owned();
         if text == "--" || text == "-" || !text.starts_with('-') {
-            spelt.push("--".into());
-            spelt.extend((text != "--").then_some(word));
+            expanded.push("--".into());
+            if text != "--" {
+                expanded.push(word);
+            }
             break;
         }
         let name = text.trim_start_matches('-').split('=').next().unwrap_or_default();
@@ -27,13 +32,13 @@ pub fn spell_out(mut command: Command, words: impl IntoIterator<Item = OsString>
             (OsString::new(), ends_wanting_value(&command, &text[1..]))
         };
         dashes.push(word);
-        spelt.push(dashes);
-        if wants_value {
-            spelt.extend(words.next());
+        expanded.push(dashes);
+        if wants_value && let Some(value) = words.next() {
+            expanded.push(value);
         }
     }
-    spelt.extend(words);
-    spelt
+    expanded.extend(words);
+    expanded
 }
 
 fn find_long<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
