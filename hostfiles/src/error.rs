@@ -5,7 +5,7 @@ use std::fmt;
 /// The result of reading or placing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A fault in an input. It displays as `ORIGIN:LINE: cause`, or `ORIGIN: cause` when no one line is
+/// A mistake in an input. It displays as `ORIGIN:LINE: cause`, or `ORIGIN: cause` when no one line is
 /// to blame.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{origin}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default())]

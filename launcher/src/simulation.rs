@@ -4,7 +4,7 @@ use std::path::Path;
 
 use superstep_hostfiles::platform::{Platform, Routing};
 use superstep_hostfiles::{Local, Placement, Placing};
-use superstep_runtime::raw::simulation::{self, Description, Handover, Link, Route};
+use superstep_runtime::raw::simulation::{self, Description, Handover, SimLink, SimRoute};
 
 use crate::console::Console;
 use crate::exit_reason::ExitReason;
@@ -61,19 +61,19 @@ fn describe(platform: Platform, placement: &Placement, nodes: Vec<usize>) -> Des
         host_of: placement.host_of.clone(),
         hosts: placement.hosts.iter().map(|host| host.name.clone()).zip(nodes).collect(),
         links: links
-            .map(|link| Link {
+            .map(|link| SimLink {
                 bandwidth: link.bandwidth,
                 latency: link.latency,
                 shared: link.shared,
             })
             .collect(),
         routes: routes
-            .map(|route| Route { from: route.from, to: route.to, links: route.links })
+            .map(|route| SimRoute { from: route.from, to: route.to, links: route.links })
             .collect(),
         routing: match platform.routing {
-            Routing::Full => simulation::Routing::Full,
-            Routing::Shortest => simulation::Routing::Shortest,
-            Routing::Through(node) => simulation::Routing::Through(node),
+            Routing::Full => simulation::SimRouting::Full,
+            Routing::Shortest => simulation::SimRouting::Shortest,
+            Routing::Through(node) => simulation::SimRouting::Through(node),
         },
     }
 }

@@ -1,8 +1,8 @@
-//! The forms that take a line a host: plain, PBS, Open MPI, MPICH, Grid Engine and Slurm.
+//! The forms with one host per line: plain, PBS, Open MPI, MPICH, Grid Engine and Slurm.
 
 use super::Host;
-use super::listing::{self, Listing, Listings, settle};
-use super::pattern::{self, Pattern};
+use super::listing::{self, Listing, Listings, set_once};
+use super::pattern::{self, HostPattern};
 use crate::Result;
 use crate::error::quote;
 
@@ -10,32 +10,32 @@ use crate::error::quote;
 const MAX_COUNT_AFTER_COLON: usize = 1024;
 
 pub(super) fn parse(text: &str, line: Option<usize>, into: &mut Listings<'_>) -> Result<()> {
-    list(text, line, into).map_err(|cause| into.error(line, cause))
+    parse_line(text, line, into).map_err(|cause| into.error(line, cause))
 }
 
-fn list(text: &str, line: Option<usize>, into: &mut Listings<'_>) -> Result<(), String> {
+fn parse_line(text: &str, line: Option<usize>, into: &mut Listings<'_>) -> Result<(), String> {
     let text = without_comment(text);
-    let text = close_up(text);
+    let text = normalise_spaces(text);
     let mut words = text.split(' ');
     let names = words.next().unwrap_or_default();
     if names.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("host(")) {
         return Err("Oxford's `host(…);` cannot follow lines of another form".to_owned());
     }
     let mut hosts = pattern::split_list(names).peekable();
-    // The name is judged first: `-oX=y` is a bad name, whatever follows it.
+    // The name is checked first: `-oX=y` is a bad name, whatever follows it.
     if let Some(first) = hosts.peek() {
-        mention(first.trim_start_matches('^'), line)?;
+        parse_host(first.trim_start_matches('^'), line)?;
     }
-    let (slots, details) = options(words)?;
+    let (slots, details) = parse_options(words)?;
     for host in hosts {
         if let Some(host) = host.strip_prefix('^') {
-            into.exclude(mention(host, line)?.0.names)?;
+            into.exclude(parse_host(host, line)?.0.names)?;
             continue;
         }
-        let (mut listing, mut own_slots) = mention(host, line)?;
-        let blame = |cause| format!("{} {cause}", quote(host));
-        settle("slots", &mut own_slots, slots).map_err(blame)?;
-        settle("user", &mut listing.details.user, details.user.clone()).map_err(blame)?;
+        let (mut listing, mut own_slots) = parse_host(host, line)?;
+        let name_host = |cause| format!("{} {cause}", quote(host));
+        set_once("slots", &mut own_slots, slots).map_err(name_host)?;
+        set_once("user", &mut listing.details.user, details.user.clone()).map_err(name_host)?;
         listing.details.port = details.port;
         listing.details.max_slots = details.max_slots;
         listing.slots = own_slots.or(details.max_slots).unwrap_or(1);
@@ -50,20 +50,20 @@ fn without_comment(line: &str) -> &str {
 }
 
 /// Leaves one space between words, and none around `=` and `,`.
-fn close_up(text: &str) -> String {
-    const JOINTS: [char; 2] = ['=', ','];
-    let mut closed = String::with_capacity(text.len());
+fn normalise_spaces(text: &str) -> String {
+    const SEPARATORS: [char; 2] = ['=', ','];
+    let mut normal = String::with_capacity(text.len());
     for word in text.split_whitespace() {
-        if !(closed.is_empty() || closed.ends_with(JOINTS) || word.starts_with(JOINTS)) {
-            closed.push(' ');
+        if !(normal.is_empty() || normal.ends_with(SEPARATORS) || word.starts_with(SEPARATORS)) {
+            normal.push(' ');
         }
-        closed.push_str(word);
+        normal.push_str(word);
     }
-    closed
+    normal
 }
 
-/// `[user@]names[:slots]`, and those slots.
-fn mention(text: &str, line: Option<usize>) -> Result<(Listing, Option<usize>), String> {
+/// Parses `[user@]names[:slots]`. The slots are returned separately, since they may be absent.
+fn parse_host(text: &str, line: Option<usize>) -> Result<(Listing, Option<usize>), String> {
     let (user, text) = listing::split_user(text)?;
     let (names, slots) = match text.rsplit_once(':') {
         Some((names, slots)) if !names.contains(':') || names.ends_with(']') => {
@@ -71,7 +71,7 @@ fn mention(text: &str, line: Option<usize>) -> Result<(Listing, Option<usize>), 
         }
         _ => (text, None),
     };
-    let names = Pattern::parse(names)?;
+    let names = HostPattern::parse(names)?;
     let slots = slots.map(listing::count).transpose()?;
     if slots.is_some_and(|slots| slots > MAX_COUNT_AFTER_COLON) {
         return Err(format!(
@@ -83,8 +83,10 @@ fn mention(text: &str, line: Option<usize>) -> Result<(Listing, Option<usize>), 
     Ok((Listing { line, names, slots: 1, details: Host { user, ..Host::default() } }, slots))
 }
 
-/// What follows the names: the slots, and everything else.
-fn options<'a>(words: impl Iterator<Item = &'a str>) -> Result<(Option<usize>, Host), String> {
+/// Parses what follows the names. Returns the slots, and everything else.
+fn parse_options<'a>(
+    words: impl Iterator<Item = &'a str>,
+) -> Result<(Option<usize>, Host), String> {
     let mut words = words.peekable();
     let mut slots = None;
     let mut details = Host::default();
@@ -104,12 +106,14 @@ fn options<'a>(words: impl Iterator<Item = &'a str>) -> Result<(Option<usize>, H
             ));
         };
         match key.to_ascii_lowercase().as_str() {
-            "slots" | "cpu" | "count" => settle("slots", &mut slots, Some(listing::count(value)?)),
-            "max_slots" | "max-slots" => {
-                settle("max_slots", &mut details.max_slots, Some(listing::count(value)?))
+            "slots" | "cpu" | "count" => {
+                set_once("slots", &mut slots, Some(listing::count(value)?))
             }
-            "user" | "username" => settle("user", &mut details.user, Some(listing::user(value)?)),
-            "port" => settle("port", &mut details.port, Some(port(value)?)),
+            "max_slots" | "max-slots" => {
+                set_once("max_slots", &mut details.max_slots, Some(listing::count(value)?))
+            }
+            "user" | "username" => set_once("user", &mut details.user, Some(listing::user(value)?)),
+            "port" => set_once("port", &mut details.port, Some(port(value)?)),
             _ => {
                 let known = "slots, max_slots, user and port";
                 return Err(format!("unknown key {}: the keys are {known}", quote(key)));

@@ -1,29 +1,30 @@
-//! What every form of host list is read into, and its expansion once the size is known to be sane.
+//! What every form of host list is parsed into. Ranges are expanded only after the total number of
+//! slots has been checked against the limit.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
-use super::pattern::{self, Pattern};
-use super::{Entry, Host, HostList, MAX_SLOTS};
+use super::pattern::{self, HostPattern};
+use super::{Host, HostList, MAX_SLOTS, SlotRun};
 use crate::error::quote;
 use crate::{Error, Result};
 
 /// Each mention of an Oxford host adds its own `ncpus`, so they need not agree.
 pub(super) const NCPUS: &str = "BSPTCP_NCPUS";
 
-/// One mention of some hosts.
+/// One item of a host list: a name or a range of names, and what is given for them.
 pub(super) struct Listing {
     pub(super) line: Option<usize>,
-    pub(super) names: Pattern,
+    pub(super) names: HostPattern,
     pub(super) slots: usize,
-    /// All that is said of these hosts but their names.
+    /// The user, port and other details. Its name is empty.
     pub(super) details: Host,
 }
 
 pub(super) struct Listings<'a> {
     origin: &'a str,
     included: Vec<Listing>,
-    excluded: Vec<Pattern>,
+    excluded: Vec<HostPattern>,
     total: usize,
 }
 
@@ -42,7 +43,7 @@ impl<'a> Listings<'a> {
         Ok(())
     }
 
-    pub(super) fn exclude(&mut self, names: Pattern) -> Result<(), String> {
+    pub(super) fn exclude(&mut self, names: HostPattern) -> Result<(), String> {
         self.count(names.count())?;
         self.excluded.push(names);
         Ok(())
@@ -57,17 +58,20 @@ impl<'a> Listings<'a> {
     }
 
     pub(super) fn expand(self) -> Result<HostList> {
-        let excluded = self.excluded.iter().flat_map(Pattern::names);
-        let excluded: HashSet<String> = excluded.map(|name| pattern::identity(&name)).collect();
+        let excluded = self.excluded.iter().flat_map(HostPattern::names);
+        let excluded: HashSet<String> =
+            excluded.map(|name| pattern::canonical_name(&name)).collect();
         let mut index_of = HashMap::with_capacity(self.included.len());
-        let (mut hosts, mut slots_of, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut hosts = Vec::new();
+        let mut slots_of = Vec::new();
+        let mut entries = Vec::new();
         for listing in &self.included {
             for name in listing.names.names() {
-                let identity = pattern::identity(&name);
-                if excluded.contains(&identity) {
+                let canonical_name = pattern::canonical_name(&name);
+                if excluded.contains(&canonical_name) {
                     continue;
                 }
-                let host = *index_of.entry(identity).or_insert(hosts.len());
+                let host = *index_of.entry(canonical_name).or_insert(hosts.len());
                 if host == hosts.len() {
                     hosts.push(Host { name, ..Host::default() });
                     slots_of.push(0);
@@ -76,7 +80,7 @@ impl<'a> Listings<'a> {
                 merge(&mut hosts[host], &listing.details, slots_of[host]).map_err(|cause| {
                     self.error(listing.line, format!("{} {cause}", hosts[host].name))
                 })?;
-                entries.push(Entry { host, slots: listing.slots });
+                entries.push(SlotRun { host, slots: listing.slots });
             }
         }
         if hosts.is_empty() {
@@ -89,10 +93,10 @@ impl<'a> Listings<'a> {
 
 /// A host gets one login, so its mentions must not contradict one another.
 fn merge(host: &mut Host, details: &Host, slots: usize) -> Result<(), String> {
-    settle("user", &mut host.user, details.user.clone())?;
-    settle("port", &mut host.port, details.port)?;
-    settle("adapter", &mut host.adapter, details.adapter.clone())?;
-    settle("max_slots", &mut host.max_slots, details.max_slots)?;
+    set_once("user", &mut host.user, details.user.clone())?;
+    set_once("port", &mut host.port, details.port)?;
+    set_once("adapter", &mut host.adapter, details.adapter.clone())?;
+    set_once("max_slots", &mut host.max_slots, details.max_slots)?;
     for (name, value) in &details.variables {
         let known = host.variables.entry(name.clone()).or_insert_with(|| value.clone());
         if known != value && name != NCPUS {
@@ -106,7 +110,7 @@ fn merge(host: &mut Host, details: &Host, slots: usize) -> Result<(), String> {
 }
 
 /// Sets a value that may be given again, but not differently.
-pub(super) fn settle<T: PartialEq + Display>(
+pub(super) fn set_once<T: PartialEq + Display>(
     what: &str,
     known: &mut Option<T>,
     given: Option<T>,

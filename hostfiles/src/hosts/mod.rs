@@ -66,7 +66,7 @@ impl Host {
 
 /// Consecutive slots on one host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Entry {
+struct SlotRun {
     host: usize,
     slots: usize,
 }
@@ -77,7 +77,7 @@ pub struct HostList {
     origin: String,
     scheduler: Option<Scheduler>,
     hosts: Vec<Host>,
-    entries: Vec<Entry>,
+    entries: Vec<SlotRun>,
 }
 
 impl HostList {
@@ -122,7 +122,7 @@ impl HostList {
     ) -> HostList {
         let hosts: Vec<Host> = names.into_iter().map(Host::named).collect();
         let slots = slots.clamp(1, MAX_SLOTS);
-        let entries = (0..hosts.len()).map(|host| Entry { host, slots }).collect();
+        let entries = (0..hosts.len()).map(|host| SlotRun { host, slots }).collect();
         HostList { origin: origin.to_owned(), scheduler: None, hosts, entries }
     }
 
@@ -143,7 +143,7 @@ impl HostList {
             .transpose()
     }
 
-    /// The user may not know that the variable is set, so a missing file is blamed on it.
+    /// The user may not know that the variable is set, so an unreadable file's error names it.
     fn read_named_by(variable: &str, path: &str, variables: Variables<'_>) -> Result<HostList> {
         let bytes = text::read(Path::new(path), MAX_BYTES)
             .map_err(|error| crate::Error::new(variable, None, error))?;

@@ -1,7 +1,7 @@
 //! The Oxford BSP toolset's `~/.bsptcphosts`: `host(ash) ncpus(2) adapter(ash-fast);`.
 
 use super::listing::{self, Listing, Listings, NCPUS};
-use super::pattern::Pattern;
+use super::pattern::HostPattern;
 use super::{Host, MAX_BYTES, Variables};
 use crate::Result;
 use crate::error::quote;
@@ -24,7 +24,7 @@ pub(super) fn parse(text: &str, variables: Variables<'_>, into: &mut Listings<'_
 
 struct Scanner<'a> {
     rest: &'a str,
-    /// The line of the last token taken, which is the one to blame for a missing token.
+    /// The line of the last token taken, which an error about a missing token names.
     line: usize,
     /// The line where `rest` begins.
     next_line: usize,
@@ -50,7 +50,7 @@ impl<'a> Scanner<'a> {
         let (user, name) = listing::split_user(&name)?;
         let details = Host { user, ..Host::default() };
         let mut listing =
-            Listing { line: Some(line), names: Pattern::parse(name)?, slots: 1, details };
+            Listing { line: Some(line), names: HostPattern::parse(name)?, slots: 1, details };
         while !self.take(';') {
             let unfinished = self.line;
             let key = self.word();
@@ -78,7 +78,7 @@ impl<'a> Scanner<'a> {
         } else if self.take('$') {
             let name = self.word();
             let name = name.strip_prefix('{').and_then(|n| n.strip_suffix('}')).unwrap_or(name);
-            let value = is_identifier(name).then(|| (self.variables)(name)).flatten();
+            let value = if is_identifier(name) { (self.variables)(name) } else { None };
             let value = value.ok_or_else(|| format!("the variable {} is not set", quote(name)))?;
             self.grow(value.len())?;
             value
@@ -103,7 +103,8 @@ impl<'a> Scanner<'a> {
         let ends = |c: char| c.is_whitespace() || "();\"#".contains(c);
         let (word, rest) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
         if !word.is_empty() {
-            (self.rest, self.line) = (rest, self.next_line);
+            self.rest = rest;
+            self.line = self.next_line;
         }
         word
     }
@@ -111,7 +112,8 @@ impl<'a> Scanner<'a> {
     fn take(&mut self, mark: char) -> bool {
         self.skip_space();
         let Some(rest) = self.rest.strip_prefix(mark) else { return false };
-        (self.rest, self.line) = (rest, self.next_line);
+        self.rest = rest;
+        self.line = self.next_line;
         true
     }
 
@@ -160,7 +162,7 @@ fn set(listing: &mut Listing, key: &str, value: String) -> Result<(), String> {
     if name == NCPUS {
         listing.slots = listing::count(&value)?;
     } else if name == "BSPTCP_ADAPTER" {
-        let adapter = Pattern::parse(&value)?;
+        let adapter = HostPattern::parse(&value)?;
         if adapter.count() != 1 {
             return Err(format!("the adapter {} must be one name", quote(&value)));
         }

@@ -10,23 +10,23 @@ const MAX_NAME: usize = 253;
 
 /// One or more host names, not yet expanded.
 #[derive(Debug)]
-pub(super) struct Pattern {
+pub(super) struct HostPattern {
     /// Each set of ranges, with the text before it.
-    sets: Vec<(String, Vec<Range>)>,
+    sets: Vec<(String, Vec<NumberRange>)>,
     suffix: String,
 }
 
 #[derive(Debug)]
-struct Range {
+struct NumberRange {
     first: u64,
     last: u64,
     width: usize,
 }
 
-impl Pattern {
-    pub(super) fn parse(text: &str) -> Result<Pattern, String> {
+impl HostPattern {
+    pub(super) fn parse(text: &str) -> Result<HostPattern, String> {
         if text.contains(':') {
-            return Ok(Pattern { sets: Vec::new(), suffix: address(text)?.to_owned() });
+            return Ok(HostPattern { sets: Vec::new(), suffix: address(text)?.to_owned() });
         }
         let mut sets = Vec::new();
         let mut longest = String::new();
@@ -34,8 +34,8 @@ impl Pattern {
         while let Some((before, after)) = rest.split_once('[') {
             let (set, after) =
                 after.split_once(']').ok_or_else(|| format!("{} lacks a `]`", quote(text)))?;
-            let ranges = set.split(',').map(Range::parse).collect::<Result<Vec<_>, _>>()?;
-            let digits = ranges.iter().map(Range::digits).max().unwrap_or_default();
+            let ranges = set.split(',').map(NumberRange::parse).collect::<Result<Vec<_>, _>>()?;
+            let digits = ranges.iter().map(NumberRange::digits).max().unwrap_or_default();
             longest.push_str(before);
             longest.push_str(&"0".repeat(digits));
             sets.push((before.to_owned(), ranges));
@@ -46,12 +46,12 @@ impl Pattern {
         }
         longest.push_str(rest);
         check_word("host name", &longest, text, "")?;
-        Ok(Pattern { sets, suffix: rest.to_owned() })
+        Ok(HostPattern { sets, suffix: rest.to_owned() })
     }
 
     /// How many names there are, without making them. It saturates.
     pub(super) fn count(&self) -> usize {
-        let size = |range: &Range| (range.last - range.first).saturating_add(1);
+        let size = |range: &NumberRange| (range.last - range.first).saturating_add(1);
         let sizes =
             self.sets.iter().map(|(_, set)| set.iter().map(size).fold(0, u64::saturating_add));
         sizes.fold(1, u64::saturating_mul).try_into().unwrap_or(usize::MAX)
@@ -63,7 +63,7 @@ impl Pattern {
         for (before, ranges) in &self.sets {
             let mut longer = Vec::new();
             for name in &names {
-                for &Range { first, last, width } in ranges {
+                for &NumberRange { first, last, width } in ranges {
                     longer.extend((first..=last).map(|number| {
                         let mut name = name.clone();
                         let _ = write!(name, "{before}{number:0width$}");
@@ -73,18 +73,20 @@ impl Pattern {
             }
             names = longer;
         }
-        names.iter_mut().for_each(|name| name.push_str(&self.suffix));
+        for name in &mut names {
+            name.push_str(&self.suffix);
+        }
         names
     }
 }
 
-impl Range {
-    fn parse(text: &str) -> Result<Range, String> {
+impl NumberRange {
+    fn parse(text: &str) -> Result<NumberRange, String> {
         let (low, high) = text.split_once('-').unwrap_or((text, text));
         let bound = |digits: &str| {
             number(digits).ok_or_else(|| format!("{} is not a number or a range", quote(text)))
         };
-        let range = Range { first: bound(low)?, last: bound(high)?, width: low.len() };
+        let range = NumberRange { first: bound(low)?, last: bound(high)?, width: low.len() };
         if range.first > range.last {
             return Err(format!("the range {} descends", quote(text)));
         }
@@ -98,7 +100,7 @@ impl Range {
 
 /// Decimal digits alone: `parse` would also take a sign.
 pub(super) fn number(text: &str) -> Option<u64> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+    if text.bytes().all(|byte| byte.is_ascii_digit()) { text.parse().ok() } else { None }
 }
 
 /// An IPv6 address, with or without brackets and a zone. Returns it without brackets.
@@ -116,7 +118,7 @@ fn address(text: &str) -> Result<&str, String> {
 /// `word` came from, and `also` the characters allowed beyond those of a host name.
 pub(super) fn check_word(what: &str, word: &str, written: &str, also: &str) -> Result<(), String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c) || also.contains(c);
-    let fault = if word.is_empty() {
+    let problem = if word.is_empty() {
         "is empty".to_owned()
     } else if word.len() > MAX_NAME {
         format!("is longer than {MAX_NAME} characters")
@@ -127,14 +129,14 @@ pub(super) fn check_word(what: &str, word: &str, written: &str, also: &str) -> R
     } else {
         return Ok(());
     };
-    Err(format!("the {what} {} {fault}", quote(written)))
+    Err(format!("the {what} {} {problem}", quote(written)))
 }
 
-/// The same for all spellings of one host.
-pub(super) fn identity(name: &str) -> String {
-    match name.contains(':').then(|| name.parse::<Ipv6Addr>()) {
-        Some(Ok(address)) => address.to_string(),
-        _ => name.to_ascii_lowercase(),
+/// A form of `name` that is the same for all spellings of one host.
+pub(super) fn canonical_name(name: &str) -> String {
+    match name.parse::<Ipv6Addr>() {
+        Ok(address) => address.to_string(),
+        Err(_) => name.to_ascii_lowercase(),
     }
 }
 

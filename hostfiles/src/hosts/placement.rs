@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Entry, Host, HostList, MAX_SLOTS};
+use super::{Host, HostList, MAX_SLOTS, SlotRun};
 use crate::{Error, Result};
 
 /// The order in which ranks take slots.
@@ -11,11 +11,11 @@ pub enum MapBy {
     /// Fill each line's slots before the next line's.
     #[default]
     Slot,
-    /// Deal one rank to each host in turn, skipping those whose slots are full.
+    /// Give one rank to each host in turn, skipping those whose slots are full.
     Host,
 }
 
-/// The part that the launcher's own machine plays.
+/// Whether the launcher's own machine runs ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Local {
     /// It is a host like any other, if it is listed.
@@ -30,7 +30,7 @@ pub enum Local {
 /// How to place a job's ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Placing {
-    /// How many ranks. The default is one a slot.
+    /// How many ranks. The default is one for each slot.
     pub ranks: Option<usize>,
     /// The order in which they take slots.
     pub map_by: MapBy,
@@ -38,7 +38,7 @@ pub struct Placing {
     pub local: Local,
 }
 
-/// The host of every rank. It displays as one line a rank: `RANK HOST`.
+/// The host of every rank. It displays as one line per rank: `RANK HOST`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
@@ -50,8 +50,10 @@ pub struct Placement {
 
 impl fmt::Display for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut ranks = self.host_of.iter().enumerate();
-        ranks.try_for_each(|(rank, &host)| writeln!(f, "{rank} {}", self.hosts[host].name))
+        for (rank, &host) in self.host_of.iter().enumerate() {
+            writeln!(f, "{rank} {}", self.hosts[host].name)?;
+        }
+        Ok(())
     }
 }
 
@@ -93,27 +95,29 @@ impl HostList {
                 let most = placement.host_of.len();
                 return refuse(format!("cannot place {ranks} ranks: max_slots allows {most}"));
             }
-            cycle.retain(|&host| {
+            for &host in &cycle {
                 if room[host] > 0 && placement.host_of.len() < ranks {
                     room[host] -= 1;
-                    placement.host_of.push(*index_of[host].get_or_insert_with(|| {
+                    let index = *index_of[host].get_or_insert_with(|| {
                         placement.hosts.push(self.hosts[host].clone());
                         placement.hosts.len() - 1
-                    }));
+                    });
+                    placement.host_of.push(index);
                 }
-                room[host] > 0
-            });
+            }
+            cycle.retain(|&host| room[host] > 0);
         }
         Ok(placement)
     }
 }
 
 /// The host of each slot.
-fn by_slot(entries: &[Entry]) -> Vec<usize> {
+fn by_slot(entries: &[SlotRun]) -> Vec<usize> {
     entries.iter().flat_map(|entry| std::iter::repeat_n(entry.host, entry.slots)).collect()
 }
 
-fn by_host(entries: &[Entry], hosts: usize) -> Vec<usize> {
+/// The host of each slot, taking one slot of each host in turn.
+fn by_host(entries: &[SlotRun], hosts: usize) -> Vec<usize> {
     let mut slots = vec![0; hosts];
     let mut open = Vec::new();
     for entry in entries {
@@ -124,11 +128,11 @@ fn by_host(entries: &[Entry], hosts: usize) -> Vec<usize> {
     }
     let mut cycle = Vec::new();
     while !open.is_empty() {
-        cycle.extend(&open);
-        open.retain(|&host| {
+        for &host in &open {
+            cycle.push(host);
             slots[host] -= 1;
-            slots[host] > 0
-        });
+        }
+        open.retain(|&host| slots[host] > 0);
     }
     cycle
 }

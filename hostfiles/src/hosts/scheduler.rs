@@ -1,8 +1,8 @@
 //! The hosts that a batch scheduler has allocated to this job.
 
 use super::listing::{self, Listing, Listings};
-use super::pattern::{self, Pattern};
-use super::{Entry, Host, HostList, MAX_SLOTS, Variables};
+use super::pattern::{self, HostPattern};
+use super::{Host, HostList, MAX_SLOTS, SlotRun, Variables};
 use crate::error::quote;
 use crate::{Error, Result};
 
@@ -42,7 +42,7 @@ pub(super) fn allocation(variables: Variables<'_>) -> Result<Option<HostList>> {
 
 fn include(listings: &mut Listings<'_>, names: &str, slots: &str) -> Result<()> {
     let mut include = || {
-        let (names, slots) = (Pattern::parse(names)?, listing::count(slots)?);
+        let (names, slots) = (HostPattern::parse(names)?, listing::count(slots)?);
         listings.include(Listing { line: None, names, slots, details: Host::default() })
     };
     include().map_err(|cause| listings.error(None, cause))
@@ -55,13 +55,14 @@ fn slurm(nodes: &str, tasks: Option<&str>) -> Result<HostList> {
     }
     let mut list = listings.expand()?;
     if let Some(tasks) = tasks {
-        deal(tasks.trim(), &mut list.entries).map_err(|cause| Error::new(TASKS, None, cause))?;
+        assign_tasks(tasks.trim(), &mut list.entries)
+            .map_err(|cause| Error::new(TASKS, None, cause))?;
     }
     Ok(list)
 }
 
 /// Gives each node its count from a list such as `2(x3),1`.
-fn deal(tasks: &str, nodes: &mut [Entry]) -> Result<(), String> {
+fn assign_tasks(tasks: &str, nodes: &mut [SlotRun]) -> Result<(), String> {
     let mismatch = format!("{} does not cover the {} nodes of {NODES}", quote(tasks), nodes.len());
     let mut nodes = nodes.iter_mut();
     let mut total = 0usize;
@@ -77,7 +78,10 @@ fn deal(tasks: &str, nodes: &mut [Entry]) -> Result<(), String> {
             nodes.next().ok_or_else(|| mismatch.clone())?.slots = slots;
         }
     }
-    nodes.next().map_or(Ok(()), |_| Err(mismatch))
+    if nodes.next().is_some() {
+        return Err(mismatch);
+    }
+    Ok(())
 }
 
 fn lsf(hosts: &str) -> Result<HostList> {

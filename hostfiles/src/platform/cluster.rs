@@ -1,10 +1,10 @@
-//! `<cluster>`: like hosts, each with a link to one switch, whose backbone may be a link too.
+//! `<cluster>`: identical hosts, each with a link to one switch, whose backbone may be a link too.
 
 use std::collections::HashSet;
 
-use super::element::Element;
-use super::zone::Sharing;
-use super::{MAX_HOSTS, Platform, Route, Routing, units};
+use super::element::XmlElement;
+use super::zone::SharingPolicy;
+use super::{MAX_HOSTS, Platform, PlatformRoute, Routing, units};
 use crate::Result;
 use crate::error::quote;
 
@@ -15,7 +15,7 @@ const ATTRIBUTES: &[&str] = &[
     "limiter_link", "loopback_bw", "loopback_lat",
 ];
 
-pub(super) fn read(cluster: Element<'_>, platform: &mut Platform) -> Result<()> {
+pub(super) fn read(cluster: XmlElement<'_>, platform: &mut Platform) -> Result<()> {
     cluster.choice("topology", &[("FLAT", ())])?;
     cluster.allow(ATTRIBUTES)?;
     cluster.allow_only_properties()?;
@@ -25,25 +25,28 @@ pub(super) fn read(cluster: Element<'_>, platform: &mut Platform) -> Result<()> 
     platform.hosts = numbers.iter().map(|number| format!("{prefix}{number}{suffix}")).collect();
 
     let latency = |attribute| cluster.value(attribute, Some("0"), units::latency);
-    let bandwidth = |attribute| {
-        let given = cluster.optional(attribute).is_some_and(|text| !text.is_empty());
-        given.then(|| cluster.value(attribute, None, units::bandwidth)).transpose()
+    let bandwidth = |attribute| match cluster.optional(attribute) {
+        None | Some("") => Ok(None),
+        Some(_) => cluster.value(attribute, None, units::bandwidth).map(Some),
     };
-    let (shared, fat) = (("SHARED", Sharing::Shared), ("FATPIPE", Sharing::FatPipe));
-    let duplex = |name| (name, Sharing::SplitDuplex);
+    let shared = ("SHARED", SharingPolicy::Shared);
+    let fat = ("FATPIPE", SharingPolicy::FatPipe);
+    let duplex = |name| (name, SharingPolicy::SplitDuplex);
     let sharing = cluster
         .choice("sharing_policy", &[duplex("SPLITDUPLEX"), duplex("FULLDUPLEX"), shared, fat])?;
-    let (own_bandwidth, own_latency) =
-        (cluster.value("bw", None, units::bandwidth)?, latency("lat")?);
-    let (limit, loopback) = (bandwidth("limiter_link")?, bandwidth("loopback_bw")?);
-    let (loopback_latency, backbone_latency) = (latency("loopback_lat")?, latency("bb_lat")?);
+    let own_bandwidth = cluster.value("bw", None, units::bandwidth)?;
+    let own_latency = latency("lat")?;
+    let limit = bandwidth("limiter_link")?;
+    let loopback = bandwidth("loopback_bw")?;
+    let loopback_latency = latency("loopback_lat")?;
+    let backbone_latency = latency("bb_lat")?;
     let backbone_sharing = cluster.choice("bb_sharing_policy", &[shared, fat])?;
     let backbone = match bandwidth("bb_bw")? {
         Some(bandwidth) => {
             Some(platform.add_link(bandwidth, backbone_latency, backbone_sharing).up)
         }
         None if backbone_latency > 0.0 => {
-            Some(platform.add_link(f64::INFINITY, backbone_latency, fat.1).up)
+            Some(platform.add_link(f64::INFINITY, backbone_latency, SharingPolicy::FatPipe).up)
         }
         None => None,
     };
@@ -52,24 +55,27 @@ pub(super) fn read(cluster: Element<'_>, platform: &mut Platform) -> Result<()> 
     platform.routing = Routing::Through(switch);
     for host in 0..switch {
         let own = platform.add_link(own_bandwidth, own_latency, sharing);
-        let limiter = limit.map(|limit| platform.add_link(limit, 0.0, Sharing::Shared).up);
+        let limiter = limit.map(|limit| platform.add_link(limit, 0.0, SharingPolicy::Shared).up);
         let up: Vec<usize> = [limiter, Some(own.up), backbone].into_iter().flatten().collect();
         let down = [Some(own.down), limiter].into_iter().flatten().collect();
         // Without a loopback link, SimGrid takes a host's own traffic to the switch and back.
         let back = match loopback {
-            Some(bandwidth) => vec![platform.add_link(bandwidth, loopback_latency, fat.1).up],
-            None => up.iter().copied().chain((own.down != own.up).then_some(own.down)).collect(),
+            Some(bandwidth) => {
+                vec![platform.add_link(bandwidth, loopback_latency, SharingPolicy::FatPipe).up]
+            }
+            None if own.down == own.up => up.clone(),
+            None => [&up[..], &[own.down]].concat(),
         };
         platform.routes.extend([
-            Route { from: host, to: switch, links: up },
-            Route { from: switch, to: host, links: down },
-            Route { from: host, to: host, links: back },
+            PlatformRoute { from: host, to: switch, links: up },
+            PlatformRoute { from: switch, to: host, links: down },
+            PlatformRoute { from: host, to: host, links: back },
         ]);
     }
     Ok(())
 }
 
-/// A host's name, or a part of it, that is fit for a terminal.
+/// Accepts a host's name, or a part of it, if it is safe to print on a terminal.
 pub(super) fn printable(text: &str) -> Result<String, String> {
     if text.len() > 253 || text.contains(char::is_control) {
         return Err(format!("{} is too long for a name, or holds control characters", quote(text)));

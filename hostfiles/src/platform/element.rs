@@ -1,4 +1,4 @@
-//! An XML element that knows where it stands.
+//! An XML element whose errors name its file and line.
 
 use std::fmt::Display;
 
@@ -8,22 +8,22 @@ use crate::error::quote;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
-pub(super) struct Element<'a> {
+pub(super) struct XmlElement<'a> {
     node: Node<'a, 'a>,
     pub(super) origin: &'a str,
 }
 
-impl<'a> Element<'a> {
+impl<'a> XmlElement<'a> {
     pub(super) fn new(node: Node<'a, 'a>, origin: &'a str) -> Self {
-        Element { node, origin }
+        XmlElement { node, origin }
     }
 
     pub(super) fn name(self) -> &'a str {
         self.node.tag_name().name()
     }
 
-    pub(super) fn children(self) -> impl Iterator<Item = Element<'a>> {
-        self.node.children().filter(Node::is_element).map(move |node| Element { node, ..self })
+    pub(super) fn children(self) -> impl Iterator<Item = XmlElement<'a>> {
+        self.node.children().filter(Node::is_element).map(move |node| XmlElement { node, ..self })
     }
 
     pub(super) fn error(self, cause: impl Display) -> Error {
@@ -54,9 +54,10 @@ impl<'a> Element<'a> {
 
     /// Refuses any child but `<prop>`, which only a program's own SimGrid calls can read.
     pub(super) fn allow_only_properties(self) -> Result<()> {
-        self.children()
-            .find(|child| child.name() != "prop")
-            .map_or(Ok(()), |c| Err(c.unsupported()))
+        match self.children().find(|child| child.name() != "prop") {
+            Some(child) => Err(child.unsupported()),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn optional(self, attribute: &str) -> Option<&'a str> {
@@ -67,7 +68,7 @@ impl<'a> Element<'a> {
         self.optional(attribute).ok_or_else(|| self.error(format!("lacks `{attribute}`")))
     }
 
-    /// An attribute's value by `parse`, or that of `default` if it is absent.
+    /// Parses an attribute, or `default` if it is absent. Without a default it is required.
     pub(super) fn value<T>(
         self,
         attribute: &str,

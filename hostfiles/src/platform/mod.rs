@@ -2,7 +2,7 @@
 
 mod cluster;
 mod element;
-mod guard;
+mod limits;
 mod shape;
 mod units;
 mod zone;
@@ -28,10 +28,10 @@ pub struct Platform {
     /// The names of the hosts. There is at least one.
     pub hosts: Vec<String>,
     /// The links. One that is full duplex appears twice, once for each direction.
-    pub links: Vec<Link>,
+    pub links: Vec<PlatformLink>,
     /// The routes that the platform lists, at most one for each ordered pair of nodes.
-    pub routes: Vec<Route>,
-    /// How listed routes make up the way between two hosts.
+    pub routes: Vec<PlatformRoute>,
+    /// How listed routes make up the path between two hosts.
     pub routing: Routing,
     /// What was read and has no effect on the simulation, each with its line.
     pub ignored: Vec<Error>,
@@ -40,7 +40,7 @@ pub struct Platform {
 /// A resource that transfers cross.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Link {
+pub struct PlatformLink {
     /// Bytes a second.
     pub bandwidth: f64,
     /// Seconds.
@@ -49,10 +49,10 @@ pub struct Link {
     pub shared: bool,
 }
 
-/// The way from one node to another.
+/// The path from one node to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Route {
+pub struct PlatformRoute {
     /// The node where it begins.
     pub from: usize,
     /// The node where it ends.
@@ -61,7 +61,7 @@ pub struct Route {
     pub links: Vec<usize>,
 }
 
-/// How listed routes make up the way between two hosts.
+/// How listed routes make up the path between two hosts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Routing {
     /// Each pair has its own route.
@@ -85,7 +85,7 @@ impl Platform {
     /// Reads the contents of a platform file, which errors call `origin`.
     pub fn parse(bytes: &[u8], origin: &str) -> Result<Platform> {
         let text = text::decode(bytes, origin, MAX_BYTES)?;
-        guard::check(&text, origin)?;
+        limits::check(&text, origin)?;
         let options = roxmltree::ParsingOptions { allow_dtd: true, nodes_limit: 8_000_000 };
         let document =
             roxmltree::Document::parse_with_options(&text, options).map_err(|error| {
@@ -97,7 +97,7 @@ impl Platform {
                 let cause: String = error.to_string().chars().take(200).collect();
                 Error::new(origin, Some(line), format!("not well-formed XML: {cause}"))
             })?;
-        zone::platform(element::Element::new(document.root_element(), origin))
+        zone::platform(element::XmlElement::new(document.root_element(), origin))
     }
 
     /// All the hosts, with one slot each.

@@ -4,7 +4,7 @@ use super::{MAX_HOSTS, units};
 use crate::error::quote;
 use crate::{Error, Result};
 
-/// A ring or a switch of hosts `host-0`, `host-1`, …, whose links are alike and full duplex.
+/// A ring or a switch of hosts `host-0`, `host-1`, …, whose links are identical and full duplex.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shape {
     ring: bool,
@@ -27,7 +27,12 @@ impl Shape {
             let hosts = hosts.ok_or(format!("the number of hosts must be 1 to {MAX_HOSTS}"))?;
             units::bandwidth(bandwidth)?;
             units::latency(latency)?;
-            Ok(Shape { ring, hosts, bandwidth: spell(bandwidth)?, latency: spell(latency)? })
+            Ok(Shape {
+                ring,
+                hosts,
+                bandwidth: simgrid_spelling(bandwidth)?,
+                latency: simgrid_spelling(latency)?,
+            })
         };
         shape().map_err(|cause| {
             Error::new(&format!("{kind}:{hosts},{bandwidth},{latency}"), None, cause)
@@ -72,9 +77,9 @@ impl Shape {
         let links = if *hosts > 2 { *hosts } else { hosts - 1 };
         let mut lines = vec![r#"<zone id="ring" routing="Floyd">"#.to_owned()];
         lines.extend((0..*hosts).map(|host| format!(r#"  <host id="host-{host}" speed="1Gf"/>"#)));
-        let alike =
+        let attributes =
             format!(r#"bandwidth="{bandwidth}" latency="{latency}" sharing_policy="SPLITDUPLEX""#);
-        lines.extend((0..links).map(|link| format!(r#"  <link id="link-{link}" {alike}/>"#)));
+        lines.extend((0..links).map(|link| format!(r#"  <link id="link-{link}" {attributes}/>"#)));
         lines.extend((0..links).map(|link| {
             let hop = format!(r#"<link_ctn id="link-{link}" direction="UP"/>"#);
             format!(r#"  <route src="host-{link}" dst="host-{}">{hop}</route>"#, (link + 1) % hosts)
@@ -92,7 +97,7 @@ impl Shape {
 }
 
 /// A valid quantity, in the one spelling that SimGrid takes.
-fn spell(quantity: &str) -> Result<String, String> {
+fn simgrid_spelling(quantity: &str) -> Result<String, String> {
     let text: String = quantity.split_whitespace().collect();
     if !text.ends_with(char::is_alphabetic) {
         return Err(format!("{} needs a unit, as in 100Mbps or 50us", quote(quantity)));

@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::element::Element;
-use super::{Link, MAX_HOSTS, Platform, Route, Routing, cluster, units};
+use super::element::XmlElement;
+use super::{MAX_HOSTS, Platform, PlatformLink, PlatformRoute, Routing, cluster, units};
 use crate::Result;
 use crate::error::quote;
 
 const MAX_IGNORED: usize = 10;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Sharing {
+pub(super) enum SharingPolicy {
     Shared,
     SplitDuplex,
     FatPipe,
@@ -28,25 +28,25 @@ impl Platform {
         &mut self,
         bandwidth: f64,
         latency: f64,
-        sharing: Sharing,
+        sharing: SharingPolicy,
     ) -> Directions {
-        let link = Link { bandwidth, latency, shared: sharing != Sharing::FatPipe };
+        let link = PlatformLink { bandwidth, latency, shared: sharing != SharingPolicy::FatPipe };
         let up = self.links.len();
         self.links.push(link);
-        if sharing == Sharing::SplitDuplex {
+        if sharing == SharingPolicy::SplitDuplex {
             self.links.push(link);
         }
         Directions { up, down: self.links.len() - 1 }
     }
 
-    fn ignore(&mut self, element: Element<'_>, why: impl FnOnce() -> String) {
+    fn ignore(&mut self, element: XmlElement<'_>, why: impl FnOnce() -> String) {
         if self.ignored.len() < MAX_IGNORED {
             self.ignored.push(element.error(why()));
         }
     }
 }
 
-pub(super) fn platform(root: Element<'_>) -> Result<Platform> {
+pub(super) fn platform(root: XmlElement<'_>) -> Result<Platform> {
     if root.name() != "platform" {
         return Err(root.error("is not <platform>: this is no SimGrid platform file"));
     }
@@ -54,7 +54,7 @@ pub(super) fn platform(root: Element<'_>) -> Result<Platform> {
     // Before version 3, bare numbers were in megabytes.
     root.choice("version", &[("4.1", ()), ("4", ()), ("4.0", ()), ("3", ())])?;
     let mut platform = Platform { origin: root.origin.to_owned(), ..Platform::default() };
-    for setting in root.children().filter(|c| c.name() == "config").flat_map(Element::children) {
+    for setting in root.children().filter(|c| c.name() == "config").flat_map(XmlElement::children) {
         let id = setting.optional("id").unwrap_or_default();
         platform.ignore(setting, || format!("{} configures SimGrid, and is ignored", quote(id)));
     }
@@ -71,11 +71,12 @@ pub(super) fn platform(root: Element<'_>) -> Result<Platform> {
 }
 
 /// Descends through zones that only wrap another zone or a cluster.
-fn innermost(outer: Element<'_>) -> Result<Element<'_>> {
+fn innermost(outer: XmlElement<'_>) -> Result<XmlElement<'_>> {
     let is_root = outer.name() == "platform";
-    let inert = |child: &Element<'_>| child.name() == if is_root { "config" } else { "prop" };
-    let is_zone = |child: &Element<'_>| matches!(child.name(), "zone" | "AS" | "cluster");
-    let mut children = outer.children().filter(|child| !inert(child));
+    let is_ignored =
+        |child: &XmlElement<'_>| child.name() == if is_root { "config" } else { "prop" };
+    let is_zone = |child: &XmlElement<'_>| matches!(child.name(), "zone" | "AS" | "cluster");
+    let mut children = outer.children().filter(|child| !is_ignored(child));
     match (children.next(), children.next()) {
         (Some(only), None) if only.name() == "cluster" => Ok(only),
         (Some(only), None) if is_zone(&only) => innermost(only),
@@ -85,18 +86,18 @@ fn innermost(outer: Element<'_>) -> Result<Element<'_>> {
     }
 }
 
-fn beside_another(element: Element<'_>) -> crate::Error {
+fn beside_another(element: XmlElement<'_>) -> crate::Error {
     element.error("is not supported here: a platform must be one zone or one cluster")
 }
 
-fn read(zone: Element<'_>, platform: &mut Platform) -> Result<()> {
+fn read(zone: XmlElement<'_>, platform: &mut Platform) -> Result<()> {
     zone.allow(&["id", "routing"])?;
     zone.required("routing")?;
     let shortest = ["Floyd", "Dijkstra", "DijkstraCache"].map(|name| (name, Routing::Shortest));
     platform.routing =
         zone.choice("routing", &[&[("Full", Routing::Full)], &shortest[..]].concat())?;
 
-    let mut names = Names::default();
+    let mut names = ZoneIds::default();
     let named = |name| zone.children().filter(move |child| child.name() == name);
     for child in zone.children() {
         match child.name() {
@@ -124,18 +125,21 @@ fn read(zone: Element<'_>, platform: &mut Platform) -> Result<()> {
         router.allow_only_properties()?;
         names.node(router)?;
     }
-    named("route").try_for_each(|route| names.route(route, platform))
+    for route in named("route") {
+        names.route(route, platform)?;
+    }
+    Ok(())
 }
 
 #[derive(Default)]
-struct Names<'a> {
+struct ZoneIds<'a> {
     nodes: HashMap<&'a str, usize>,
     links: HashMap<&'a str, Directions>,
     routed: HashSet<(usize, usize)>,
 }
 
-impl<'a> Names<'a> {
-    fn node(&mut self, element: Element<'a>) -> Result<&'a str> {
+impl<'a> ZoneIds<'a> {
+    fn node(&mut self, element: XmlElement<'a>) -> Result<&'a str> {
         let id = element.required("id")?;
         element.value("id", None, cluster::printable)?;
         match self.nodes.insert(id, self.nodes.len()) {
@@ -144,14 +148,14 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn link(&mut self, link: Element<'a>, platform: &mut Platform) -> Result<()> {
+    fn link(&mut self, link: XmlElement<'a>, platform: &mut Platform) -> Result<()> {
         link.allow(&["id", "bandwidth", "latency", "sharing_policy"])?;
         link.allow_only_properties()?;
         let policies = [
-            ("SHARED", Sharing::Shared),
-            ("SPLITDUPLEX", Sharing::SplitDuplex),
-            ("FULLDUPLEX", Sharing::SplitDuplex),
-            ("FATPIPE", Sharing::FatPipe),
+            ("SHARED", SharingPolicy::Shared),
+            ("SPLITDUPLEX", SharingPolicy::SplitDuplex),
+            ("FULLDUPLEX", SharingPolicy::SplitDuplex),
+            ("FATPIPE", SharingPolicy::FatPipe),
         ];
         let directions = platform.add_link(
             link.value("bandwidth", None, units::bandwidth)?,
@@ -165,31 +169,35 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn route(&mut self, route: Element<'a>, platform: &mut Platform) -> Result<()> {
+    fn route(&mut self, route: XmlElement<'a>, platform: &mut Platform) -> Result<()> {
         route.allow(&["src", "dst", "symmetrical"])?;
         let node = |id: &str| {
             self.nodes.get(id).copied().ok_or_else(|| format!("no host has the id {}", quote(id)))
         };
-        let (from, to) = (route.value("src", None, node)?, route.value("dst", None, node)?);
+        let from = route.value("src", None, node)?;
+        let to = route.value("dst", None, node)?;
         let hops = route.children().map(|hop| self.hop(hop)).collect::<Result<Vec<_>>>()?;
         if hops.is_empty() {
             return Err(route.error("has no <link_ctn>"));
         }
-        let mut routes = vec![Route { from, to, links: hops.iter().map(|hop| hop.up).collect() }];
+        let mut routes =
+            vec![PlatformRoute { from, to, links: hops.iter().map(|hop| hop.up).collect() }];
         if route.choice("symmetrical", &[("YES", true), ("NO", false)])? && from != to {
             let links = hops.iter().rev().map(|hop| hop.down).collect();
-            routes.push(Route { from: to, to: from, links });
+            routes.push(PlatformRoute { from: to, to: from, links });
         }
-        if !routes.iter().all(|route| self.routed.insert((route.from, route.to))) {
-            let hint = "a route also goes back unless it has symmetrical=\"NO\"";
-            return Err(route.error(format!("joins hosts that have a route already: {hint}")));
+        for new in routes {
+            if !self.routed.insert((new.from, new.to)) {
+                let hint = "a route also goes back unless it has symmetrical=\"NO\"";
+                return Err(route.error(format!("joins hosts that have a route already: {hint}")));
+            }
+            platform.routes.push(new);
         }
-        platform.routes.extend(routes);
         Ok(())
     }
 
     /// The link that a route takes on its way there (`up`) and on its way back.
-    fn hop(&self, hop: Element<'a>) -> Result<Directions> {
+    fn hop(&self, hop: XmlElement<'a>) -> Result<Directions> {
         if hop.name() != "link_ctn" {
             return Err(hop.unsupported());
         }

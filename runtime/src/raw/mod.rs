@@ -16,7 +16,7 @@ pub use crate::protocol::peer::credit_window;
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {
     pub use crate::job::simulation::handover::{Handover, marker};
-    pub use crate::transport::sim::{Description, Link, Route, Routing};
+    pub use crate::transport::sim::{Description, SimLink, SimRoute, SimRouting};
 }
 
 /// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.

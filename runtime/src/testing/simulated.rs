@@ -11,12 +11,12 @@ use crate::common::setup;
 use crate::job::Alone;
 use crate::job::simulation::Simulation;
 use crate::raw::control;
-use crate::transport::sim::{Description, Link};
+use crate::transport::sim::{Description, SimLink};
 
 const SEED: &str = "BSP_SEED";
 
 /// No transfer slows another, which keeps the cost of a message constant at any number of ranks.
-const JITTERED: Link = Link { bandwidth: 1.25e9, latency: 2.5e-6, shared: false };
+const JITTERED: SimLink = SimLink { bandwidth: 1.25e9, latency: 2.5e-6, shared: false };
 
 /// Runs `program` as `ranks` simulated ranks, and returns their values by rank or the job's error.
 ///
@@ -47,7 +47,7 @@ pub struct Simulated {
     settings: BTreeMap<String, String>,
     hosts: Option<Vec<usize>>,
     seed: Option<u64>,
-    switch: Option<Link>,
+    switch: Option<SimLink>,
 }
 
 impl Simulated {
@@ -85,7 +85,7 @@ impl Simulated {
     /// crosses two links. Times are then exact, unless there is a [`seed`](Simulated::seed) too.
     pub fn switch(mut self, bytes_per_second: f64, latency: Duration) -> Simulated {
         let latency = latency.as_secs_f64();
-        self.switch = Some(Link { bandwidth: bytes_per_second, latency, shared: true });
+        self.switch = Some(SimLink { bandwidth: bytes_per_second, latency, shared: true });
         self
     }
 

@@ -1,4 +1,4 @@
-//! The network to simulate, and who runs where on it.
+//! The network to simulate, and which rank runs on which of its hosts.
 
 use std::collections::HashMap;
 
@@ -19,16 +19,16 @@ pub struct Description {
     /// The name and the node of each host that has ranks.
     pub hosts: Vec<(String, usize)>,
     /// The links.
-    pub links: Vec<Link>,
+    pub links: Vec<SimLink>,
     /// The listed routes, at most one for each ordered pair of nodes.
-    pub routes: Vec<Route>,
-    /// How they make up the way between two hosts.
-    pub routing: Routing,
+    pub routes: Vec<SimRoute>,
+    /// How they make up the path between two hosts.
+    pub routing: SimRouting,
 }
 
 /// A resource that transfers cross.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Link {
+pub struct SimLink {
     /// Bytes a second.
     pub bandwidth: f64,
     /// Seconds.
@@ -37,9 +37,9 @@ pub struct Link {
     pub shared: bool,
 }
 
-/// The way from one node to another.
+/// The path from one node to another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Route {
+pub struct SimRoute {
     /// The node where it begins.
     pub from: usize,
     /// The node where it ends.
@@ -48,9 +48,9 @@ pub struct Route {
     pub links: Vec<usize>,
 }
 
-/// How listed routes make up the way between two hosts.
+/// How listed routes make up the path between two hosts.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Routing {
+pub enum SimRouting {
     /// Each pair has its own route.
     Full,
     /// Routes are chained so as to cross the fewest links.
@@ -61,26 +61,28 @@ pub enum Routing {
 
 impl Description {
     /// Hosts that each have `link` to one switch, and another back. Rank `r` is on `host{labels[r]}`.
-    pub(crate) fn switch(labels: &[usize], link: Link) -> Description {
-        let (mut hosts, mut index_of) = (Vec::new(), HashMap::new());
-        let host = |label| {
-            *index_of.entry(label).or_insert_with(|| {
-                hosts.push((format!("host{label}"), hosts.len()));
-                hosts.len() - 1
-            })
-        };
-        let host_of = labels.iter().map(host).collect();
+    pub(crate) fn switch(labels: &[usize], link: SimLink) -> Description {
+        let mut hosts = Vec::new();
+        let mut index_of = HashMap::new();
+        let mut host_of = Vec::new();
+        for label in labels {
+            let host = *index_of.entry(label).or_insert(hosts.len());
+            if host == hosts.len() {
+                hosts.push((format!("host{label}"), host));
+            }
+            host_of.push(host);
+        }
         let switch = hosts.len();
         let routes = (0..switch).flat_map(|host| {
-            let up = Route { from: host, to: switch, links: vec![2 * host] };
-            [up, Route { from: switch, to: host, links: vec![2 * host + 1] }]
+            let up = SimRoute { from: host, to: switch, links: vec![2 * host] };
+            [up, SimRoute { from: switch, to: host, links: vec![2 * host + 1] }]
         });
         Description {
             host_of,
             hosts,
             links: vec![link; 2 * switch],
             routes: routes.collect(),
-            routing: Routing::Through(switch),
+            routing: SimRouting::Through(switch),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Seeded disorder, to bring out what depends on timing.
+//! Seeded random delays, to expose bugs that depend on timing.
 
 /// SplitMix64. It is written out here so that a seed replays in every later build.
 pub(crate) struct Jitter(u64);
@@ -16,7 +16,7 @@ impl Jitter {
         ((mixed ^ (mixed >> 31)) % bound as u64) as usize
     }
 
-    /// Nanoseconds to hold something back: usually about a latency, but now and then long enough
+    /// A delay in nanoseconds: usually about a latency, but now and then long enough
     /// for whole rounds of other traffic to overtake it.
     pub(crate) fn delay(&mut self) -> u64 {
         let most = if self.below(16) == 0 { 500_000 } else { 10_000 };

@@ -8,4 +8,4 @@ pub(crate) mod routes;
 pub(crate) mod sharing;
 pub(crate) mod topology;
 
-pub use description::{Description, Link, Route, Routing};
+pub use description::{Description, SimLink, SimRoute, SimRouting};

@@ -84,15 +84,15 @@ impl Network {
         if flow.unsent > 0 || bytes.iter().all(|slice| slice.is_empty()) {
             return Ok(0);
         }
-        let mut way = self.topology.way(from, to).ok_or(NoRoute)?;
-        way.shared.extend(self.ports[from].pacer);
+        let mut path = self.topology.path(from, to).ok_or(NoRoute)?;
+        path.shared.extend(self.ports[from].pacer);
         // All say goodbye at once, when no program can see the clock any more. Sharing the links
         // among them would be most of the work of a large job.
         if is_goodbye(bytes) {
-            (way.shared, way.ceiling) = (Vec::new(), 1.0);
+            (path.shared, path.ceiling) = (Vec::new(), 1.0);
         }
-        flow.latency = way.latency;
-        flow.transfer = self.sharing.begin(index, way.shared, way.ceiling);
+        flow.latency = path.latency;
+        flow.transfer = self.sharing.begin(index, path.shared, path.ceiling);
 
         for mut frame in frames(bytes) {
             // TCP may cut a stream anywhere.

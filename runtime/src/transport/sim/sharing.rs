@@ -9,14 +9,14 @@ use std::collections::BinaryHeap;
 use slab::Slab;
 
 #[derive(Default)]
-struct Link {
+struct SharedLink {
     capacity: f64,
     transfers: Vec<usize>,
     /// Whether it is in `Sharing::touched`.
     touched: bool,
-    /// While filling: the capacity not yet given out, and the transfers that still want some.
+    /// While filling: the capacity not yet given out, and the transfers whose rate is not yet fixed.
     spare: f64,
-    wanting: usize,
+    unfixed: usize,
 }
 
 struct Transfer {
@@ -25,107 +25,120 @@ struct Transfer {
     /// The most that it can use, whatever its share.
     ceiling: f64,
     rate: f64,
-    state: State,
+    state: RateState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    Settled,
-    Wanting,
+enum RateState {
+    Fixed,
+    Unfixed,
     Ended,
 }
 
-/// What holds a rate down.
+/// What limits a transfer's rate.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Limit {
+enum RateLimit {
     Link(usize),
     Ceiling(usize),
 }
 
 #[derive(Default)]
 pub(crate) struct Sharing {
-    links: Vec<Link>,
+    links: Vec<SharedLink>,
     transfers: Slab<Transfer>,
     touched: Vec<usize>,
     begun: Vec<usize>,
     ended: Vec<usize>,
     /// Keyed by the bits of a rate: positive floats are ordered as their bits are.
-    limits: BinaryHeap<Reverse<(u64, Limit)>>,
+    limits: BinaryHeap<Reverse<(u64, RateLimit)>>,
 }
 
 impl Sharing {
     pub(crate) fn add_link(&mut self, capacity: f64) -> usize {
-        self.links.push(Link { capacity, ..Link::default() });
+        self.links.push(SharedLink { capacity, ..SharedLink::default() });
         self.links.len() - 1
     }
 
     /// Adds a transfer, which has no rate until `share`. Without links it needs a finite ceiling.
     pub(crate) fn begin(&mut self, owner: usize, links: Vec<usize>, ceiling: f64) -> usize {
         let id = self.transfers.vacant_key();
-        links.iter().for_each(|&link| self.links[link].transfers.push(id));
+        for &link in &links {
+            self.links[link].transfers.push(id);
+        }
         self.begun.push(id);
-        self.transfers.insert(Transfer { owner, links, ceiling, rate: 0.0, state: State::Settled })
+        self.transfers.insert(Transfer {
+            owner,
+            links,
+            ceiling,
+            rate: 0.0,
+            state: RateState::Fixed,
+        })
     }
 
     pub(crate) fn end(&mut self, id: usize) {
-        self.transfers[id].state = State::Ended;
+        self.transfers[id].state = RateState::Ended;
         self.ended.push(id);
     }
 
     /// Calls `changed` with the owner and the new rate of each transfer whose rate changes.
     pub(crate) fn share(&mut self, mut changed: impl FnMut(usize, f64)) {
-        self.gather();
+        self.collect_affected();
         while let Some(Reverse((level, limit))) = self.limits.pop() {
             let level = f64::from_bits(level);
             match limit {
-                Limit::Ceiling(id) => self.settle(id, level, &mut changed),
-                Limit::Link(link) if self.links[link].wanting == 0 => {}
-                // A link's fair share only grows as others settle, so a stale entry is never late.
-                Limit::Link(link) if self.fair_share(link) > level => self.offer(link),
-                Limit::Link(link) => {
+                RateLimit::Ceiling(id) => self.fix_rate(id, level, &mut changed),
+                RateLimit::Link(link) if self.links[link].unfixed == 0 => {}
+                // A link's fair share only grows as rates are fixed, so an outdated entry is popped
+                // too early, never too late, and can be pushed again.
+                RateLimit::Link(link) if self.fair_share(link) > level => self.push_limit(link),
+                RateLimit::Link(link) => {
                     for at in 0..self.links[link].transfers.len() {
-                        self.settle(self.links[link].transfers[at], level, &mut changed);
+                        self.fix_rate(self.links[link].transfers[at], level, &mut changed);
                     }
                 }
             }
         }
     }
 
-    /// Finds all that the changes can affect, and the limits on it.
-    fn gather(&mut self) {
+    /// Finds the transfers whose rates can have changed, and pushes their limits.
+    fn collect_affected(&mut self) {
         for at in 0..self.ended.len() {
             self.touch_links_of(self.ended[at]);
         }
         let Sharing { links, transfers, touched, .. } = self;
         for &link in touched.iter() {
-            links[link].transfers.retain(|&id| transfers[id].state != State::Ended);
+            links[link].transfers.retain(|&id| transfers[id].state != RateState::Ended);
         }
         while let Some(id) = self.begun.pop() {
-            self.unsettle(id);
+            self.unfix_rate(id);
         }
-        self.ended.drain(..).for_each(|id| drop(self.transfers.remove(id)));
+        for id in self.ended.drain(..) {
+            self.transfers.remove(id);
+        }
         let mut next = 0;
         while let Some(&link) = self.touched.get(next) {
             for at in 0..self.links[link].transfers.len() {
-                self.unsettle(self.links[link].transfers[at]);
+                self.unfix_rate(self.links[link].transfers[at]);
             }
             next += 1;
         }
         while let Some(index) = self.touched.pop() {
             let link = &mut self.links[index];
-            (link.touched, link.spare, link.wanting) = (false, link.capacity, link.transfers.len());
-            if link.wanting > 0 {
-                self.offer(index);
+            link.touched = false;
+            link.spare = link.capacity;
+            link.unfixed = link.transfers.len();
+            if link.unfixed > 0 {
+                self.push_limit(index);
             }
         }
     }
 
-    fn unsettle(&mut self, id: usize) {
+    fn unfix_rate(&mut self, id: usize) {
         let transfer = &mut self.transfers[id];
-        if transfer.state == State::Settled {
-            transfer.state = State::Wanting;
+        if transfer.state == RateState::Fixed {
+            transfer.state = RateState::Unfixed;
             if transfer.ceiling.is_finite() {
-                self.limits.push(Reverse((transfer.ceiling.to_bits(), Limit::Ceiling(id))));
+                self.limits.push(Reverse((transfer.ceiling.to_bits(), RateLimit::Ceiling(id))));
             }
             self.touch_links_of(id);
         }
@@ -133,31 +146,33 @@ impl Sharing {
 
     fn touch_links_of(&mut self, id: usize) {
         for &link in &self.transfers[id].links {
-            if !std::mem::replace(&mut self.links[link].touched, true) {
+            if !self.links[link].touched {
+                self.links[link].touched = true;
                 self.touched.push(link);
             }
         }
     }
 
     fn fair_share(&self, link: usize) -> f64 {
-        self.links[link].spare / self.links[link].wanting as f64
+        self.links[link].spare / self.links[link].unfixed as f64
     }
 
-    fn offer(&mut self, link: usize) {
-        self.limits.push(Reverse((self.fair_share(link).to_bits(), Limit::Link(link))));
+    fn push_limit(&mut self, link: usize) {
+        self.limits.push(Reverse((self.fair_share(link).to_bits(), RateLimit::Link(link))));
     }
 
-    fn settle(&mut self, id: usize, rate: f64, changed: &mut impl FnMut(usize, f64)) {
+    fn fix_rate(&mut self, id: usize, rate: f64, changed: &mut impl FnMut(usize, f64)) {
         let transfer = &mut self.transfers[id];
-        if transfer.state != State::Wanting {
+        if transfer.state != RateState::Unfixed {
             return;
         }
-        transfer.state = State::Settled;
+        transfer.state = RateState::Fixed;
         for &link in &transfer.links {
             self.links[link].spare -= rate;
-            self.links[link].wanting -= 1;
+            self.links[link].unfixed -= 1;
         }
-        if std::mem::replace(&mut transfer.rate, rate) != rate {
+        if transfer.rate != rate {
+            transfer.rate = rate;
             changed(transfer.owner, rate);
         }
     }
@@ -177,7 +192,9 @@ mod tests {
         let mut random = Jitter::new(7);
         let mut sharing = Sharing::default();
         let capacities: Vec<f64> = (0..12).map(|_| 1.0 + random.below(20) as f64).collect();
-        capacities.iter().for_each(|&capacity| _ = sharing.add_link(capacity));
+        for &capacity in &capacities {
+            sharing.add_link(capacity);
+        }
         let (mut live, mut rates) = (Vec::new(), BTreeMap::new());
         for owner in 0..2000 {
             let first = random.below(12);

@@ -1,19 +1,19 @@
-//! What the way from one rank to another costs.
+//! The latency and the bandwidth limits of the path from one rank to another.
 
-use super::description::{Description, Link};
-use super::routes::Router;
+use super::description::{Description, SimLink};
+use super::routes::RouteFinder;
 use super::sharing::Sharing;
 
 /// Between ranks of a host that has no route to itself. These are SimGrid's values.
-const LOOPBACK: Link = Link { bandwidth: 10e9, latency: 0.0, shared: false };
+const LOOPBACK: SimLink = SimLink { bandwidth: 10e9, latency: 0.0, shared: false };
 
 pub(crate) struct Topology {
     node_of: Vec<usize>,
-    links: Vec<Link>,
-    router: Router,
+    links: Vec<SimLink>,
+    router: RouteFinder,
 }
 
-pub(crate) struct Way {
+pub(crate) struct RankPath {
     /// Nanoseconds.
     pub(crate) latency: u64,
     /// The links whose bandwidth must be shared.
@@ -26,12 +26,14 @@ impl Topology {
     /// Adds the links to `sharing`, which must be empty so that they keep their numbers.
     pub(crate) fn new(description: Description, sharing: &mut Sharing) -> Topology {
         let Description { host_of, hosts, links, routes, routing } = description;
-        links.iter().for_each(|link| _ = sharing.add_link(link.bandwidth / 1e9));
+        for link in &links {
+            sharing.add_link(link.bandwidth / 1e9);
+        }
         let node_of = host_of.iter().map(|&host| hosts[host].1).collect();
-        Topology { node_of, links, router: Router::new(routing, routes) }
+        Topology { node_of, links, router: RouteFinder::new(routing, routes) }
     }
 
-    pub(crate) fn way(&mut self, from: usize, to: usize) -> Option<Way> {
+    pub(crate) fn path(&mut self, from: usize, to: usize) -> Option<RankPath> {
         let (from, to) = (self.node_of[from], self.node_of[to]);
         let (mut shared, loopback) = match self.router.links(from, to) {
             Some(links) => (links, None),
@@ -43,6 +45,6 @@ impl Topology {
         let unshared = crossed().filter(|link| !link.shared).map(|link| link.bandwidth / 1e9);
         let ceiling = unshared.fold(f64::INFINITY, f64::min);
         shared.retain(|&link| self.links[link].shared);
-        Some(Way { latency, shared, ceiling })
+        Some(RankPath { latency, shared, ceiling })
     }
 }

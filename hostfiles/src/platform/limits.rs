@@ -6,7 +6,7 @@ use crate::{Error, Result};
 const MAX_DEPTH: usize = 32;
 const MAX_ATTRIBUTES: usize = 32;
 
-/// Whatever is merely malformed is left for the parser to name.
+/// XML that is only malformed passes, and the parser reports it.
 pub(super) fn check(text: &str, origin: &str) -> Result<()> {
     let mut depth = 0usize;
     let mut rest = text;
@@ -44,11 +44,15 @@ pub(super) fn check(text: &str, origin: &str) -> Result<()> {
 
 /// The text up to the first `>` or `[` outside quotes, and how many quoted values it holds.
 fn tag(text: &str) -> (&str, usize) {
-    let (mut quote, mut values) = (None, 0);
+    let mut quote = None;
+    let mut values = 0;
     for (index, byte) in text.bytes().enumerate() {
         match (quote, byte) {
             (None, b'>' | b'[') => return (&text[..=index], values),
-            (None, b'"' | b'\'') => (quote, values) = (Some(byte), values + 1),
+            (None, b'"' | b'\'') => {
+                quote = Some(byte);
+                values += 1;
+            }
             (Some(open), _) if open == byte => quote = None,
             _ => {}
         }
