@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use superstep::prelude::*;
 use superstep_collectives::raw::tuning::Operation;
 
-use showcase::vectors::{Element, UNSET};
-use showcase::{Options, Task};
+use showcase::vectors::{Number, UNSET};
+use showcase::{CommonOptions, Problem};
 
 /// Runs, checks and times every broadcast algorithm.
 ///
@@ -29,21 +29,21 @@ struct Arguments {
     #[arg(value_parser = showcase::parse_runs)]
     runs: usize,
     #[command(flatten)]
-    options: Options,
+    options: CommonOptions,
 }
 
 struct Broadcast {
     root: usize,
 }
 
-impl Task for Broadcast {
+impl Problem for Broadcast {
     const OPERATION: Operation = Operation::Bcast;
 
     fn title(&self) -> String {
         format!("Broadcast from rank {}", self.root)
     }
 
-    fn objection(&self, ranks: usize) -> Option<String> {
+    fn usage_error(&self, ranks: usize) -> Option<String> {
         let (root, last) = (self.root, ranks - 1);
         (root > last).then(|| format!("root {root} is past the last rank, which is {last}"))
     }
@@ -56,14 +56,16 @@ impl Task for Broadcast {
         phase as i32
     }
 
-    async fn run<T: Element>(
+    async fn run<T: Number>(
         &self,
         comm: &Comm,
         algorithm: Algorithm,
         input: Option<&[T]>,
         output: &mut [T],
     ) -> superstep::Result<()> {
-        if let Some(input) = input.filter(|_| comm.rank() == self.root) {
+        if comm.rank() == self.root
+            && let Some(input) = input
+        {
             output.copy_from_slice(input);
         }
         comm.using(algorithm).bcast(self.root, output).await

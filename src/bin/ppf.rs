@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use superstep::prelude::*;
 use superstep_collectives::raw::tuning::Operation;
 
-use showcase::vectors::{Element, PERIOD};
-use showcase::{Options, Task};
+use showcase::vectors::{Number, PERIOD};
+use showcase::{CommonOptions, Problem};
 
 /// Runs, checks and times every parallel prefix algorithm.
 ///
@@ -28,12 +28,12 @@ struct Arguments {
     #[arg(value_parser = showcase::parse_runs)]
     runs: usize,
     #[command(flatten)]
-    options: Options,
+    options: CommonOptions,
 }
 
 struct Prefix;
 
-impl Task for Prefix {
+impl Problem for Prefix {
     const OPERATION: Operation = Operation::Scan;
 
     fn title(&self) -> String {
@@ -48,7 +48,7 @@ impl Task for Prefix {
         (0..=rank).map(|before| self.input(before, phase)).sum()
     }
 
-    async fn run<T: Element>(
+    async fn run<T: Number>(
         &self,
         comm: &Comm,
         algorithm: Algorithm,

@@ -3,7 +3,7 @@
 #[path = "../shared/arguments.rs"]
 mod arguments;
 mod sweep;
-mod trial;
+mod timed;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,7 +16,7 @@ use superstep_collectives::raw::tuning::{
 };
 
 use sweep::Point;
-use trial::Trial;
+use timed::TimedBcast;
 
 const DEFAULT: &str = "default_bcast";
 const NAMES: [&str; 6] = [
@@ -54,7 +54,7 @@ struct Arguments {
     /// Where rank 0 writes the sweep's SVG plot [default: NAME.svg]
     #[arg(long, value_name = "FILE", requires = "sweep_chunks")]
     plot: Option<PathBuf>,
-    /// Print one JSON object a broadcast
+    /// Print one JSON object per broadcast
     #[arg(long)]
     json: bool,
 }
@@ -67,7 +67,7 @@ fn parse_chunk(text: &str) -> Result<usize, String> {
 }
 
 #[derive(Serialize)]
-struct Record<'a> {
+struct BcastLine<'a> {
     algorithm: &'a str,
     ranks: usize,
     bytes: usize,
@@ -85,36 +85,42 @@ fn main() -> Result<ExitCode> {
         let cause = "--sweep-chunks needs one of the pipelined algorithms";
         return Ok(arguments::refuse(format!("{cause}, not {}", arguments.name)));
     }
-    let objection = superstep::run(async |bsp| {
-        let (root, last) = (arguments.root, bsp.size() - 1);
+    let usage_error = superstep::run(async |bsp| {
+        let root = arguments.root;
+        let last = bsp.size() - 1;
         if root > last {
             return Ok(Some(format!("root {root} is past the last rank, which is {last}")));
         }
-        let mut job = Job::new(bsp, &arguments).await?;
-        if arguments.sweep_chunks { job.sweep().await } else { job.once().await }.map(|()| None)
+        let mut benchmark = Benchmark::new(bsp, &arguments).await?;
+        if arguments.sweep_chunks {
+            benchmark.sweep().await?;
+        } else {
+            benchmark.once().await?;
+        }
+        Ok(None)
     })?;
-    Ok(objection.map_or(ExitCode::SUCCESS, arguments::refuse))
+    Ok(usage_error.map_or(ExitCode::SUCCESS, arguments::refuse))
 }
 
-struct Job<'a> {
+struct Benchmark<'a> {
     comm: &'a Comm,
     arguments: &'a Arguments,
     case: Case,
     machine: ModelParameters,
-    trial: Trial,
+    timed: TimedBcast,
 }
 
-impl<'a> Job<'a> {
-    async fn new(comm: &'a Comm, arguments: &'a Arguments) -> Result<Job<'a>> {
+impl<'a> Benchmark<'a> {
+    async fn new(comm: &'a Comm, arguments: &'a Arguments) -> Result<Benchmark<'a>> {
         let Arguments { ref name, root, bytes, .. } = *arguments;
         let case = Case { element: 1, ..Case::new(Operation::Bcast, bytes) };
-        let machine = neighbourhood(comm, root).await?;
-        Ok(Job {
+        let machine = neighbour_parameters(comm, root).await?;
+        Ok(Benchmark {
             comm,
             arguments,
             case,
             machine,
-            trial: Trial::new(comm, name, root, bytes).await?,
+            timed: TimedBcast::new(comm, name, root, bytes).await?,
         })
     }
 
@@ -140,7 +146,7 @@ impl<'a> Job<'a> {
         for chunk in sweep::chunks(*bytes) {
             let choice = self.choose(Some(chunk)).await?;
             let predicted = choice.cost(&self.case, &Layout::of(self.comm), &self.machine);
-            self.trial.wipe(self.comm);
+            self.timed.clear(self.comm);
             points.push(Point {
                 chunk,
                 seconds: self.time(choice, Some(predicted)).await?,
@@ -167,8 +173,10 @@ impl<'a> Job<'a> {
         if self.arguments.name == DEFAULT {
             return choice_for(self.comm, &self.case, None).await;
         }
-        let named = Algorithm::named(&self.arguments.name);
-        let algorithm = chunk.into_iter().fold(named, Algorithm::chunk);
+        let mut algorithm = Algorithm::named(&self.arguments.name);
+        if let Some(chunk) = chunk {
+            algorithm = algorithm.chunk(chunk);
+        }
         let choice = algorithm.resolve(&self.case, &Layout::of(self.comm), &self.machine);
         choice.map_err(|cause| self.comm.invalid(cause))
     }
@@ -180,14 +188,14 @@ impl<'a> Job<'a> {
         if name != DEFAULT && choice.chunk > 0 {
             algorithm = algorithm.chunk(choice.chunk);
         }
-        let trial::Outcome { seconds, wrong } = self.trial.run(self.comm, &algorithm).await?;
+        let timed::Timing { seconds, wrong } = self.timed.run(self.comm, &algorithm).await?;
         if self.comm.rank() != 0 {
             return Ok(seconds);
         }
         if json {
             let chunk = if choice.chunk == 0 { bytes } else { choice.chunk };
             let (ranks, verified) = (self.comm.size(), wrong == 0);
-            let record = Record {
+            let record = BcastLine {
                 algorithm: name,
                 ranks,
                 bytes,
@@ -207,17 +215,18 @@ impl<'a> Job<'a> {
 
 /// The machine, with the α and β between `root` and the rank after it. The library's own are those
 /// of distant pairs, which on a ring are many links apart.
-async fn neighbourhood(comm: &Comm, root: usize) -> Result<ModelParameters> {
+async fn neighbour_parameters(comm: &Comm, root: usize) -> Result<ModelParameters> {
     let machine = observe_now(comm).await?;
     let pair = [root, (root + 1) % comm.size()];
     if pair[0] == pair[1] {
         return Ok(machine);
     }
-    trial::start_together(comm).await?;
+    timed::start_together(comm).await?;
     let call = comm.begin(Signature::new("observe").root(root));
-    let link = match pair.contains(&comm.rank()) {
-        true => observe(&call.among(&pair)).await.map(|link| [link.alpha, link.beta]),
-        false => Ok([0.0; 2]),
+    let link = if pair.contains(&comm.rank()) {
+        observe(&call.among(&pair)).await.map(|link| [link.alpha, link.beta])
+    } else {
+        Ok([0.0; 2])
     };
     let mut link = call.finish(link)?;
     comm.bcast(root, &mut link).await?;

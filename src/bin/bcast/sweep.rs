@@ -26,7 +26,7 @@ fn best(points: &[Point], time: impl Fn(&Point) -> f64) -> &Point {
 }
 
 pub fn table(points: &[Point]) -> String {
-    let (found, foreseen) = (best(points, |p| p.seconds), best(points, |p| p.predicted));
+    let (found, best_predicted) = (best(points, |p| p.seconds), best(points, |p| p.predicted));
     let mut text = format!("{:>12} {:>12} {:>12}\n", "chunk", "seconds", "predicted");
     for Point { chunk, seconds, predicted } in points {
         let mark = if *chunk == found.chunk { "  best" } else { "" };
@@ -35,7 +35,7 @@ pub fn table(points: &[Point]) -> String {
     let _ = writeln!(
         text,
         "best chunk: {} bytes, in {:.6} s; predicted: {} bytes, in {:.6} s",
-        found.chunk, found.seconds, foreseen.chunk, foreseen.predicted
+        found.chunk, found.seconds, best_predicted.chunk, best_predicted.predicted
     );
     text
 }

@@ -12,9 +12,9 @@ use superstep_collectives::raw::tuning::{
 };
 use superstep_runtime::raw::CommInternals;
 
-use crate::cells::{Sizes, Subjects, parse_sizes, parse_subjects};
 use crate::collectives::parse_budget;
-use crate::method::time_once;
+use crate::grid::{BenchOps, Sizes, parse_ops, parse_sizes};
+use crate::timing::time_once;
 
 /// The fastest of the sweep are timed again, since the winner of many noisy runs was also lucky.
 const FINALISTS: usize = 3;
@@ -22,11 +22,11 @@ const FINALISTS: usize = 3;
 /// Compare the default and the searched choice with every forced one
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_parser = parse_subjects)]
-    ops: Subjects,
+    #[arg(value_parser = parse_ops)]
+    ops: BenchOps,
     #[arg(value_parser = parse_sizes)]
     bytes: Sizes,
-    /// For the sweep of a cell, and again for its final. A simulated sweep is never cut short
+    /// The time for sweeping one operation and size, and again for timing its fastest choices. A simulated sweep is never cut short
     #[arg(default_value_t = 1.0, value_parser = parse_budget)]
     seconds: f64,
 }
@@ -34,20 +34,25 @@ pub struct Arguments {
 pub fn main(Arguments { ops, bytes, seconds }: Arguments) -> anyhow::Result<()> {
     Ok(superstep::run(async |bsp| {
         let machine = observe_now(bsp).await?;
-        let say = |line: String| (bsp.rank() == 0).then(|| println!("{line}"));
+        let say = |line: String| {
+            if bsp.rank() == 0 {
+                println!("{line}");
+            }
+        };
         let cases =
-            ops.0.iter().flat_map(|subject| bytes.0.iter().map(move |&bytes| (subject, bytes)));
+            ops.0.iter().flat_map(|bench_op| bytes.0.iter().map(move |&bytes| (bench_op, bytes)));
         let mut ratios = [Vec::new(), Vec::new()];
-        for case in cases.filter_map(|(subject, bytes)| subject.case(bytes, bsp.size())) {
-            let mut cell = Cell { comm: bsp, trial: Trial::new(&case, bsp.size()), seconds };
+        for case in cases.filter_map(|(bench_op, bytes)| bench_op.case(bytes, bsp.size())) {
+            let mut timer =
+                ChoiceTimer { comm: bsp, trial: Trial::new(&case, bsp.size()), seconds };
             let all = every_choice(&case, &Layout::of(bsp), &machine);
             let default = choice_for(bsp, &case, None).await?;
             let found = search_now(bsp, Some(&case), None).await?.map(|outcome| outcome.best);
             let searched = all.iter().find(|choice| Some(choice.to_string()) == found);
             let searched = searched.copied().unwrap_or(default);
-            let (mut finalists, swept) = cell.sweep(&all).await?;
+            let (mut finalists, swept) = timer.sweep(&all).await?;
             finalists.extend([default, searched]);
-            let times = cell.last_round(finalists).await?;
+            let times = timer.time_finalists(finalists).await?;
 
             let &(best, least) = times.iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("two ran");
             let ratio =
@@ -75,7 +80,7 @@ pub fn main(Arguments { ops, bytes, seconds }: Arguments) -> anyhow::Result<()> 
     })?)
 }
 
-/// Every algorithm's likeliest variant comes first, then all others, the likeliest first.
+/// Each algorithm's cheapest variant, then all other variants. Both parts are sorted by model cost.
 fn every_choice(case: &Case, layout: &Layout, machine: &ModelParameters) -> Vec<Choice> {
     let cost = |choice: &Choice| choice.cost(case, layout, machine);
     let (mut firsts, mut others) = (Vec::new(), Vec::new());
@@ -91,13 +96,13 @@ fn every_choice(case: &Case, layout: &Layout, machine: &ModelParameters) -> Vec<
     [firsts, others].concat()
 }
 
-struct Cell<'a> {
+struct ChoiceTimer<'a> {
     comm: &'a Comm,
     trial: Trial,
     seconds: f64,
 }
 
-impl Cell<'_> {
+impl ChoiceTimer<'_> {
     async fn time(&mut self, choice: Choice) -> Result<f64> {
         let run = async || self.trial.run(self.comm, choice).await;
         Ok(time_once(self.comm, f64::MAX, run).await?.0)
@@ -106,12 +111,15 @@ impl Cell<'_> {
     /// The fastest few, and how many were tried.
     async fn sweep(&mut self, all: &[Choice]) -> Result<(Vec<Choice>, usize)> {
         let exact = self.comm.roster().simulated;
-        let (mut times, mut spent) = (Vec::new(), 0.0);
+        let repeats = if exact { 1 } else { 3 };
+        let mut times = Vec::new();
+        let mut spent = 0.0;
         for &choice in all {
             let mut least = f64::INFINITY;
-            for _ in 0..if exact { 1 } else { 3 } {
+            for _ in 0..repeats {
                 let seconds = self.time(choice).await?;
-                (least, spent) = (least.min(seconds), spent + seconds);
+                least = least.min(seconds);
+                spent += seconds;
                 if seconds > 0.05 {
                     break;
                 }
@@ -125,17 +133,18 @@ impl Cell<'_> {
         Ok((times.iter().take(FINALISTS).map(|time| time.1).collect(), times.len()))
     }
 
-    /// Each one's median, from runs in turn.
-    async fn last_round(&mut self, finalists: Vec<Choice>) -> Result<Vec<(Choice, f64)>> {
-        let mut lanes: Vec<(Choice, Vec<f64>)> = Vec::new();
+    /// Runs the choices in turn, and returns the median time of each.
+    async fn time_finalists(&mut self, finalists: Vec<Choice>) -> Result<Vec<(Choice, f64)>> {
+        let mut samples: Vec<(Choice, Vec<f64>)> = Vec::new();
         for choice in finalists {
-            if lanes.iter().all(|lane| lane.0 != choice) {
-                lanes.push((choice, Vec::new()));
+            if samples.iter().all(|sample| sample.0 != choice) {
+                samples.push((choice, Vec::new()));
             }
         }
         let mut spent = 0.0;
-        for _ in 0..if self.comm.roster().simulated { 1 } else { 201 } {
-            for (choice, times) in &mut lanes {
+        let rounds = if self.comm.roster().simulated { 1 } else { 201 };
+        for _ in 0..rounds {
+            for (choice, times) in &mut samples {
                 times.push(self.time(*choice).await?);
                 spent += times[times.len() - 1];
             }
@@ -147,7 +156,7 @@ impl Cell<'_> {
             times.sort_by(f64::total_cmp);
             (choice, times[(times.len() - 1) / 2])
         };
-        Ok(lanes.into_iter().map(median).collect())
+        Ok(samples.into_iter().map(median).collect())
     }
 }
 

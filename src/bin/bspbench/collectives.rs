@@ -10,8 +10,8 @@ use superstep_collectives::raw::tuning::{
     Case, Layout, SYNC, SyncChoice, choice_for, parse_algorithm,
 };
 
-use crate::cells::{Sizes, Subject, Subjects, parse_sizes, parse_subjects};
-use crate::method::{Effort, time_runs};
+use crate::grid::{BenchOp, BenchOps, Sizes, parse_ops, parse_sizes};
+use crate::timing::{TimeBudget, time_runs};
 use crate::workload::Workload;
 
 /// Time collectives, and print a JSON object for each operation and size
@@ -22,8 +22,8 @@ use crate::workload::Workload;
 #[command(after_help = "Example: bsprun -npes 16 bspbench collectives bcast,scan 8,64K,1M")]
 pub struct Arguments {
     /// Operations such as bcast,allreduce,sync; or all
-    #[arg(value_parser = parse_subjects)]
-    ops: Subjects,
+    #[arg(value_parser = parse_ops)]
+    ops: BenchOps,
     /// Sizes of the whole vector, such as 8,4096,1M
     #[arg(value_parser = parse_sizes)]
     bytes: Sizes,
@@ -42,12 +42,12 @@ pub struct Arguments {
 }
 
 pub fn parse_budget(text: &str) -> Result<f64, &'static str> {
-    let sound = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
-    text.parse().ok().filter(sound).ok_or("expected seconds, such as 0.5")
+    let is_valid = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
+    text.parse().ok().filter(is_valid).ok_or("expected seconds, such as 0.5")
 }
 
 #[derive(Serialize)]
-struct Line {
+struct CollectiveLine {
     op: &'static str,
     ranks: usize,
     bytes: usize,
@@ -55,11 +55,11 @@ struct Line {
     median_us: f64,
     min_us: f64,
     #[serde(flatten)]
-    ran: Ran,
+    used: AlgorithmUsed,
 }
 
 #[derive(Serialize)]
-struct Ran {
+struct AlgorithmUsed {
     algorithm: &'static str,
     #[serde(skip_serializing_if = "is_zero")]
     degree: usize,
@@ -72,32 +72,33 @@ fn is_zero(number: &usize) -> bool {
 }
 
 pub fn main(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    for subject in &arguments.ops.0 {
+    for bench_op in &arguments.ops.0 {
         for text in arguments.algorithm.iter().filter(|text| *text != "all") {
-            if let Err(cause) = parse_algorithm(subject.name(), text) {
+            if let Err(cause) = parse_algorithm(bench_op.name(), text) {
                 return Ok(crate::arguments::refuse(cause));
             }
         }
     }
-    let effort = Effort { budget: arguments.seconds, limit: arguments.limit.unwrap_or(f64::MAX) };
+    let effort =
+        TimeBudget { budget: arguments.seconds, limit: arguments.limit.unwrap_or(f64::MAX) };
     superstep::run(async |bsp| {
-        for &subject in &arguments.ops.0 {
+        for &bench_op in &arguments.ops.0 {
             for &bytes in &arguments.bytes.0 {
-                let case = subject.case(bytes, bsp.size());
-                for algorithm in algorithms(bsp, subject, case.as_ref(), &arguments.algorithm) {
-                    let (times, ran) = match &case {
+                let case = bench_op.case(bytes, bsp.size());
+                for algorithm in algorithms(bsp, bench_op, case.as_ref(), &arguments.algorithm) {
+                    let (times, used) = match &case {
                         Some(case) => collective(bsp, case, bytes, algorithm, effort).await?,
                         None => sync(bsp, algorithm, effort).await?,
                     };
                     let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
-                    let line = Line {
-                        op: subject.name(),
+                    let line = CollectiveLine {
+                        op: bench_op.name(),
                         ranks: bsp.size(),
                         bytes,
                         runs: times.len(),
                         median_us: microseconds(times[times.len() / 2]),
                         min_us: microseconds(times[0]),
-                        ran,
+                        used,
                     };
                     if bsp.rank() == 0 {
                         let line = serde_json::to_string(&line).map_err(io::Error::from)?;
@@ -114,7 +115,7 @@ pub fn main(arguments: Arguments) -> anyhow::Result<ExitCode> {
 /// What `--algorithm` asks for. `None` is the library's own choice.
 fn algorithms(
     comm: &Comm,
-    subject: Subject,
+    bench_op: BenchOp,
     case: Option<&Case>,
     texts: &[String],
 ) -> Vec<Option<Algorithm>> {
@@ -129,7 +130,7 @@ fn algorithms(
     }
     (texts.iter())
         .flat_map(|text| if text == "all" { every.clone() } else { vec![text.as_str()] })
-        .map(|text| parse_algorithm(subject.name(), text).expect("it was checked at the start"))
+        .map(|text| parse_algorithm(bench_op.name(), text).expect("it was checked at the start"))
         .collect()
 }
 
@@ -138,24 +139,29 @@ async fn collective(
     case: &Case,
     bytes: usize,
     algorithm: Option<Algorithm>,
-    effort: Effort,
-) -> Result<(Vec<f64>, Ran)> {
+    effort: TimeBudget,
+) -> Result<(Vec<f64>, AlgorithmUsed)> {
     let mut workload = Workload::new(comm, case.operation, bytes, algorithm.clone())?;
     let times = time_runs(comm, effort, async || workload.run(comm).await).await?;
     let choice = choice_for(comm, case, algorithm.as_ref()).await?;
     workload.check(comm).await?;
     Ok((
         times,
-        Ran { algorithm: choice.algorithm.name, degree: choice.degree, chunk: choice.chunk },
+        AlgorithmUsed {
+            algorithm: choice.algorithm.name,
+            degree: choice.degree,
+            chunk: choice.chunk,
+        },
     ))
 }
 
 async fn sync(
     bsp: &mut Bsp,
     algorithm: Option<Algorithm>,
-    effort: Effort,
-) -> Result<(Vec<f64>, Ran)> {
-    let (comm, usual) = (bsp.comm().clone(), SyncChoice::of(bsp));
+    effort: TimeBudget,
+) -> Result<(Vec<f64>, AlgorithmUsed)> {
+    let comm = bsp.comm().clone();
+    let usual = SyncChoice::of(bsp);
     let plan = algorithm.as_ref().and_then(SyncChoice::forced).unwrap_or(usual);
     plan.adopt(bsp);
     let times = time_runs(&comm, effort, async || bsp.sync().await).await?;
@@ -169,5 +175,5 @@ async fn sync(
     bsp.deregister(inbox);
     bsp.sync().await?;
     usual.adopt(bsp);
-    Ok((times, Ran { algorithm: plan.name(), degree: plan.radix(), chunk: 0 }))
+    Ok((times, AlgorithmUsed { algorithm: plan.name(), degree: plan.radix(), chunk: 0 }))
 }

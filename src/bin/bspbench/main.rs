@@ -2,14 +2,14 @@
 
 #[path = "../shared/arguments.rs"]
 mod arguments;
-mod cells;
 mod choices;
 mod collectives;
-mod method;
+mod grid;
 mod params;
 mod platform;
 mod report;
 mod saving;
+mod timing;
 mod tune;
 mod workload;
 

@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct ParametersLine {
     ranks: usize,
     hosts: usize,
     #[serde(flatten)]
@@ -35,7 +35,8 @@ pub fn main(Arguments { output, json }: Arguments) -> anyhow::Result<()> {
         saving::begin(bsp, output.as_deref())?;
         let parameters = bsp.measure_parameters().await?;
         if bsp.rank() == 0 {
-            let line = Line { ranks: bsp.size(), hosts: Layout::of(bsp).hosts(), parameters };
+            let line =
+                ParametersLine { ranks: bsp.size(), hosts: Layout::of(bsp).hosts(), parameters };
             let text = if json { serde_json::to_string(&line) } else { Ok(table(&line)) };
             writeln!(io::stdout(), "{}", text.map_err(io::Error::from)?)?;
         }
@@ -43,7 +44,7 @@ pub fn main(Arguments { output, json }: Arguments) -> anyhow::Result<()> {
     })?)
 }
 
-fn table(Line { ranks, hosts, parameters }: &Line) -> String {
+fn table(ParametersLine { ranks, hosts, parameters }: &ParametersLine) -> String {
     let Parameters { r, g, l, n_half, alpha, beta, .. } = *parameters;
     let (word, sync) = (show_time(g / r), show_time(l / r));
     let mut rows = vec![

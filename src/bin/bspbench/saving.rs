@@ -1,5 +1,5 @@
 //! `-o FILE`. Under `bsprun` the file is on the launching machine, wherever rank 0 runs: `bsprun`
-//! checks it and saves to it, even if the job is interrupted. Otherwise that is left to us.
+//! checks it and saves to it, even if the job is interrupted. Otherwise rank 0 does.
 
 use std::path::Path;
 
@@ -10,7 +10,9 @@ use superstep_runtime::raw::CommInternals;
 
 /// Refuses a file that cannot be saved to, before any time is spent.
 pub fn begin(comm: &Comm, file: Option<&Path>) -> Result<()> {
-    if let Some(file) = left_to_us(comm, file).filter(|_| comm.rank() == 0) {
+    if comm.rank() == 0
+        && let Some(file) = unless_launcher_saves(comm, file)
+    {
         check_savable(file).map_err(|cause| comm.invalid(cause))?;
     }
     Ok(())
@@ -18,13 +20,13 @@ pub fn begin(comm: &Comm, file: Option<&Path>) -> Result<()> {
 
 /// Saves what has been found.
 pub async fn end(comm: &Comm, file: Option<&Path>) -> Result<()> {
-    match left_to_us(comm, file) {
+    match unless_launcher_saves(comm, file) {
         Some(file) => comm.save_tuning(file).await,
         None => Ok(()),
     }
 }
 
-fn left_to_us<'a>(comm: &Comm, file: Option<&'a Path>) -> Option<&'a Path> {
+fn unless_launcher_saves<'a>(comm: &Comm, file: Option<&'a Path>) -> Option<&'a Path> {
     let launchers = comm.roster().settings.get(OUTPUT).map(Path::new);
     file.filter(|&file| Some(file) != launchers)
 }

@@ -8,7 +8,7 @@ use superstep_collectives::raw::tuning::{
     SearchResult, parse_seconds, search_now, show_size, show_time,
 };
 
-use crate::cells::{Sizes, Subjects, parse_sizes, parse_subjects};
+use crate::grid::{BenchOps, Sizes, parse_ops, parse_sizes};
 use crate::saving;
 
 /// Search for the best algorithms ahead of time, and store them in a tuning file
@@ -22,8 +22,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Operations such as bcast,allreduce,sync
-    #[arg(value_parser = parse_subjects, default_value = "all")]
-    ops: Subjects,
+    #[arg(value_parser = parse_ops, default_value = "all")]
+    ops: BenchOps,
     /// Sizes of the whole vector
     #[arg(value_parser = parse_sizes, default_value = "8,512,4K,16K,64K,256K,1M,4M")]
     bytes: Sizes,
@@ -36,7 +36,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct TuningLine<'a> {
     op: &'static str,
     ranks: usize,
     bytes: usize,
@@ -47,26 +47,26 @@ struct Line<'a> {
 }
 
 pub fn main(arguments: Arguments) -> anyhow::Result<()> {
-    let cells: Vec<_> = (arguments.ops.0.iter())
-        .flat_map(|&subject| {
-            let sizes = if subject.moves_data() { &arguments.bytes.0[..] } else { &[0] };
-            sizes.iter().map(move |&bytes| (subject, bytes))
+    let grid: Vec<_> = (arguments.ops.0.iter())
+        .flat_map(|&bench_op| {
+            let sizes = if bench_op.moves_data() { &arguments.bytes.0[..] } else { &[0] };
+            sizes.iter().map(move |&bytes| (bench_op, bytes))
         })
         .collect();
     Ok(superstep::run(async |bsp| {
         saving::begin(bsp, Some(&arguments.output))?;
-        let speaks = bsp.rank() == 0;
-        if speaks && !arguments.json {
+        let is_root = bsp.rank() == 0;
+        if is_root && !arguments.json {
             let columns = ["operation", "size", "default", "", "best", "", "gain"];
             writeln!(io::stdout(), "{}", row(&bar(0, 0), columns.map(String::from)))?;
         }
         let mut gains = Vec::new();
-        for (&(subject, bytes), done) in cells.iter().zip(1..) {
-            let case = subject.case(bytes, bsp.size());
+        for (&(bench_op, bytes), done) in grid.iter().zip(1..) {
+            let case = bench_op.case(bytes, bsp.size());
             let outcome = search_now(bsp, case.as_ref(), arguments.budget).await?;
-            let (op, progress) = (subject.name(), bar(done, cells.len()));
+            let (op, progress) = (bench_op.name(), bar(done, grid.len()));
             match &outcome {
-                _ if !speaks => {}
+                _ if !is_root => {}
                 None => eprintln!("{op} of {}: two runs exceed the budget", show_size(bytes)),
                 Some(outcome) if arguments.json => {
                     let line = json(op, bsp.size(), bytes, outcome).map_err(io::Error::from)?;
@@ -76,9 +76,11 @@ pub fn main(arguments: Arguments) -> anyhow::Result<()> {
                     writeln!(io::stdout(), "{}", row(&progress, cell(op, bytes, outcome)))?
                 }
             }
-            gains.extend(outcome.as_ref().map(gain));
+            if let Some(outcome) = &outcome {
+                gains.push(gain(outcome));
+            }
         }
-        if speaks && !arguments.json && !gains.is_empty() {
+        if is_root && !arguments.json && !gains.is_empty() {
             let mean = (gains.iter().map(|gain| gain.ln()).sum::<f64>() / gains.len() as f64).exp();
             let most = gains.iter().copied().fold(1.0, f64::max);
             writeln!(io::stdout(), "\nGain: {mean:.2} (geometric mean), {most:.2} at most.")?;
@@ -125,7 +127,7 @@ fn json(
     found: &SearchResult,
 ) -> serde_json::Result<String> {
     let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
-    serde_json::to_string(&Line {
+    serde_json::to_string(&TuningLine {
         op,
         ranks,
         bytes,

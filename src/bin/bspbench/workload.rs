@@ -4,7 +4,7 @@ use superstep::prelude::*;
 use superstep::{Error, Result};
 use superstep_collectives::raw::tuning::Operation::{self, *};
 
-use crate::cells;
+use crate::grid;
 
 /// A prime, so that a misplaced block or chunk shows.
 const PERIOD: usize = 8191;
@@ -26,7 +26,7 @@ impl Workload {
         bytes: usize,
         algorithm: Option<Algorithm>,
     ) -> Result<Workload> {
-        let (elements, block) = (cells::elements(bytes), cells::block(bytes, comm.size()));
+        let (elements, block) = (grid::elements(bytes), grid::block(bytes, comm.size()));
         let vector = || {
             bytemuck::try_zeroed_vec(elements + comm.size())
                 .map_err(|()| Error::other(format!("there is no memory for {bytes} bytes")))
@@ -63,11 +63,13 @@ impl Workload {
         }
     }
 
-    /// Runs once more on telling values, and compares every element with a sequential answer.
+    /// Runs once more on values that differ by rank and position, and compares every element with a sequential answer.
     pub async fn check(&mut self, comm: &Comm) -> Result<()> {
         let (rank, ranks, n, block) = (comm.rank(), comm.size(), self.elements, self.block);
         let value = |rank: usize, index: usize| ((131 * rank + index) % PERIOD) as f64;
-        self.input.iter_mut().zip(0..).for_each(|(element, index)| *element = value(rank, index));
+        for (index, element) in self.input.iter_mut().enumerate() {
+            *element = value(rank, index);
+        }
         self.output.fill(UNSET);
         self.run(comm).await?;
 

@@ -111,7 +111,9 @@ impl Flags {
                 }
             }
             "-ldflags" => self.for_linker.extend(split(flag, &value()?)?),
-            _ if IGNORED_WITH_VALUE.contains(&flag) => drop(value()?),
+            _ if IGNORED_WITH_VALUE.contains(&flag) => {
+                value()?;
+            }
             _ => return Ok(IGNORED.contains(&word)),
         }
         Ok(true)
@@ -121,12 +123,16 @@ impl Flags {
         let word = argument.to_string_lossy().into_owned();
         self.passed_on.push(argument);
         if WITH_OPAQUE_VALUE.contains(&&*word) {
-            self.passed_on.extend(rest.next());
+            if let Some(value) = rest.next() {
+                self.passed_on.push(value);
+            }
         } else if let Some(attached) = word.strip_prefix("-x") {
-            let separate = attached.is_empty().then(|| rest.next()).flatten();
+            let separate = if attached.is_empty() { rest.next() } else { None };
             self.sets_language = true;
             self.has_cxx_source |= separate.as_deref().unwrap_or(attached.as_ref()) == "c++";
-            self.passed_on.extend(separate);
+            if let Some(language) = separate {
+                self.passed_on.push(language);
+            }
         } else if word == "-" || !word.starts_with('-') {
             let extension = Path::new(&word).extension().unwrap_or_default();
             self.has_cxx_source |= CXX_EXTENSIONS.iter().any(|known| extension == *known);

@@ -50,9 +50,10 @@ fn how_to_get_it(own: &Path) -> String {
         shlex::try_quote(&text).unwrap_or_default().into_owned()
     };
     let script = Path::new(SOURCE).join("install");
-    let (place, script) = match script.is_file() {
-        true => ("", quote(&script)),
-        false => (", in Superstep's source,", "./install".into()),
+    let (place, script) = if script.is_file() {
+        ("", quote(&script))
+    } else {
+        (", in Superstep's source,", "./install".into())
     };
     let prefix = quote(prefix);
     format!("`cargo install` leaves out the C library. Add it{place} with\n    {script} {prefix}")

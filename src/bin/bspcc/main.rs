@@ -26,7 +26,7 @@ const OLD_C: [&str; 5] = [
     "-Wno-error=int-conversion",
 ];
 
-/// The runtime's needs. The install script writes the same into `superstep.pc`.
+/// The linker flags that the runtime needs. The install script writes the same into `superstep.pc`.
 const LINK: [&str; 5] = ["-Wl,--gc-sections", "-lpthread", "-ldl", "-lrt", "-lm"];
 
 struct Language {
@@ -47,11 +47,13 @@ fn main() -> ExitCode {
     let mut arguments = env::args_os();
     let called_as = arguments.next().unwrap_or_default();
     let language = if called_as.as_bytes().ends_with(b"++") { CXX } else { C };
-    let (status, outcome) = match Flags::parse(arguments) {
-        Ok(flags) => (1, run(&language, &flags)),
-        Err(error) => (2, Err(error)),
+    let (error, status) = match Flags::parse(arguments) {
+        Ok(flags) => match run(&language, &flags) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => (error, 1),
+        },
+        Err(error) => (error, 2),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("{}: {error:#}", language.wrapper);
     ExitCode::from(status)
 }
@@ -83,7 +85,7 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
     })
 }
 
-/// The help as a manual page, whose columns filling would undo.
+/// The help as a manual page. `.nf` keeps troff from reflowing its columns.
 fn manual() -> String {
     let (summary, body) = HELP.split_once("\n\n").unwrap_or_default();
     let (version, body) = (env!("CARGO_PKG_VERSION"), body.replace('-', "\\-"));

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::{FromArgMatches, Parser};
 use superstep_launcher::{self as launcher, Options};
 
-use tuning::Tuning;
+use tuning::JobTuning;
 
 const EXAMPLES: &str = "\
 Long flags may also be spelt with one dash, as in -npes, -hostfile and -local.
@@ -43,7 +43,7 @@ struct Arguments {
     #[command(flatten)]
     launch: Options,
     #[command(flatten)]
-    tuning: tuning::Flags,
+    tuning: tuning::TuningFlags,
 }
 
 fn main() -> ExitCode {
@@ -54,23 +54,27 @@ fn main() -> ExitCode {
     let words = launcher::expand_single_dash(command.clone(), std::env::args_os());
     let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
     let arguments = arguments.unwrap_or_else(|error| error.exit());
-    ExitCode::from(run(arguments).unwrap_or_else(|cause| complain(&cause, 2)))
+    ExitCode::from(run(arguments).unwrap_or_else(|cause| report_error(&cause, 2)))
 }
 
 /// Gives the exit status, or the reason why the job cannot start.
 fn run(Arguments { launch, tuning }: Arguments) -> Result<u8, String> {
     let mut settings = launch.settings();
-    let mut tuning = match launch.runs_a_job() {
-        true => Tuning::prepare(tuning, launch.command(), &mut settings)?,
-        false => Tuning::default(),
+    let mut tuning = if launch.runs_a_job() {
+        JobTuning::prepare(tuning, launch.command(), &mut settings)?
+    } else {
+        JobTuning::default()
     };
     let status = launcher::launch(&launch, settings, &mut |_rank, topic, data| {
         tuning.receive(topic, data);
     });
-    Ok(tuning.save(status != 0).map_or_else(|cause| complain(&cause, status.max(1)), |()| status))
+    match tuning.save(status != 0) {
+        Ok(()) => Ok(status),
+        Err(cause) => Ok(report_error(&cause, status.max(1))),
+    }
 }
 
-fn complain(cause: &str, status: u8) -> u8 {
+fn report_error(cause: &str, status: u8) -> u8 {
     let _ = writeln!(io::stderr(), "bsprun: {cause}");
     status
 }

@@ -12,7 +12,7 @@ use superstep_collectives::raw::tuning::{
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choice of algorithms")]
-pub struct Flags {
+pub struct TuningFlags {
     /// Race the algorithms when a kind of collective call is first made, and keep the fastest
     /// [env: BSP_COLL_ENABLE_SEARCH]
     #[arg(long)]
@@ -33,19 +33,19 @@ pub struct Flags {
 
 /// One job's tuning, and where it goes.
 #[derive(Default)]
-pub struct Tuning {
+pub struct JobTuning {
     loaded: Contents,
     found: Vec<Vec<u8>>,
     destinations: Vec<PathBuf>,
 }
 
-impl Tuning {
+impl JobTuning {
     /// Checks the settings and the files before any time is spent, and completes the settings.
     pub fn prepare(
-        flags: Flags,
+        flags: TuningFlags,
         command: &[OsString],
         settings: &mut BTreeMap<String, String>,
-    ) -> Result<Tuning, String> {
+    ) -> Result<JobTuning, String> {
         let yes = |flag: bool| flag.then(|| "yes".to_owned());
         let output = bspbench_output(command);
         for (name, value) in [
@@ -54,10 +54,12 @@ impl Tuning {
             (FILE, flags.tuning_file),
             (OUTPUT, output.map(str::to_owned)),
         ] {
-            settings.extend(value.map(|value| (name.to_owned(), value)));
+            if let Some(value) = value {
+                settings.insert(name.to_owned(), value);
+            }
         }
 
-        let mut tuning = Tuning::default();
+        let mut tuning = JobTuning::default();
         let Settings { search, file, .. } = Settings::parse(settings)?;
         if let Some(file) = file {
             let missing = if search { Missing::IsEmpty } else { Missing::IsAnError };
@@ -71,7 +73,7 @@ impl Tuning {
         Ok(tuning)
     }
 
-    /// Takes what a rank has handed over, if it is tuning.
+    /// Keeps the tuning entries that a rank has sent. Other topics are ignored.
     pub fn receive(&mut self, topic: &str, data: &[u8]) {
         if topic == TOPIC && !self.destinations.is_empty() {
             self.found.push(data.to_vec());
@@ -85,7 +87,10 @@ impl Tuning {
         }
         let found =
             Contents::of_ranks(self.found.iter().map(|text| String::from_utf8_lossy(text)))?;
-        self.destinations.iter().try_for_each(|file| save_file(file, &found, &self.loaded))
+        for file in &self.destinations {
+            save_file(file, &found, &self.loaded)?;
+        }
+        Ok(())
     }
 }
 

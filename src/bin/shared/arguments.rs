@@ -1,4 +1,4 @@
-//! The command line of a program that runs once a rank.
+//! The command line of a program that runs on every rank.
 
 #[path = "documents.rs"]
 mod documents;
@@ -9,7 +9,7 @@ use std::process::ExitCode;
 pub fn parse<T: clap::Parser>() -> T {
     let matches = documents::command::<T>().try_get_matches();
     matches.and_then(|matches| T::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        // A failure of another rank could end the job before rank 0 has spoken.
+        // A failure of another rank could end the job before rank 0 has printed.
         if std::env::var("BSP_RANK").is_ok_and(|rank| rank != "0") {
             std::process::exit(0);
         }
@@ -17,7 +17,7 @@ pub fn parse<T: clap::Parser>() -> T {
     })
 }
 
-/// Reports a fault in the arguments that only the program can see, once for the job.
+/// Reports a mistake in the arguments that only the program can see, once for the job.
 pub fn refuse(cause: impl std::fmt::Display) -> ExitCode {
     if std::env::var("BSP_RANK").is_ok_and(|rank| rank != "0") {
         return ExitCode::SUCCESS;

@@ -18,7 +18,7 @@ struct Documents {
     man: bool,
 }
 
-/// The command line of `T` with these two flags. If one of them comes first, it is served here.
+/// The command line of `T` with these two flags. If one of them comes first, this prints the document and exits.
 pub fn command<T: CommandFactory>() -> Command {
     let mut command = Documents::augment_args(T::command());
     let first = std::env::args_os().nth(1).unwrap_or_default();
@@ -54,7 +54,7 @@ fn sections(command: &Command) -> io::Result<String> {
     man.render_description_section(&mut text)?;
     man.render_options_section(&mut text)?;
     if let Some(notes) = command.get_after_help() {
-        // They are laid out in columns, which filling would undo.
+        // `.nf` keeps troff from reflowing their columns.
         writeln!(text, ".SH NOTES\n.nf\n{}\n.fi", notes.to_string().replace('-', "\\-"))?;
     }
     Ok(String::from_utf8_lossy(&text).into_owned())

@@ -1,4 +1,4 @@
-//! What `ppf` and `brd` share: their options, and the round of all algorithms.
+//! What `ppf` and `brd` share: their options, and running every algorithm in turn.
 
 mod report;
 pub mod vectors;
@@ -10,16 +10,16 @@ use superstep::prelude::*;
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, choice_for, parse_algorithm};
 
 use crate::arguments::refuse;
-use report::{Report, Row};
-use vectors::{Element, Vectors};
+use report::{AlgorithmRow, ResultPrinter};
+use vectors::{Number, Vectors};
 
 const AUTO: &str = "auto";
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct CommonOptions {
     /// The elements' type
     #[arg(long = "type", value_name = "TYPE", default_value = "f32")]
-    element: Type,
+    element: ElementType,
     /// Let the result overwrite the input
     #[arg(long)]
     in_place: bool,
@@ -29,13 +29,13 @@ pub struct Options {
     /// Print every rank's result (with --json, on stderr)
     #[arg(long)]
     print: bool,
-    /// Print one JSON object an algorithm
+    /// Print one JSON object per algorithm
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Type {
+enum ElementType {
     I32,
     I64,
     F32,
@@ -51,13 +51,13 @@ pub fn parse_runs(text: &str) -> Result<usize, &'static str> {
 }
 
 /// An operation, with its data and its sequential answer. Both repeat every [`vectors::PERIOD`] elements.
-pub trait Task {
+pub trait Problem {
     const OPERATION: Operation;
 
     fn title(&self) -> String;
 
-    /// Why the task cannot run on this many ranks.
-    fn objection(&self, _ranks: usize) -> Option<String> {
+    /// Why it cannot run on this many ranks.
+    fn usage_error(&self, _ranks: usize) -> Option<String> {
         None
     }
 
@@ -65,8 +65,8 @@ pub trait Task {
 
     fn answer(&self, rank: usize, phase: usize) -> i32;
 
-    /// Without `input`, it is in `output`.
-    async fn run<T: Element>(
+    /// Runs the operation once. With no `input`, it works in place in `output`.
+    async fn run<T: Number>(
         &self,
         comm: &Comm,
         algorithm: Algorithm,
@@ -77,45 +77,45 @@ pub trait Task {
 
 /// One invocation's arguments.
 #[derive(Clone, Copy)]
-struct Round<'a> {
+struct Invocation<'a> {
     degree: usize,
     elements: usize,
     runs: usize,
-    options: &'a Options,
+    options: &'a CommonOptions,
 }
 
-pub fn main<K: Task>(
-    task: &K,
+pub fn main<K: Problem>(
+    problem: &K,
     degree: usize,
     elements: usize,
     runs: usize,
-    options: &Options,
+    options: &CommonOptions,
 ) -> Result<ExitCode> {
     for name in &options.algorithm {
         if let Err(cause) = parse_algorithm(K::OPERATION.name(), name) {
             return Ok(refuse(cause));
         }
     }
-    let round = Round { degree, elements, runs, options };
-    let objection = superstep::run(async |bsp| {
-        if let Some(objection) = task.objection(bsp.size()) {
-            return Ok(Some(objection));
+    let invocation = Invocation { degree, elements, runs, options };
+    let usage_error = superstep::run(async |bsp| {
+        if let Some(usage_error) = problem.usage_error(bsp.size()) {
+            return Ok(Some(usage_error));
         }
         match options.element {
-            Type::I32 => round.run::<K, i32>(bsp, task).await?,
-            Type::I64 => round.run::<K, i64>(bsp, task).await?,
-            Type::F32 => round.run::<K, f32>(bsp, task).await?,
-            Type::F64 => round.run::<K, f64>(bsp, task).await?,
+            ElementType::I32 => invocation.run::<K, i32>(bsp, problem).await?,
+            ElementType::I64 => invocation.run::<K, i64>(bsp, problem).await?,
+            ElementType::F32 => invocation.run::<K, f32>(bsp, problem).await?,
+            ElementType::F64 => invocation.run::<K, f64>(bsp, problem).await?,
         }
         Ok(None)
     })?;
-    Ok(objection.map_or(ExitCode::SUCCESS, refuse))
+    Ok(usage_error.map_or(ExitCode::SUCCESS, refuse))
 }
 
-impl Round<'_> {
-    async fn run<K: Task, T: Element>(self, comm: &Comm, task: &K) -> Result<()> {
+impl Invocation<'_> {
+    async fn run<K: Problem, T: Number>(self, comm: &Comm, problem: &K) -> Result<()> {
         let in_place = self.options.in_place;
-        let mut vectors = Vectors::<T>::new(task, comm.rank(), self.elements, in_place)?;
+        let mut vectors = Vectors::<T>::new(problem, comm.rank(), self.elements, in_place)?;
         let bytes = self.elements * size_of::<T>();
         let case = Case {
             element: size_of::<T>(),
@@ -130,8 +130,8 @@ impl Round<'_> {
             names.push(AUTO);
         }
 
-        let mut report = Report::new(self, &names, &layout, comm.rank() == 0);
-        report.heading(&task.title(), std::any::type_name::<T>(), bytes)?;
+        let mut report = ResultPrinter::new(self, &names, &layout, comm.rank() == 0);
+        report.heading(&problem.title(), std::any::type_name::<T>(), bytes)?;
         for name in names {
             let mut algorithm = Algorithm::named(name.to_owned());
             let entry = K::OPERATION.algorithm(name);
@@ -144,15 +144,17 @@ impl Round<'_> {
                 let (input, output) = vectors.prepare(self.runs - run);
                 comm.barrier().await?;
                 let start = comm.time();
-                task.run(comm, algorithm.clone(), input, output).await?;
-                total += if run > 0 { comm.time() - start } else { 0.0 };
+                problem.run(comm, algorithm.clone(), input, output).await?;
+                if run > 0 {
+                    total += comm.time() - start;
+                }
                 // Checking would take the cores from ranks that are still timed.
                 comm.barrier().await?;
-                vectors.check().map_err(|fault| comm.abort(format!("{name}: {fault}")))?;
+                vectors.check().map_err(|cause| comm.abort(format!("{name}: {cause}")))?;
             }
             let choice = choice_for(comm, &case, entry.map(|_| &algorithm)).await?;
             if let Some(totals) = comm.gather_values(0, total).await? {
-                report.row(Row::new(name, choice, &totals, self.runs))?;
+                report.row(AlgorithmRow::new(name, choice, &totals, self.runs))?;
             }
             if self.options.print {
                 for (rank, line) in

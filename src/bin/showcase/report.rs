@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use superstep_collectives::raw::tuning::{Choice, Layout, show_size, show_time};
 
-use super::{AUTO, Round};
+use super::{AUTO, Invocation};
 
 /// One algorithm's times. Each rank has an average over its runs; `average_us` is their mean.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct AlgorithmRow<'a> {
     algorithm: &'a str,
     ranks: usize,
     elements: usize,
@@ -24,13 +24,18 @@ pub struct Row<'a> {
     choice: Choice,
 }
 
-impl<'a> Row<'a> {
+impl<'a> AlgorithmRow<'a> {
     /// `totals` has each rank's seconds for all its runs.
-    pub fn new(algorithm: &'a str, choice: Choice, totals: &[f64], runs: usize) -> Row<'a> {
+    pub fn new(
+        algorithm: &'a str,
+        choice: Choice,
+        totals: &[f64],
+        runs: usize,
+    ) -> AlgorithmRow<'a> {
         let microseconds = |seconds: f64| (seconds * 1e9).round() / 1e3;
         let total = totals.iter().sum::<f64>() / totals.len() as f64;
         let extreme = |pick| totals.iter().copied().reduce(pick).unwrap_or(0.0) / runs as f64;
-        Row {
+        AlgorithmRow {
             algorithm,
             ranks: totals.len(),
             elements: 0,
@@ -55,35 +60,40 @@ impl<'a> Row<'a> {
     }
 }
 
-pub struct Report<'a> {
-    round: Round<'a>,
+pub struct ResultPrinter<'a> {
+    invocation: Invocation<'a>,
     place: String,
     name_width: usize,
     /// Whether this rank prints the table.
-    tabulates: bool,
-    rows: Vec<Row<'a>>,
+    prints_table: bool,
+    rows: Vec<AlgorithmRow<'a>>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(round: Round<'a>, names: &[&str], layout: &Layout, speaks: bool) -> Report<'a> {
-        Report {
-            round,
+impl<'a> ResultPrinter<'a> {
+    pub fn new(
+        invocation: Invocation<'a>,
+        names: &[&str],
+        layout: &Layout,
+        is_root: bool,
+    ) -> ResultPrinter<'a> {
+        ResultPrinter {
+            invocation,
             place: format!(
                 "{} on {}",
                 count(layout.ranks(), "rank"),
                 count(layout.hosts(), "host")
             ),
             name_width: names.iter().map(|name| name.len()).fold("algorithm".len(), usize::max),
-            tabulates: speaks && !round.options.json,
+            prints_table: is_root && !invocation.options.json,
             rows: Vec::new(),
         }
     }
 
     pub fn heading(&self, title: &str, element: &str, bytes: usize) -> io::Result<()> {
-        if !self.tabulates {
+        if !self.prints_table {
             return Ok(());
         }
-        let Round { degree, elements, runs, options } = self.round;
+        let Invocation { degree, elements, runs, options } = self.invocation;
         let (size, runs) = (show_size(bytes), count(runs, "run"));
         let in_place = if options.in_place { ", in place" } else { "" };
         let place = &self.place;
@@ -92,9 +102,9 @@ impl<'a> Report<'a> {
         self.line("algorithm", ["average", "min", "max", "total"].map(String::from), "")
     }
 
-    pub fn row(&mut self, row: Row<'a>) -> io::Result<()> {
-        let row = Row { elements: self.round.elements, ..row };
-        if self.tabulates {
+    pub fn row(&mut self, row: AlgorithmRow<'a>) -> io::Result<()> {
+        let row = AlgorithmRow { elements: self.invocation.elements, ..row };
+        if self.prints_table {
             let times = [row.average_us, row.min_us, row.max_us, row.total_us];
             self.line(row.algorithm, times.map(|time| show_time(time / 1e6)), &row.settings())?;
         } else {
@@ -106,14 +116,15 @@ impl<'a> Report<'a> {
 
     pub fn result(&self, rank: usize, elements: &str) -> io::Result<()> {
         let line = format!("  rank {rank}: {elements}\n");
-        match self.tabulates {
-            true => io::stdout().write_all(line.as_bytes()),
-            false => io::stderr().write_all(line.as_bytes()),
+        if self.prints_table {
+            io::stdout().write_all(line.as_bytes())
+        } else {
+            io::stderr().write_all(line.as_bytes())
         }
     }
 
     pub fn summary(&self) -> io::Result<()> {
-        if !self.tabulates {
+        if !self.prints_table {
             return Ok(());
         }
         let mut out = io::stdout();

@@ -5,7 +5,7 @@ use std::ops::Add;
 
 use superstep::{Error, Result};
 
-use super::Task;
+use super::Problem;
 
 /// A prime, so that a misplaced block or chunk shows. Sums of values below it stay exact in an
 /// `f32` up to 16,000 ranks, whatever their order.
@@ -14,13 +14,13 @@ pub const PERIOD: usize = 1021;
 /// What an element holds until it is written. No answer is negative.
 pub const UNSET: i32 = -1;
 
-pub trait Element: bytemuck::Pod + Add<Output = Self> + PartialEq + Display + Send + Sync {
+pub trait Number: bytemuck::Pod + Add<Output = Self> + PartialEq + Display + Send + Sync {
     fn of(value: i32) -> Self;
 }
 
 macro_rules! elements {
     ($($type:ty),*) => {$(
-        impl Element for $type {
+        impl Number for $type {
             fn of(value: i32) -> $type {
                 value as $type
             }
@@ -38,8 +38,13 @@ pub struct Vectors<T> {
     output: Vec<T>,
 }
 
-impl<T: Element> Vectors<T> {
-    pub fn new(task: &impl Task, rank: usize, elements: usize, in_place: bool) -> Result<Self> {
+impl<T: Number> Vectors<T> {
+    pub fn new(
+        problem: &impl Problem,
+        rank: usize,
+        elements: usize,
+        in_place: bool,
+    ) -> Result<Self> {
         let pattern = |value: &dyn Fn(usize) -> i32| {
             (0..PERIOD).map(|phase| T::of(value(phase))).collect::<Vec<T>>().repeat(2)
         };
@@ -48,10 +53,10 @@ impl<T: Element> Vectors<T> {
                 .map_err(|()| Error::other(format!("there is no memory for {elements} elements")))
         };
         Ok(Vectors {
-            input_pattern: pattern(&|phase| task.input(rank, phase)),
-            answer_pattern: pattern(&|phase| task.answer(rank, phase)),
+            input_pattern: pattern(&|phase| problem.input(rank, phase)),
+            answer_pattern: pattern(&|phase| problem.answer(rank, phase)),
             phase: 0,
-            input: (!in_place).then(vector).transpose()?,
+            input: if in_place { None } else { Some(vector()?) },
             output: vector()?,
         })
     }

@@ -41,7 +41,9 @@ impl<const N: usize> Bins<f64, N> {
 
 pub fn total<T: Copy + Default + AddAssign>(parts: &[T]) -> T {
     let mut sum = T::default();
-    parts.iter().for_each(|&part| sum += part);
+    for &part in parts {
+        sum += part;
+    }
     sum
 }
 

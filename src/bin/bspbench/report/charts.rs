@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::bins::total;
 use super::summary::Summary;
 use super::text::{bytes, escape, share, time};
-use super::trace::{Category, Event};
+use super::trace::{Category, TraceEvent};
 
 /// The width of a picture that spans the page, and the margin that holds its labels.
 const WIDE: f64 = 1080.0;
@@ -102,7 +102,7 @@ pub fn timeline(summary: &Summary) -> String {
         return picture.finish();
     }
     for (index, row) in summary.rows.iter().enumerate() {
-        // A column is as full of each colour as its ranks were busy with that.
+        // In each column, a colour's height is the share of time that the ranks spent on it.
         let (bin, ranks) = (row.computing.width, summary.ranks_of(index).len() as f64);
         let mut outlines = [String::new(), String::new()];
         for (i, (computing, waiting)) in
@@ -124,7 +124,7 @@ pub fn timeline(summary: &Summary) -> String {
     picture.finish()
 }
 
-fn describe(slice: &Event) -> (&'static str, String) {
+fn describe(slice: &TraceEvent) -> (&'static str, String) {
     let (call, duration) = (&slice.args, time(slice.dur));
     let class = match slice.cat {
         Category::Compute => return ("computing", format!("{}: {duration}", slice.name)),
@@ -194,9 +194,9 @@ pub fn imbalance(summary: &Summary) -> String {
 
 pub fn prediction(summary: &Summary) -> String {
     const BOTTOM: f64 = 210.0;
-    let (bins, machine) = (&summary.steps.in_order, summary.machine);
+    let (bins, model) = (&summary.steps.in_order, summary.model);
     let mut picture = Picture::new("Measured and predicted time by step", WIDE, BOTTOM + 24.0);
-    let taller = bins.sums.iter().map(|cost| machine.predict(cost).max(cost.measured) / cost.steps);
+    let taller = bins.sums.iter().map(|cost| model.predict(cost).max(cost.measured) / cost.steps);
     let tallest = taller.fold(0.0, f64::max);
     let scale = share(BOTTOM - 12.0, tallest);
     for tick in ticks(tallest, 5.0) {
@@ -206,7 +206,7 @@ pub fn prediction(summary: &Summary) -> String {
     let pitch = ((WIDE - MARGIN - 24.0) / bins.sums.len() as f64).min(90.0);
     for (index, cost) in bins.sums.iter().enumerate() {
         let (x, first) = (MARGIN + (index as f64 + 0.1) * pitch, index as f64 * bins.width);
-        let terms = machine.terms(cost).map(|term| term / cost.steps);
+        let terms = model.terms(cost).map(|term| term / cost.steps);
         let (measured, [w, gh, l]) = (cost.measured / cost.steps, terms.map(time));
         let steps = match cost.steps {
             ..=1.0 => format!("step {first}"),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::bins::total;
 use super::charts;
-use super::steps::{Cost, Machine};
+use super::steps::{BspModel, StepCost};
 use super::summary::Summary;
 use super::text::{bytes, escape, factor, share, time};
 
@@ -38,7 +38,7 @@ pub fn render(title: &str, summary: &Summary) -> String {
 }
 
 fn figures(summary: &Summary) -> String {
-    let sum = |of: fn(&super::summary::Row) -> &[f64]| {
+    let sum = |of: fn(&super::summary::RankRow) -> &[f64]| {
         summary.rows.iter().map(|row| total(of(row))).sum::<f64>()
     };
     let (computing, waiting) = (sum(|row| &row.computing.sums), sum(|row| &row.waiting.sums));
@@ -49,7 +49,7 @@ fn figures(summary: &Summary) -> String {
         ("Waiting", format!("{:.0}%", 100.0 * share(waiting, computing + waiting))),
         ("Sent", bytes(sum(|row| &row.sent))),
         ("Imbalance", factor(steps.w, steps.mean_w)),
-        ("Measured ÷ predicted", factor(steps.measured, summary.machine.predict(steps))),
+        ("Measured ÷ predicted", factor(steps.measured, summary.model.predict(steps))),
     ];
     figures.map(|(name, value)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>")).concat()
 }
@@ -74,7 +74,9 @@ fn timeline(summary: &Summary) -> String {
     }
     let mut keys = vec![BUSY[0], ("waiting", "in a sync, or waiting for a message")];
     keys.push(("collective", "in a collective"));
-    keys.extend(summary.failure.is_some().then_some(("unfinished", "never finished")));
+    if summary.failure.is_some() {
+        keys.push(("unfinished", "never finished"));
+    }
     section("Timeline", "Point at a bar for its label, time and bytes.", &keys, &picture)
 }
 
@@ -100,14 +102,15 @@ fn traffic(summary: &Summary) -> String {
 }
 
 fn prediction(summary: &Summary) -> String {
-    let machine = summary.machine;
-    let parameters = match machine.l + machine.g > 0.0 {
-        true => format!(
+    let model = summary.model;
+    let parameters = if model.l + model.g > 0.0 {
+        format!(
             "As the job started, it measured L = {} and g = {} a kB.",
-            time(machine.l),
-            time(machine.g * 1e3)
-        ),
-        false => "The profile has no measurement of g and L, so both count as 0.".into(),
+            time(model.l),
+            time(model.g * 1e3)
+        )
+    } else {
+        "The profile has no measurement of g and L, so both count as 0.".into()
     };
     let words = format!(
         "A step is a superstep or a collective, with the computation before it. The BSP model \
@@ -125,7 +128,7 @@ fn table(summary: &Summary) -> String {
     let headings = ["Label", "Call", "Steps", "h", "w", "g·h", "L", "Predicted", "Measured"];
     let headings = headings.iter().chain(&["Ratio", "Imbalance"]);
     let headings: String = headings.map(|heading| format!("<th>{heading}</th>")).collect();
-    let line = |label, call, cost| table_row(label, call, cost, summary.machine);
+    let line = |label, call, cost| table_row(label, call, cost, summary.model);
     let body: String = kinds.iter().map(|((label, call), cost)| line(label, call, cost)).collect();
     let foot = line("All", "", &summary.steps.total);
     format!(
@@ -134,8 +137,8 @@ fn table(summary: &Summary) -> String {
     )
 }
 
-fn table_row(label: &str, call: &str, cost: &Cost, machine: Machine) -> String {
-    let ([w, gh, l], predicted) = (machine.terms(cost).map(time), machine.predict(cost));
+fn table_row(label: &str, call: &str, cost: &StepCost, model: BspModel) -> String {
+    let ([w, gh, l], predicted) = (model.terms(cost).map(time), model.predict(cost));
     let cells = [
         escape(if label.is_empty() { "–" } else { label }),
         escape(call),

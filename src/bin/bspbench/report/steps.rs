@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use super::bins::Bins;
-use super::trace::{Category, Event};
+use super::trace::{Category, TraceEvent};
 
 /// Distinct labels past this many share one row.
 const MOST_KINDS: usize = 200;
 
 /// The sum of some steps. Times are microseconds.
 #[derive(Clone, Copy, Default)]
-pub struct Cost {
+pub struct StepCost {
     pub steps: f64,
     /// The longest computation of any rank.
     pub w: f64,
@@ -23,8 +23,8 @@ pub struct Cost {
     pub measured: f64,
 }
 
-impl AddAssign for Cost {
-    fn add_assign(&mut self, other: Cost) {
+impl AddAssign for StepCost {
+    fn add_assign(&mut self, other: StepCost) {
         self.steps += other.steps;
         self.w += other.w;
         self.mean_w += other.mean_w;
@@ -35,40 +35,40 @@ impl AddAssign for Cost {
 
 /// The parameters of the BSP model, in microseconds and microseconds a byte.
 #[derive(Clone, Copy, Default)]
-pub struct Machine {
+pub struct BspModel {
     pub l: f64,
     pub g: f64,
 }
 
-impl Machine {
+impl BspModel {
     /// The prediction's three terms: w, g·h and L.
-    pub fn terms(self, cost: &Cost) -> [f64; 3] {
+    pub fn terms(self, cost: &StepCost) -> [f64; 3] {
         [cost.w, self.g * cost.h, self.l * cost.steps]
     }
 
-    pub fn predict(self, cost: &Cost) -> f64 {
+    pub fn predict(self, cost: &StepCost) -> f64 {
         self.terms(cost).iter().sum()
     }
 }
 
 /// A label and an operation.
-pub type Kind = (String, String);
+pub type StepKind = (String, String);
 
 #[derive(Default)]
 pub struct Steps {
     /// In the order in which their last ranks reported them.
-    pub in_order: Bins<Cost, 160>,
-    pub by_kind: BTreeMap<Kind, Cost>,
-    pub total: Cost,
+    pub in_order: Bins<StepCost, 160>,
+    pub by_kind: BTreeMap<StepKind, StepCost>,
+    pub total: StepCost,
     /// Steps that some of their ranks have yet to report, and how many have.
-    open: BTreeMap<(u64, bool, u64), (usize, Kind, Cost)>,
+    open: BTreeMap<(u64, bool, u64), (usize, StepKind, StepCost)>,
 }
 
 impl Steps {
-    pub fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &TraceEvent) {
         let call = &event.args;
         let key = (call.team, event.cat == Category::Superstep, call.number);
-        let first = || (0, (call.label.clone(), event.name.clone()), Cost::default());
+        let first = || (0, (call.label.clone(), event.name.clone()), StepCost::default());
         let (reported, _, cost) = self.open.entry(key).or_insert_with(first);
         *reported += 1;
         cost.w = cost.w.max(call.compute_us);
@@ -83,10 +83,12 @@ impl Steps {
 
     /// Counts the steps whose records a failure has left incomplete.
     pub fn close(&mut self) {
-        std::mem::take(&mut self.open).into_values().for_each(|step| self.count(step));
+        for step in std::mem::take(&mut self.open).into_values() {
+            self.count(step);
+        }
     }
 
-    fn count(&mut self, (ranks, mut kind, mut cost): (usize, Kind, Cost)) {
+    fn count(&mut self, (ranks, mut kind, mut cost): (usize, StepKind, StepCost)) {
         cost.steps = 1.0;
         cost.mean_w /= ranks as f64;
         cost.measured /= ranks as f64;

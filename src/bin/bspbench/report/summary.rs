@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::bins::Bins;
-use super::steps::{Machine, Steps};
-use super::trace::{Category, Event};
+use super::steps::{BspModel, Steps};
+use super::trace::{Category, TraceEvent};
 
 /// With more ranks than this, neighbours share a row of each chart.
 const MOST_ROWS: usize = 64;
@@ -20,19 +20,19 @@ pub const BINS: usize = 480;
 pub struct Summary {
     pub ranks: usize,
     pub simulated: bool,
-    pub rows: Vec<Row>,
-    /// The program's own course on every rank, until there is too much of it.
-    pub slices: Vec<Event>,
+    pub rows: Vec<RankRow>,
+    /// The events of every rank's main track, up to `MOST_SLICES`.
+    pub slices: Vec<TraceEvent>,
     pub is_condensed: bool,
     pub end: f64,
     pub steps: Steps,
-    pub machine: Machine,
+    pub model: BspModel,
     pub failure: Option<String>,
 }
 
 /// One rank, or a few neighbours added up. Times are microseconds.
 #[derive(Clone, Default)]
-pub struct Row {
+pub struct RankRow {
     pub host: String,
     pub computing: Bins<f64, BINS>,
     pub waiting: Bins<f64, BINS>,
@@ -50,18 +50,18 @@ impl Summary {
         row * self.ranks_per_row()..((row + 1) * self.ranks_per_row()).min(self.ranks)
     }
 
-    pub fn add(&mut self, event: Event) -> Result<()> {
+    pub fn add(&mut self, event: TraceEvent) -> Result<()> {
         if event.cat == Category::Rank && self.ranks == 0 {
             self.ranks = event.args.ranks;
             ensure!((1..=MOST_RANKS).contains(&self.ranks), "a job of {} ranks", self.ranks);
             let rows = self.ranks.div_ceil(self.ranks_per_row());
-            self.rows = vec![Row { sent: vec![0.0; rows], ..Row::default() }; rows];
+            self.rows = vec![RankRow { sent: vec![0.0; rows], ..RankRow::default() }; rows];
         }
         match event.cat {
             Category::Other => {}
             Category::Failure => self.failure = Some(event.args.error),
             Category::Machine => {
-                self.machine = Machine { l: event.args.l_us, g: event.args.g_us_per_byte };
+                self.model = BspModel { l: event.args.l_us, g: event.args.g_us_per_byte };
             }
             Category::Rank => {
                 let row = self.row_of(event.pid)?;
@@ -81,7 +81,7 @@ impl Summary {
         Ok(())
     }
 
-    fn add_slice(&mut self, event: Event) -> Result<()> {
+    fn add_slice(&mut self, event: TraceEvent) -> Result<()> {
         let (start, end) = (event.ts, event.ts + event.dur);
         ensure!(0.0 <= start && start <= end && end < LATEST, "an event from {start} to {end} µs");
         self.end = self.end.max(end);

@@ -14,16 +14,16 @@ use superstep_runtime::raw::PROFILE_VERSION;
 /// An event of Chrome's trace format. Times are microseconds.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Event {
+pub struct TraceEvent {
     pub cat: Category,
     pub name: String,
     /// The rank.
     pub pid: usize,
-    /// 0 for the program's own course; calls that run beside it have others.
+    /// The track: 0 is the program's main one, and non-blocking calls have others.
     pub tid: u64,
     pub ts: f64,
     pub dur: f64,
-    pub args: Arguments,
+    pub args: EventArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -42,10 +42,10 @@ pub enum Category {
     Other,
 }
 
-/// What the categories add, all in one.
+/// The `args` of an event: the fields of all categories together.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Arguments {
+pub struct EventArgs {
     pub team: u64,
     pub team_size: usize,
     pub number: u64,
@@ -63,20 +63,20 @@ pub struct Arguments {
     pub error: String,
 }
 
-pub fn read(path: &Path, each: impl FnMut(Event) -> Result<()>) -> Result<()> {
+pub fn read(path: &Path, each: impl FnMut(TraceEvent) -> Result<()>) -> Result<()> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
     if file.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
         file.consume(BYTE_ORDER_MARK.len());
     }
     let mut json = serde_json::Deserializer::from_reader(file);
-    json.deserialize_map(Profile(each))?;
+    json.deserialize_map(ProfileVisitor(each))?;
     Ok(json.end()?)
 }
 
-struct Profile<F>(F);
+struct ProfileVisitor<F>(F);
 
-impl<'de, F: FnMut(Event) -> Result<()>> Visitor<'de> for Profile<F> {
+impl<'de, F: FnMut(TraceEvent) -> Result<()>> Visitor<'de> for ProfileVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -95,17 +95,20 @@ impl<'de, F: FnMut(Event) -> Result<()>> Visitor<'de> for Profile<F> {
                         )));
                     }
                 },
-                "traceEvents" => map.next_value_seed(Events(&mut self.0))?,
+                "traceEvents" => map.next_value_seed(EventsVisitor(&mut self.0))?,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
-        is_ours.then_some(()).ok_or(A::Error::custom("`bsprun --profile` did not write this file"))
+        if !is_ours {
+            return Err(A::Error::custom("`bsprun --profile` did not write this file"));
+        }
+        Ok(())
     }
 }
 
-struct Events<F>(F);
+struct EventsVisitor<F>(F);
 
-impl<'de, F: FnMut(Event) -> Result<()>> DeserializeSeed<'de> for Events<F> {
+impl<'de, F: FnMut(TraceEvent) -> Result<()>> DeserializeSeed<'de> for EventsVisitor<F> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -113,7 +116,7 @@ impl<'de, F: FnMut(Event) -> Result<()>> DeserializeSeed<'de> for Events<F> {
     }
 }
 
-impl<'de, F: FnMut(Event) -> Result<()>> Visitor<'de> for Events<F> {
+impl<'de, F: FnMut(TraceEvent) -> Result<()>> Visitor<'de> for EventsVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -4,27 +4,27 @@ use superstep_collectives::raw::tuning::{Case, Operation, SYNC, operation_names,
 
 /// A collective, or an empty superstep.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Subject {
+pub enum BenchOp {
     Collective(Operation),
     Sync,
 }
 
-impl Subject {
+impl BenchOp {
     pub fn name(self) -> &'static str {
         match self {
-            Subject::Collective(operation) => operation.name(),
-            Subject::Sync => SYNC,
+            BenchOp::Collective(operation) => operation.name(),
+            BenchOp::Sync => SYNC,
         }
     }
 
     pub fn moves_data(self) -> bool {
-        !matches!(self, Subject::Sync | Subject::Collective(Operation::Barrier))
+        !matches!(self, BenchOp::Sync | BenchOp::Collective(Operation::Barrier))
     }
 
     /// The call that the benchmarks make for a whole vector of `bytes`.
     pub fn case(self, bytes: usize, ranks: usize) -> Option<Case> {
         use Operation::*;
-        let Subject::Collective(operation) = self else { return None };
+        let BenchOp::Collective(operation) = self else { return None };
         let elements = match operation {
             Barrier => 0,
             Gather | Scatter | Allgather | Alltoall | ReduceScatter => block(bytes, ranks) * ranks,
@@ -35,26 +35,26 @@ impl Subject {
     }
 }
 
-/// The `f64` in a whole vector.
+/// The number of `f64` in a whole vector.
 pub fn elements(bytes: usize) -> usize {
     (bytes / size_of::<f64>()).max(1)
 }
 
-/// The `f64` in one rank's block of it.
+/// The number of `f64` in one rank's block of a vector.
 pub fn block(bytes: usize, ranks: usize) -> usize {
     (elements(bytes) / ranks).max(1)
 }
 
 #[derive(Clone)]
-pub struct Subjects(pub Vec<Subject>);
+pub struct BenchOps(pub Vec<BenchOp>);
 
 #[derive(Clone)]
 pub struct Sizes(pub Vec<usize>);
 
-pub fn parse_subjects(list: &str) -> Result<Subjects, String> {
-    let subject = |name: &str| match Operation::named(name) {
-        Some(operation) => Ok(Subject::Collective(operation)),
-        None if name == SYNC => Ok(Subject::Sync),
+pub fn parse_ops(list: &str) -> Result<BenchOps, String> {
+    let bench_op = |name: &str| match Operation::named(name) {
+        Some(operation) => Ok(BenchOp::Collective(operation)),
+        None if name == SYNC => Ok(BenchOp::Sync),
         None => {
             let known = operation_names().collect::<Vec<_>>().join(", ");
             Err(format!("unknown operation {name:?}; there are {known}, or all"))
@@ -62,7 +62,7 @@ pub fn parse_subjects(list: &str) -> Result<Subjects, String> {
     };
     let names =
         if list == "all" { operation_names().collect() } else { Vec::from_iter(list.split(',')) };
-    names.into_iter().map(subject).collect::<Result<_, _>>().map(Subjects)
+    names.into_iter().map(bench_op).collect::<Result<_, _>>().map(BenchOps)
 }
 
 pub fn parse_sizes(list: &str) -> Result<Sizes, String> {

@@ -9,7 +9,7 @@ const MOST_RUNS: usize = 2000;
 
 /// How long to keep running, in seconds.
 #[derive(Clone, Copy)]
-pub struct Effort {
+pub struct TimeBudget {
     /// What the timed runs should add up to.
     pub budget: f64,
     /// The run that ends after this much time in all is the last, and counts even if it was meant
@@ -36,11 +36,12 @@ pub async fn time_once(
 /// The runs' times, in ascending order.
 pub async fn time_runs(
     comm: &Comm,
-    effort: Effort,
+    effort: TimeBudget,
     mut run: impl AsyncFnMut() -> Result<()>,
 ) -> Result<Vec<f64>> {
     let deadline = comm.time() + effort.limit;
-    let (mut times, mut spent) = (Vec::with_capacity(MOST_RUNS), 0.0);
+    let mut times = Vec::with_capacity(MOST_RUNS);
+    let mut spent = 0.0;
     for number in 0.. {
         let (seconds, late) = time_once(comm, deadline, &mut run).await?;
         if number >= WARM_UP || late {
