@@ -1,9 +1,8 @@
-//! `bsp_level1.h`, on the collectives. `shims.c` gives these functions their names.
+//! `bsp_level1.h`, on the raw collectives. `shims.c` gives these functions their names.
 
 use std::ffi::{c_int, c_void};
 
-use superstep_collectives::Collectives;
-use superstep_collectives::raw::{fold_whole, scan_whole};
+use superstep_collectives::raw::{Collective, WholeOperator};
 use superstep_runtime::raw::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 
@@ -12,58 +11,79 @@ use crate::failure::Fault;
 use crate::messages::Queue;
 use crate::process::in_section;
 
-type Operation = unsafe extern "C" fn(*mut u8, *const u8, *const u8, *mut c_int);
+type Operator = unsafe extern "C" fn(*mut u8, *const u8, *const u8, *mut c_int);
 
-/// How many blocks a buffer holds on the root, and how many on the other processes.
-type Blocks = [Count; 2];
-
+/// How many blocks of `nbytes` a buffer holds.
 #[derive(Clone, Copy)]
-enum Count {
-    None,
+enum Blocks {
     One,
-    OneForEach,
+    OneAtRoot,
+    /// One for each process.
+    All,
+    AllAtRoot,
 }
 
-const ONE: Blocks = [Count::One; 2];
-const ONE_AT_ROOT: Blocks = [Count::One, Count::None];
-const ALL: Blocks = [Count::OneForEach; 2];
-const ALL_AT_ROOT: Blocks = [Count::OneForEach, Count::None];
+impl Blocks {
+    fn count(self, is_root: bool, processes: usize) -> usize {
+        match self {
+            Blocks::OneAtRoot | Blocks::AllAtRoot if !is_root => 0,
+            Blocks::One | Blocks::OneAtRoot => 1,
+            Blocks::All | Blocks::AllAtRoot => processes,
+        }
+    }
+}
 
-/// Ends the superstep, then runs `collective` on the team, the root, the input and the output.
+/// A primitive's checked arguments.
+struct Checked<'a> {
+    team: &'a Comm,
+    call: Collective<'a>,
+    root: usize,
+    /// `None` if `src` and `dst` are the same bytes.
+    input: Option<&'a [u8]>,
+    output: &'a mut [u8],
+}
+
+/// Ends the superstep, then runs `collective`.
+///
+/// # Safety
+/// `src` and `dst` must be NULL or hold their blocks.
 unsafe fn run(
     primitive: &'static str,
     (root, nbytes): (Option<c_int>, c_int),
     (src, src_blocks): (*mut c_void, Blocks),
     (dst, dst_blocks): (*mut c_void, Blocks),
-    collective: impl AsyncFnOnce(&Comm, usize, &[u8], &mut [u8]) -> Result<(), Fault>,
+    collective: impl AsyncFnOnce(Checked<'_>) -> Result<(), Fault>,
 ) {
     in_section(primitive, |section| {
         let (processes, block) = (section.team.size(), size("nbytes", nbytes)?);
         let root = root.map(|root| process("root", root, processes)).transpose()?;
-        let length = |blocks: Blocks| match blocks[usize::from(root != Some(section.team.rank()))] {
-            Count::None => 0,
-            Count::One => block,
-            Count::OneForEach => block * processes,
-        };
-        let (src_length, dst_length) = (length(src_blocks), length(dst_blocks));
+        let is_root = root == Some(section.team.rank());
+        let src_length = block * src_blocks.count(is_root, processes);
+        let dst_length = block * dst_blocks.count(is_root, processes);
         present("src", src, src_length)?;
         present("dst", dst, dst_length)?;
 
-        let call = Signature::new(primitive.trim_start_matches("bsp_")).elements::<u8>(block);
+        let signature = Signature::new(primitive).elements::<u8>(block);
         // Kept until the end, since the buffers may have come from `bsp_hpmove`.
-        let _old_queue = section.sync(root.map_or(call, |root| call.root(root)))?;
+        let _old_queue = section.sync(root.map_or(signature, |root| signature.root(root)))?;
         section.queue = Queue::default();
 
-        // SAFETY: `src` is valid, and is copied before `dst` is touched if the two overlap.
-        let mut input = unsafe { bytes("src", src, src_length)? };
+        // SAFETY: `src` is valid, and this slice is not used once `dst` is borrowed if they overlap.
+        let source = unsafe { bytes("src", src, src_length)? };
         let copy;
-        if src.addr() < dst.addr() + dst_length && dst.addr() < src.addr() + src_length {
-            copy = input.to_vec();
-            input = &copy;
-        }
+        let input = if src == dst && src_length == dst_length && block > 0 {
+            None
+        } else if src.addr() < dst.addr() + dst_length && dst.addr() < src.addr() + src_length {
+            copy = source.to_vec();
+            Some(&copy[..])
+        } else {
+            Some(source)
+        };
         // SAFETY: `dst` is valid, and `input` lies elsewhere.
         let output = unsafe { bytes_mut("dst", dst, dst_length)? };
-        block_on(&section.team, collective(&section.team, root.unwrap_or(0), input, output))
+        let team = &section.team;
+        let call = Collective::new(team, signature);
+        block_on(team, collective(Checked { team, call, root: root.unwrap_or(0), input, output }))
     });
 }
 
@@ -74,14 +94,16 @@ unsafe extern "C" fn superstep_bcast(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    // In place, the root has nothing to copy.
-    let source = (src, if src == dst { [Count::None; 2] } else { ONE_AT_ROOT });
-    let bcast = async |team: &Comm, root, input: &[u8], output: &mut [u8]| {
-        output[..input.len()].copy_from_slice(input);
-        Ok(team.bcast(root, output).await?)
+    let bcast = async |Checked { call, root, input, output, .. }: Checked<'_>| {
+        // It is empty on all but the root.
+        if let Some(input) = input {
+            output[..input.len()].copy_from_slice(input);
+        }
+        Ok(call.bcast(root, output).await?)
     };
+    let (src, dst) = ((src, Blocks::OneAtRoot), (dst, Blocks::One));
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_bcast", (Some(root), nbytes), source, (dst, ONE), bcast) }
+    unsafe { run("bsp_bcast", (Some(root), nbytes), src, dst, bcast) }
 }
 
 #[unsafe(no_mangle)]
@@ -91,11 +113,12 @@ unsafe extern "C" fn superstep_gather(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let gather = async |team: &Comm, root, input: &[u8], output: &mut [u8]| {
-        Ok(team.gather(root, input, output).await?)
+    let gather = async |Checked { call, root, input, output, .. }: Checked<'_>| {
+        Ok(call.gather(root, input, output).await?)
     };
+    let (src, dst) = ((src, Blocks::One), (dst, Blocks::AllAtRoot));
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_gather", (Some(root), nbytes), (src, ONE), (dst, ALL_AT_ROOT), gather) }
+    unsafe { run("bsp_gather", (Some(root), nbytes), src, dst, gather) }
 }
 
 #[unsafe(no_mangle)]
@@ -105,65 +128,67 @@ unsafe extern "C" fn superstep_scatter(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let scatter = async |team: &Comm, root, input: &[u8], output: &mut [u8]| {
-        Ok(team.scatter(root, input, output).await?)
+    let scatter = async |Checked { call, root, input, output, .. }: Checked<'_>| match input {
+        Some(input) => Ok(call.scatter(root, input, Some(output)).await?),
+        None => Ok(call.scatter(root, output, None).await?),
     };
+    let (src, dst) = ((src, Blocks::AllAtRoot), (dst, Blocks::One));
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_scatter", (Some(root), nbytes), (src, ALL_AT_ROOT), (dst, ONE), scatter) }
+    unsafe { run("bsp_scatter", (Some(root), nbytes), src, dst, scatter) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_exchange(src: *mut c_void, dst: *mut c_void, nbytes: c_int) {
-    let exchange = async |team: &Comm, _, input: &[u8], output: &mut [u8]| {
-        Ok(team.alltoall(input, output).await?)
+    let exchange = async |Checked { call, input, output, .. }: Checked<'_>| {
+        Ok(call.alltoall(input, output).await?)
     };
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_exchange", (None, nbytes), (src, ALL), (dst, ALL), exchange) }
+    unsafe { run("bsp_exchange", (None, nbytes), (src, Blocks::All), (dst, Blocks::All), exchange) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_fold(
-    op: Option<Operation>,
+    op: Option<Operator>,
     src: *mut c_void,
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    // SAFETY: the promises are the same.
-    unsafe { combine("bsp_fold", op, src, dst, nbytes) }
+    let fold = async |Checked { team, call, input, output, .. }: Checked<'_>| {
+        // SAFETY: `op` is what the header says.
+        let operator = WholeOperator::new(team, unsafe { wrap(op)? });
+        Ok(call.allreduce(input, output, operator).await?)
+    };
+    // SAFETY: the buffers hold what the header says.
+    unsafe { run("bsp_fold", (None, nbytes), (src, Blocks::One), (dst, Blocks::One), fold) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_scan(
-    op: Option<Operation>,
+    op: Option<Operator>,
     src: *mut c_void,
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    // SAFETY: the promises are the same.
-    unsafe { combine("bsp_scan", op, src, dst, nbytes) }
-}
-
-unsafe fn combine(
-    primitive: &'static str,
-    op: Option<Operation>,
-    src: *mut c_void,
-    dst: *mut c_void,
-    nbytes: c_int,
-) {
-    let combine = async |team: &Comm, _, input: &[u8], output: &mut [u8]| {
-        let op = op.ok_or_else(|| null("op"))?;
-        let apply = |result: &mut [u8], left: &[u8], right: &[u8]| {
-            if nbytes > 0 {
-                // SAFETY: all three hold `nbytes`, and `op` gets a length of its own to spoil.
-                unsafe { op(result.as_mut_ptr(), left.as_ptr(), right.as_ptr(), &mut { nbytes }) }
-            }
-        };
-        match primitive {
-            "bsp_scan" => scan_whole(team, input, output, &apply).await,
-            _ => fold_whole(team, input, output, &apply).await,
-        }
-        .map_err(Fault::from)
+    let scan = async |Checked { team, call, input, output, .. }: Checked<'_>| {
+        // SAFETY: `op` is what the header says.
+        let operator = WholeOperator::new(team, unsafe { wrap(op)? });
+        Ok(call.scan(input, output, operator).await?)
     };
     // SAFETY: the buffers hold what the header says.
-    unsafe { run(primitive, (None, nbytes), (src, ONE), (dst, ONE), combine) }
+    unsafe { run("bsp_scan", (None, nbytes), (src, Blocks::One), (dst, Blocks::One), scan) }
+}
+
+/// `op` as the function of a [`WholeOperator`].
+///
+/// # Safety
+/// `op` must be NULL or safe to call on three operands of the call's `nbytes`, and the result must
+/// be given no others.
+unsafe fn wrap(op: Option<Operator>) -> Result<impl Fn(&mut [u8], &[u8], &[u8]), String> {
+    let op = op.ok_or_else(|| null("op"))?;
+    Ok(move |result: &mut [u8], left: &[u8], right: &[u8]| {
+        // `op` may overwrite it. It fits, since it came from a `c_int`.
+        let mut nbytes = result.len() as c_int;
+        // SAFETY: all three hold `nbytes`.
+        unsafe { op(result.as_mut_ptr(), left.as_ptr(), right.as_ptr(), &mut nbytes) }
+    })
 }

@@ -7,7 +7,7 @@ use superstep_runtime::Result;
 
 use crate::algorithms;
 use crate::model::{Case, Cost, Layout, Model, ModelParameters, Operation, Order};
-use crate::toolkit::{Buffers, Context};
+use crate::toolkit::{BlockBuffers, Buffers, Context};
 
 /// The smallest and the largest chunk that is tried unasked.
 const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
@@ -15,7 +15,17 @@ const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
 /// The most temporary memory that a choice may need, if any other will do.
 const SCRATCH: f64 = (4 << 20) as f64;
 
-type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+pub(crate) type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+pub(crate) type RunPacked = for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>;
+
+/// An algorithm's function.
+#[derive(Clone, Copy)]
+pub(crate) enum Run {
+    /// It needs the input and the output to be one slice each.
+    Packed(RunPacked),
+    /// It sends and receives each block on its own, so blocks may lie anywhere.
+    Blockwise(for<'a> fn(&'a Context<'a>, BlockBuffers<'a>) -> Running<'a>),
+}
 
 /// One algorithm for one operation.
 pub struct Entry {
@@ -28,7 +38,7 @@ pub struct Entry {
     chunk: Option<Cuts>,
     needs: fn(&Case, &Layout) -> bool,
     restriction: &'static str,
-    pub(crate) run: for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>,
+    pub(crate) run: Run,
     cost: fn(&Model<'_>) -> Cost,
 }
 
@@ -43,22 +53,26 @@ pub(crate) enum Cuts {
 }
 
 /// The table entry for the `run` and `cost` of the calling module, or for the two given.
+/// `blockwise` says that `run` takes [`BlockBuffers`].
 macro_rules! entry {
     ($name:literal) => {
         $crate::table::entry!($name, run, cost)
     };
-    ($name:literal, $run:path, $cost:path) => {
-        $crate::table::Entry::new($name, |cx, data| Box::pin($run(cx, data)), $cost)
+    ($name:literal, blockwise) => {
+        $crate::table::entry!($name, Blockwise, run, cost)
     };
+    ($name:literal, $run:path, $cost:path) => {
+        $crate::table::entry!($name, Packed, $run, $cost)
+    };
+    ($name:literal, $kind:ident, $run:path, $cost:path) => {{
+        let run = $crate::table::Run::$kind(|cx, data| Box::pin($run(cx, data)));
+        $crate::table::Entry::new($name, run, $cost)
+    }};
 }
 pub(crate) use entry;
 
 impl Entry {
-    pub(crate) const fn new(
-        name: &'static str,
-        run: for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>,
-        cost: fn(&Model<'_>) -> Cost,
-    ) -> Entry {
+    pub(crate) const fn new(name: &'static str, run: Run, cost: fn(&Model<'_>) -> Cost) -> Entry {
         Entry {
             name,
             automatic: true,
@@ -98,6 +112,10 @@ impl Entry {
     pub(crate) const fn only_if_reproducible(self) -> Entry {
         self.keeping(Order::Sequential)
             .needing("is only for reproducible calls", |case, _| case.order == Order::Sequential)
+    }
+
+    pub(crate) const fn only_with_shared_counts(self) -> Entry {
+        self.needing("needs every rank to know all counts", |case, _| !case.counts_at_root)
     }
 
     pub(crate) const fn only_inclusive(self) -> Entry {

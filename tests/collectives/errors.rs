@@ -5,7 +5,7 @@ use superstep::testing::{Processes, processes};
 use superstep::{Error, Result};
 
 #[track_caller]
-fn assert_says(error: &Error, phrases: &[&str]) {
+pub fn assert_says(error: &Error, phrases: &[&str]) {
     let text = error.to_string();
     assert!(
         phrases.iter().all(|phrase| text.contains(phrase)),
@@ -127,7 +127,7 @@ fn a_bad_reproducible_setting_is_named() {
 
 /// Rank 1 of two is told to deviate. The job must fail, naming both ranks and these phrases.
 #[track_caller]
-fn assert_mismatch(phrases: &[&str], call: impl AsyncFn(&Comm, bool) -> Result<()>) {
+pub fn assert_mismatch(phrases: &[&str], call: impl AsyncFn(&Comm, bool) -> Result<()>) {
     let error = processes(2, async |bsp| call(bsp, bsp.rank() == 1).await).unwrap_err();
     assert!(matches!(error, Error::Mismatch(_)), "{error}");
     assert_says(&error, &["rank 0", "rank 1"]);

@@ -7,5 +7,6 @@ mod hosts;
 mod memory;
 mod nonblocking;
 mod operators;
+mod raw;
 mod teams;
 mod values;

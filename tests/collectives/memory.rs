@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use superstep::Signature;
 use superstep::prelude::*;
 use superstep::testing::Processes;
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
+use superstep_collectives::raw::{Collective, InputBlocks, OutputBlocks};
 
 /// The most bytes that this process has had resident.
 fn peak() -> usize {
@@ -14,7 +16,11 @@ fn peak() -> usize {
 }
 
 /// Runs long calls with `names` of each operation, and bounds the memory that they add.
-fn assert_frugal(ranks: usize, bytes: usize, names: impl Fn(&Case, &Layout) -> Vec<&'static str>) {
+fn assert_little_memory(
+    ranks: usize,
+    bytes: usize,
+    names: impl Fn(&Case, &Layout) -> Vec<&'static str>,
+) {
     type Page = [u8; 4096];
     let job = Processes::new(ranks).timeout(Duration::from_secs(600));
     let growth = job.run(async |bsp| {
@@ -50,13 +56,51 @@ fn assert_frugal(ranks: usize, bytes: usize, names: impl Fn(&Case, &Layout) -> V
 
 #[test]
 fn long_calls_need_under_16_mib_beyond_the_buffers() {
-    assert_frugal(4, 48 << 20, |_, _| vec!["auto"]);
+    assert_little_memory(4, 48 << 20, |_, _| vec!["auto"]);
+}
+
+#[test]
+fn blocks_are_not_copied_if_contiguous_or_sent_one_by_one() {
+    const BLOCK: usize = 16 << 20;
+    let job = Processes::new(2).timeout(Duration::from_secs(120));
+    let growth = job.run(async |bsp| {
+        let (input, mut output) = (vec![1u8; 2 * BLOCK + 9], vec![2u8; 2 * BLOCK + 9]);
+        let (contiguous, reversed, counts) = ([5, 5 + BLOCK], [BLOCK + 9, 0], [BLOCK; 2]);
+        let before = peak();
+        for (operation, name, displacements) in [
+            (Operation::Gather, "knomial", contiguous),
+            (Operation::Scatter, "knomial", contiguous),
+            (Operation::Allgather, "circulant", contiguous),
+            (Operation::Gather, "direct", reversed),
+            (Operation::Scatter, "direct", reversed),
+            (Operation::Allgather, "direct", reversed),
+            (Operation::Allgather, "ring", reversed),
+            (Operation::Alltoall, "pairwise", reversed),
+        ] {
+            let team = bsp.using(name);
+            let call = Collective::new(&team, Signature::new("long"));
+            let from = InputBlocks::displaced(&input, counts, displacements);
+            if operation == Operation::Scatter {
+                call.scatterv(0, from, Some(&mut output[..BLOCK])).await?;
+                continue;
+            }
+            let to = OutputBlocks::displaced(&mut output, counts, displacements);
+            match operation {
+                Operation::Gather => call.gatherv(0, Some(&input[..BLOCK]), to).await?,
+                Operation::Allgather => call.allgatherv(None, to).await?,
+                _ => call.alltoallv(Some(from), to).await?,
+            }
+        }
+        Ok(peak() - before)
+    });
+    let growth = growth.unwrap();
+    assert!(growth.iter().all(|&bytes| bytes < BLOCK / 2), "{growth:?}");
 }
 
 #[test]
 #[ignore = "moves about 100 GiB"]
 fn long_calls_need_under_16_mib_with_any_automatic_algorithm_and_16_ranks() {
-    assert_frugal(16, 48 << 20, |case, layout| {
+    assert_little_memory(16, 48 << 20, |case, layout| {
         let entries = case.operation.algorithms().iter();
         entries
             .filter(|entry| entry.automatic && entry.applies(case, layout))

@@ -1,10 +1,11 @@
 //! The built-in operators, unusual elements, and the bits of floating-point results.
 
 use bytemuck::{Pod, Zeroable};
+use superstep::Signature;
 use superstep::prelude::*;
 use superstep::testing::{Processes, processes};
 use superstep_collectives::raw::tuning::{Case, Layout, Operation};
-use superstep_collectives::raw::{fold_whole, scan_whole};
+use superstep_collectives::raw::{Collective, WholeOperator};
 
 #[test]
 fn built_in_operators_give_what_their_names_say() {
@@ -137,15 +138,17 @@ fn whole_operands_are_never_cut() {
         result.iter_mut().zip(letters).for_each(|(place, &letter)| *place = letter);
     };
     processes(5, async |bsp| {
+        let call = Collective::new(bsp.comm(), Signature::new("whole"));
+        let join = WholeOperator::new(bsp, join);
         for len in [9, 1_500_001] {
             let (mut input, mut output) = (vec![0; len], vec![1; len]);
             input[0] = b'a' + bsp.rank() as u8;
-            fold_whole(bsp, &input, &mut output, &join).await?;
+            call.allreduce(Some(&input), &mut output, &join).await?;
             assert_eq!(&output[..6], b"abcde\0");
-            scan_whole(bsp, &input, &mut output, &join).await?;
+            call.scan(Some(&input), &mut output, &join).await?;
             assert_eq!(output[..bsp.rank() + 2], [&b"abcde"[..=bsp.rank()], &[0]].concat());
         }
-        fold_whole(bsp, &[], &mut [], &join).await
+        call.allreduce(Some(&[]), &mut [], &join).await
     })
     .unwrap();
 }

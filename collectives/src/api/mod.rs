@@ -7,13 +7,11 @@ mod slices;
 mod trial;
 mod using;
 mod values;
-mod whole;
 
 pub use algorithm::Algorithm;
 pub use nonblocking::NonBlocking;
 pub use slices::Collectives;
 pub use trial::Trial;
-pub(crate) use using::Caller;
 pub use using::Using;
+pub(crate) use using::{Caller, Team};
 pub use values::ValueCollectives;
-pub use whole::{fold_whole, scan_whole};

@@ -1,12 +1,10 @@
 //! Blocking collectives on slices of plain data.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use superstep_runtime::{Bsp, Result, Signature};
 
 use super::using::{Team, Using};
-use crate::call::arguments::{Arguments, own, total};
-use crate::call::running::{apart, in_place};
-use crate::model::Operation::*;
+use crate::raw::{Collective, Elementwise, InputBlocks, OutputBlocks};
 use crate::tuning::{InheritedTuning, tune_sync};
 use crate::{Algorithm, Operator};
 
@@ -16,6 +14,23 @@ use crate::{Algorithm, Operator};
 /// and operator. Otherwise the job ends with an error that names two ranks and their calls.
 /// Collectives do not end a superstep, and leave pending puts, queues and messages alone.
 /// Reductions work element by element, and an `allreduce` gives every rank the same bits.
+///
+/// ```
+/// # use superstep_collectives::prelude::*;
+/// # use superstep_runtime as superstep;
+/// superstep::testing::simulated(4, async |bsp| {
+///     // Rank 0 has the numbers, and each rank squares two of them.
+///     let numbers = if bsp.rank() == 0 { Vec::from_iter(1..=8u64) } else { Vec::new() };
+///     let mut part = [0; 2];
+///     bsp.scatter(0, &numbers, &mut part).await?;
+///
+///     let mut squares = [part[0] * part[0] + part[1] * part[1]];
+///     bsp.allreduce(&mut squares, Sum).await?;
+///     assert_eq!(squares, [204]);
+///     Ok(())
+/// })?;
+/// # Ok::<(), superstep::Error>(())
+/// ```
 ///
 /// # Errors
 /// [`Error::Invalid`](superstep_runtime::Error::Invalid) for a root or a buffer length that cannot
@@ -27,8 +42,7 @@ pub trait Collectives: Team {
     /// Returns when all ranks have called it.
     #[track_caller]
     fn barrier(&self) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::new(self.caller(), Barrier, Signature::new("barrier"), 1);
-        call.begin().moving(in_place::<u8>(&mut []))
+        Collective::new(self, Signature::new("barrier")).barrier()
     }
 
     /// Copies the root's `data` to all ranks.
@@ -38,8 +52,7 @@ pub trait Collectives: Team {
         root: usize,
         data: &mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Bcast, "bcast", data.len());
-        call.root(root).begin().moving(in_place(data))
+        typed::<T>(self, "bcast", data.len()).bcast(root, cast_slice_mut(data))
     }
 
     /// Combines all ranks' `data` in the root's. The others' stays as it is.
@@ -50,8 +63,8 @@ pub trait Collectives: Team {
         data: &mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Reduce, "reduce", data.len()).root(root);
-        call.operator(&operator).in_place().begin().combining(in_place(data), operator)
+        let call = typed::<T>(self, "reduce", data.len()).tuned_in_place();
+        call.reduce(root, None, cast_slice_mut(data), Elementwise::new(operator))
     }
 
     /// Combines all ranks' `input` in the root's `output`. The others' `output` is ignored.
@@ -63,9 +76,13 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Reduce, "reduce_into", input.len());
-        let call = call.root(root).expect_whole_at_root("output", output.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "reduce_into", input.len());
+        call.reduce(
+            root,
+            Some(cast_slice(input)),
+            cast_slice_mut(output),
+            Elementwise::new(operator),
+        )
     }
 
     /// Replaces `data` by the combination of all ranks'.
@@ -75,8 +92,8 @@ pub trait Collectives: Team {
         data: &mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Allreduce, "allreduce", data.len());
-        call.operator(&operator).in_place().begin().combining(in_place(data), operator)
+        let call = typed::<T>(self, "allreduce", data.len()).tuned_in_place();
+        call.allreduce(None, cast_slice_mut(data), Elementwise::new(operator))
     }
 
     /// Combines all ranks' `input` in every rank's `output`.
@@ -87,9 +104,8 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Allreduce, "allreduce_into", input.len());
-        let call = call.expect_whole("output", output.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "allreduce_into", input.len());
+        call.allreduce(Some(cast_slice(input)), cast_slice_mut(output), Elementwise::new(operator))
     }
 
     /// Replaces `data` by the combination of that of all ranks up to and including this one.
@@ -99,8 +115,8 @@ pub trait Collectives: Team {
         data: &mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Scan, "scan", data.len());
-        call.operator(&operator).in_place().begin().combining(in_place(data), operator)
+        let call = typed::<T>(self, "scan", data.len()).tuned_in_place();
+        call.scan(None, cast_slice_mut(data), Elementwise::new(operator))
     }
 
     /// Combines the `input` of all ranks up to and including this one in `output`.
@@ -111,9 +127,8 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Scan, "scan_into", input.len());
-        let call = call.expect_whole("output", output.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "scan_into", input.len());
+        call.scan(Some(cast_slice(input)), cast_slice_mut(output), Elementwise::new(operator))
     }
 
     /// Replaces `data` by the combination of that of all lower ranks. Rank 0's stays as it is.
@@ -123,8 +138,8 @@ pub trait Collectives: Team {
         data: &mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Exscan, "exscan", data.len());
-        call.operator(&operator).in_place().begin().combining(in_place(data), operator)
+        let call = typed::<T>(self, "exscan", data.len()).tuned_in_place();
+        call.exscan(None, cast_slice_mut(data), Elementwise::new(operator))
     }
 
     /// Combines the `input` of all lower ranks in `output`. Rank 0's stays as it is.
@@ -135,9 +150,8 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Exscan, "exscan_into", input.len());
-        let call = call.expect_whole("output", output.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "exscan_into", input.len());
+        call.exscan(Some(cast_slice(input)), cast_slice_mut(output), Elementwise::new(operator))
     }
 
     /// Lines up all ranks' `input` in the root's `output`. The others' `output` is ignored.
@@ -148,11 +162,8 @@ pub trait Collectives: Team {
         input: &'a [T],
         output: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::blocks::<T>(self.caller(), Gather, "gather", input.len());
-        call.root(root)
-            .expect_whole_at_root("output", output.len())
-            .begin()
-            .moving(apart(input, output))
+        let call = typed::<T>(self, "gather", input.len());
+        call.gather(root, Some(cast_slice(input)), cast_slice_mut(output))
     }
 
     /// As [`gather`](Self::gather), with `counts[i]` elements from rank i. All pass the same counts.
@@ -164,12 +175,11 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         counts: &[usize],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::uneven::<T>(self.caller(), Gather, "gatherv", counts).root(root);
-        let call = call.expect("input", input.len(), own(self.caller(), counts));
-        call.expect_whole_at_root("output", output.len()).begin().moving(apart(input, output))
+        let output = OutputBlocks::packed(cast_slice_mut(output), in_bytes::<T>(counts));
+        typed::<T>(self, "gatherv", sum(counts)).gatherv(root, Some(cast_slice(input)), output)
     }
 
-    /// Deals the root's `input` out to all ranks' `output`. The others' `input` is ignored.
+    /// Copies block i of the root's `input` to rank i's `output`. The others' `input` is ignored.
     #[track_caller]
     fn scatter<'a, T: Pod>(
         &self,
@@ -177,11 +187,8 @@ pub trait Collectives: Team {
         input: &'a [T],
         output: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::blocks::<T>(self.caller(), Scatter, "scatter", output.len());
-        call.root(root)
-            .expect_whole_at_root("input", input.len())
-            .begin()
-            .moving(apart(input, output))
+        let call = typed::<T>(self, "scatter", output.len());
+        call.scatter(root, cast_slice(input), Some(cast_slice_mut(output)))
     }
 
     /// As [`scatter`](Self::scatter), with `counts[i]` elements for rank i. All pass the same counts.
@@ -193,9 +200,12 @@ pub trait Collectives: Team {
         counts: &[usize],
         output: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::uneven::<T>(self.caller(), Scatter, "scatterv", counts).root(root);
-        let call = call.expect("output", output.len(), own(self.caller(), counts));
-        call.expect_whole_at_root("input", input.len()).begin().moving(apart(input, output))
+        let input = InputBlocks::packed(cast_slice(input), in_bytes::<T>(counts));
+        typed::<T>(self, "scatterv", sum(counts)).scatterv(
+            root,
+            input,
+            Some(cast_slice_mut(output)),
+        )
     }
 
     /// Lines up all ranks' `input` in every rank's `output`.
@@ -205,8 +215,8 @@ pub trait Collectives: Team {
         input: &'a [T],
         output: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::blocks::<T>(self.caller(), Allgather, "allgather", input.len());
-        call.expect_whole("output", output.len()).begin().moving(apart(input, output))
+        let call = typed::<T>(self, "allgather", input.len());
+        call.allgather(Some(cast_slice(input)), cast_slice_mut(output))
     }
 
     /// As [`allgather`](Self::allgather), with `counts[i]` elements from rank i. All pass the same
@@ -218,12 +228,11 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         counts: &[usize],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::uneven::<T>(self.caller(), Allgather, "allgatherv", counts);
-        let call = call.expect("input", input.len(), own(self.caller(), counts));
-        call.expect_whole("output", output.len()).begin().moving(apart(input, output))
+        let output = OutputBlocks::packed(cast_slice_mut(output), in_bytes::<T>(counts));
+        typed::<T>(self, "allgatherv", sum(counts)).allgatherv(Some(cast_slice(input)), output)
     }
 
-    /// Cuts both buffers into a block for each rank, and copies block j of rank i's `input` to
+    /// Splits both buffers into a block for each rank, and copies block j of rank i's `input` to
     /// block i of rank j's `output`.
     #[track_caller]
     fn alltoall<'a, T: Pod>(
@@ -231,11 +240,8 @@ pub trait Collectives: Team {
         input: &'a [T],
         output: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::vector::<T>(self.caller(), Alltoall, "alltoall", input.len());
-        call.expect_blocks()
-            .expect_whole("output", output.len())
-            .begin()
-            .moving(apart(input, output))
+        let call = typed::<T>(self, "alltoall", input.len());
+        call.alltoall(Some(cast_slice(input)), cast_slice_mut(output))
     }
 
     /// As [`alltoall`](Self::alltoall), with `sent[i]` elements for rank i and `received[i]` from it.
@@ -248,9 +254,10 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         received: &[usize],
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::pairs::<T>(self.caller(), sent, received);
-        let call = call.expect("input", input.len(), total(sent));
-        call.expect("output", output.len(), total(received)).begin().moving(apart(input, output))
+        let input = InputBlocks::packed(cast_slice(input), in_bytes::<T>(sent));
+        let output = OutputBlocks::packed(cast_slice_mut(output), in_bytes::<T>(received));
+        let signature = Signature::new("alltoallv").element_type::<T>();
+        Collective::of_type::<T>(self, signature).alltoallv(Some(input), output)
     }
 
     /// Combines all ranks' `input`, and leaves block i of the result in rank i's `output`.
@@ -261,10 +268,12 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call =
-            Arguments::blocks::<T>(self.caller(), ReduceScatter, "reduce_scatter", output.len());
-        let call = call.expect_whole("input", input.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "reduce_scatter", output.len());
+        call.reduce_scatter(
+            Some(cast_slice(input)),
+            cast_slice_mut(output),
+            Elementwise::new(operator),
+        )
     }
 
     /// As [`reduce_scatter`](Self::reduce_scatter), with `counts[i]` elements for rank i. All pass
@@ -277,10 +286,14 @@ pub trait Collectives: Team {
         output: &'a mut [T],
         operator: impl Operator<T>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let call = Arguments::uneven::<T>(self.caller(), ReduceScatter, "reduce_scatterv", counts);
-        let call = call.expect("output", output.len(), own(self.caller(), counts));
-        let call = call.expect_whole("input", input.len());
-        call.operator(&operator).begin().combining(apart(input, output), operator)
+        let call = typed::<T>(self, "reduce_scatterv", sum(counts));
+        let counts = Vec::from_iter(in_bytes::<T>(counts));
+        call.reduce_scatterv(
+            Some(cast_slice(input)),
+            &counts,
+            cast_slice_mut(output),
+            Elementwise::new(operator),
+        )
     }
 
     /// Gives a new team of the ranks that pass the same `colour`, numbered by `key` and then by
@@ -290,13 +303,13 @@ pub trait Collectives: Team {
         let call = self.caller().comm.begin(Signature::new("split"));
         let inherited = InheritedTuning::of(&call);
         async move {
-            let mut wishes = vec![[0i64; 2]; call.size()];
+            let mut requests = vec![[0i64; 2]; call.size()];
             let colour = colour.cast_signed();
             let team = async {
-                call.allgather(&[[colour, key]], &mut wishes).await?;
+                call.allgather(&[[colour, key]], &mut requests).await?;
                 let mut members: Vec<_> =
-                    (0..call.size()).filter(|&rank| wishes[rank][0] == colour).collect();
-                members.sort_by_key(|&rank| wishes[rank][1]);
+                    (0..call.size()).filter(|&rank| requests[rank][0] == colour).collect();
+                members.sort_by_key(|&rank| requests[rank][1]);
                 let team = Bsp::new(&call.among(&members));
                 inherited.pass_to(team.comm()).await?;
                 tune_sync(team.comm()).await.map(|()| team)
@@ -325,3 +338,20 @@ pub trait Collectives: Team {
 }
 
 impl<C: Team> Collectives for C {}
+
+/// The call `name`, in which all ranks must pass the same `T` and `len`.
+pub(super) fn typed<'a, T>(
+    team: &'a (impl Team + ?Sized),
+    name: &'static str,
+    len: usize,
+) -> Collective<'a> {
+    Collective::of_type::<T>(team, Signature::new(name).elements::<T>(len))
+}
+
+fn in_bytes<T>(counts: &[usize]) -> impl Iterator<Item = usize> {
+    counts.iter().map(|count| count.saturating_mul(size_of::<T>()))
+}
+
+fn sum(counts: &[usize]) -> usize {
+    counts.iter().fold(0, |sum, &count| sum.saturating_add(count))
+}

@@ -1,9 +1,10 @@
 //! Running a given choice on made-up data, to time it.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use superstep_runtime::{Comm, Result, Signature};
 
 use crate::Sum;
-use crate::call::running::{Plan, apart, in_place};
+use crate::call::Geometry;
 use crate::model::{Case, Operation};
 use crate::table::Choice;
 use crate::toolkit::{Blocks, Buffers, Combine, Elementwise};
@@ -31,7 +32,7 @@ impl Trial {
             words
         };
         Trial {
-            case: Case { bytes, element, uneven: false, ..*case },
+            case: Case { bytes, element, uneven: false, counts_at_root: false, ..*case },
             ranks,
             input: zeros(),
             output: zeros(),
@@ -43,27 +44,28 @@ impl Trial {
         let case = self.case;
         let signature = Signature::new(case.operation.name()).elements::<u8>(case.bytes);
         let call = comm.begin(signature.detail(choice.degree as u64).detail(choice.chunk as u64));
-        let plan = Plan { case, root: 0, starts: Default::default() };
         let operator: &dyn Combine = match case.element % 8 {
             0 => &Elementwise::<u64, _>::new(Sum),
             _ => &Elementwise::<u8, _>::new(Sum),
         };
-        let result = plan.run(&call, choice, self.buffers(), operator).await;
+        let result = Geometry::new(case).run(&call, choice, self.buffers().into(), operator).await;
         call.finish(result)
     }
 
     fn buffers(&mut self) -> Buffers<'_> {
         let Case { operation, bytes, element, .. } = self.case;
-        let (input, output) = apart(&self.input, &mut self.output).apart();
-        let (input, output) = (&input[..bytes], &mut output[..bytes]);
+        let input = &cast_slice(&self.input)[..bytes];
+        let output = &mut cast_slice_mut(&mut self.output)[..bytes];
         let block = Blocks::even(bytes, element, self.ranks).get(0);
         match operation {
-            Operation::Barrier => in_place::<u8>(&mut []),
-            Operation::Bcast => in_place(output),
-            Operation::Gather | Operation::Allgather => apart(&input[block], output),
-            Operation::Scatter | Operation::ReduceScatter => apart(input, &mut output[block]),
-            _ if self.case.in_place && operation.combines() => in_place(output),
-            _ => apart(input, output),
+            Operation::Barrier => Buffers::in_place(&mut []),
+            Operation::Bcast => Buffers::in_place(output),
+            Operation::Gather | Operation::Allgather => Buffers::new(&input[block], output),
+            Operation::Scatter | Operation::ReduceScatter => {
+                Buffers::new(input, &mut output[block])
+            }
+            _ if self.case.in_place && operation.combines() => Buffers::in_place(output),
+            _ => Buffers::new(input, output),
         }
     }
 }

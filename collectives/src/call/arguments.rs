@@ -1,205 +1,240 @@
-//! Checking a typed call's arguments, and beginning it.
+//! Checking a call's arguments, and beginning it.
+//!
+//! A failed check is kept until the call has begun, so that the error names the call and its line.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use superstep_runtime::Signature;
 
-use super::running::{Begun, Plan, TeamState};
-use crate::Operator;
+use super::TeamState;
+use super::running::{BegunCall, Geometry};
 use crate::api::Caller;
-use crate::model::{Case, Operation, Order};
+use crate::model::{Case, Order};
+use crate::toolkit::{Combine, Input, Output};
 use crate::tuning::choose;
 
-/// A call's arguments, without their types and without the data.
+/// A call's arguments, without the data. All lengths are in bytes.
 pub(crate) struct Arguments<'a> {
     caller: Caller<'a>,
     signature: Signature,
-    case: Case,
-    /// In the whole vector.
-    elements: usize,
-    root: usize,
-    /// Where each rank's block starts, if they are uneven; then the same for an all-to-all's output.
-    starts: [Vec<usize>; 2],
-    fault: Option<String>,
+    geometry: Geometry,
+    /// The size of the caller's element type, if it has one. Errors then count elements.
+    type_size: Option<usize>,
+    /// The first check that failed.
+    error: Option<String>,
 }
 
 impl<'a> Arguments<'a> {
-    /// A call on a vector of `len` elements.
-    pub fn vector<T>(
-        caller: Caller<'a>,
-        operation: Operation,
-        name: &'static str,
-        len: usize,
-    ) -> Self {
-        Arguments::new(caller, operation, Signature::new(name).elements::<T>(len), size_of::<T>())
-            .sized(len)
-    }
-
-    /// A call on one block of `len` elements for each rank.
-    pub fn blocks<T>(
-        caller: Caller<'a>,
-        operation: Operation,
-        name: &'static str,
-        len: usize,
-    ) -> Self {
-        Arguments::vector::<T>(caller, operation, name, len)
-            .sized(len.saturating_mul(caller.comm.size()))
-    }
-
-    /// A call on blocks whose `counts` all ranks know.
-    pub fn uneven<T>(
-        caller: Caller<'a>,
-        operation: Operation,
-        name: &'static str,
-        counts: &[usize],
-    ) -> Self {
-        let signature = Signature::new(name).elements::<T>(total(counts)).detail(digest(counts));
-        Arguments::new(caller, operation, signature, size_of::<T>())
-            .sized(total(counts))
-            .listing(0, counts)
-    }
-
-    /// An all-to-all in which each rank knows only its own counts.
-    pub fn pairs<T>(caller: Caller<'a>, sent: &[usize], received: &[usize]) -> Self {
-        let signature = Signature::new("alltoallv").element_type::<T>();
-        let (kept, expected) = (own(caller, sent), own(caller, received));
-        Arguments::new(caller, Operation::Alltoall, signature, size_of::<T>())
-            .listing(0, sent)
-            .listing(1, received)
-            .require(kept == expected, || {
-                format!("this rank sends itself {kept} elements but expects {expected}")
-            })
-    }
-
     pub fn new(
         caller: Caller<'a>,
-        operation: Operation,
         signature: Signature,
-        element: usize,
+        case: Case,
+        type_size: Option<usize>,
     ) -> Self {
-        let case = Case { element, ..Case::new(operation, 0) };
-        Arguments {
-            caller,
-            signature,
-            case,
-            elements: 0,
-            root: 0,
-            starts: Default::default(),
-            fault: None,
-        }
+        Arguments { caller, signature, geometry: Geometry::new(case), type_size, error: None }
     }
 
-    pub fn sized(mut self, elements: usize) -> Self {
-        (self.elements, self.case.bytes) = (elements, elements.saturating_mul(self.case.element));
-        let fits = isize::try_from(self.case.bytes).is_ok();
-        self.require(fits, || "the blocks add up to more than memory can hold".into())
+    /// The bytes of the whole vector.
+    pub fn bytes(&self) -> usize {
+        self.geometry.case.bytes
     }
 
-    fn listing(mut self, side: usize, counts: &[usize]) -> Self {
-        let (given, ranks, element) = (counts.len(), self.caller.comm.size(), self.case.element);
-        let ends = counts.iter().scan(0usize, |end, count| {
-            *end = end.saturating_add(count.saturating_mul(element));
-            Some(*end)
-        });
-        self.starts[side] = [0].into_iter().chain(ends).collect();
-        self.case.uneven = true;
-        self.require(given == ranks, || format!("there are {given} counts for {ranks} ranks"))
+    pub fn is_root(&self) -> bool {
+        self.caller.comm.rank() == self.geometry.root
     }
 
-    pub fn root(mut self, root: usize) -> Self {
+    pub fn root(&mut self, root: usize) -> &mut Self {
         let ranks = self.caller.comm.size();
-        (self.root, self.signature) = (root, self.signature.root(root));
+        self.geometry.root = root;
+        self.signature = self.signature.root(root);
         self.require(root < ranks, || no_such_root(root, ranks))
     }
 
-    pub fn operator<T, O: Operator<T>>(mut self, operator: &O) -> Self {
-        self.signature = self.signature.detail(
-            O::NAME.bytes().fold(0, |code, letter| code.rotate_left(7) ^ u64::from(letter)),
-        );
-        self.order(if operator.commutes() { Order::Any } else { Order::Rank })
+    /// Sets the length of the whole vector.
+    pub fn vector(&mut self, bytes: usize) -> &mut Self {
+        self.geometry.case.bytes = bytes;
+        self.require_addressable(bytes)
     }
 
-    pub fn order(mut self, order: Order) -> Self {
-        self.case.order = order;
+    /// The whole vector is a block of this length for each rank.
+    pub fn block(&mut self, bytes: usize) -> &mut Self {
+        self.vector(bytes.saturating_mul(self.caller.comm.size()))
+    }
+
+    /// Sets blocks whose lengths all ranks know, and gives this rank's length.
+    pub fn shared_counts(&mut self, starts: Vec<usize>) -> usize {
+        self.signature = self.signature.detail(digest(&starts));
+        self.vector(total(&starts));
+        self.local_counts(starts)
+    }
+
+    /// Sets blocks whose lengths no other rank knows, and gives this rank's length. They must not
+    /// affect the choice of algorithm.
+    pub fn local_counts(&mut self, starts: Vec<usize>) -> usize {
+        let own = self.check_counts(&starts);
+        self.geometry.case.uneven = true;
+        self.geometry.starts = starts;
+        own
+    }
+
+    /// Sets the blocks of an all-to-all's output, and checks them against what this rank sends itself.
+    pub fn received_counts(&mut self, starts: Vec<usize>, sent_to_self: usize) {
+        let expected = self.check_counts(&starts);
+        self.geometry.received_starts = starts;
+        if expected != sent_to_self {
+            let (sent, expected) = (self.count(sent_to_self), self.count(expected));
+            self.fail(format!(
+                "this rank sends itself {sent} {} but expects {expected}",
+                self.unit()
+            ));
+        }
+    }
+
+    /// Says that only the root knows the lengths of the blocks.
+    pub fn counts_at_root(&mut self) -> &mut Self {
+        self.geometry.case.uneven = true;
+        self.geometry.case.counts_at_root = true;
         self
     }
 
-    pub fn in_place(mut self) -> Self {
-        self.case.in_place = true;
+    fn check_counts(&mut self, starts: &[usize]) -> usize {
+        let (given, rank, ranks) =
+            (starts.len() - 1, self.caller.comm.rank(), self.caller.comm.size());
+        self.require_addressable(total(starts));
+        self.require(given == ranks, || format!("there are {given} counts for {ranks} ranks"));
+        if given == ranks { starts[rank + 1] - starts[rank] } else { 0 }
+    }
+
+    /// Sets the operator. The vector and its blocks must have been set.
+    pub fn operator(&mut self, operator: &impl Combine) -> &mut Self {
+        let bytes = self.bytes();
+        let element = operator.element_size().unwrap_or(bytes);
+        self.signature = self.signature.detail(operator.id());
+        self.geometry.case.element = element;
+        self.geometry.case.order = if operator.commutes() { Order::Any } else { Order::Rank };
+        self.require(bytes.is_multiple_of(element), || {
+            format!("the vector's {bytes} bytes are not whole elements of {element} bytes")
+        });
+        let split = self.geometry.starts.iter().position(|start| !start.is_multiple_of(element));
+        if let Some(next) = split {
+            self.fail(format!("block {} is not whole elements of {element} bytes", next - 1));
+        }
         self
     }
 
-    pub fn non_blocking(mut self) -> Self {
-        self.case.blocking = false;
+    /// Checks that the vector, which is in the buffer called `what`, is an equal block of whole
+    /// elements for each rank.
+    pub fn expect_equal_blocks(&mut self, what: &str) -> &mut Self {
+        let ranks = self.caller.comm.size();
+        if !self.bytes().is_multiple_of(ranks.saturating_mul(self.geometry.case.element)) {
+            let (len, unit) = (self.count(self.bytes()), self.unit());
+            let splits = if self.bytes().is_multiple_of(ranks) && self.type_size.is_none() {
+                " of whole elements"
+            } else {
+                ""
+            };
+            self.fail(format!("the {what}'s {len} {unit} are not {ranks} equal blocks{splits}"));
+        }
         self
     }
 
-    /// Checks the number of elements in the buffer called `what`.
-    pub fn expect(self, what: &str, len: usize, wanted: usize) -> Self {
-        self.require(len == wanted, || {
-            format!("the {what} has {len} elements but must have {wanted}")
-        })
-    }
-
-    pub fn elements(&self) -> usize {
-        self.elements
+    /// Checks the length of the buffer called `what`.
+    pub fn expect(&mut self, what: &str, len: usize, wanted: usize) -> &mut Self {
+        if len != wanted {
+            let (len, unit, wanted) = (self.count(len), self.unit(), self.count(wanted));
+            self.fail(format!("the {what} has {len} {unit} but must have {wanted}"));
+        }
+        self
     }
 
     /// Checks a buffer that holds the whole vector.
-    pub fn expect_whole(self, what: &str, len: usize) -> Self {
-        let wanted = self.elements;
-        self.expect(what, len, wanted)
+    pub fn expect_whole(&mut self, what: &str, len: usize) -> &mut Self {
+        self.expect(what, len, self.bytes())
     }
 
     /// The same for a buffer that only the root needs.
-    pub fn expect_whole_at_root(self, what: &str, len: usize) -> Self {
-        if self.caller.comm.rank() == self.root { self.expect_whole(what, len) } else { self }
+    pub fn expect_whole_at_root(&mut self, what: &str, len: usize) -> &mut Self {
+        if self.is_root() { self.expect_whole(what, len) } else { self }
     }
 
-    /// Checks that the vector is one block for each rank.
-    pub fn expect_blocks(self) -> Self {
-        let (len, ranks) = (self.elements, self.caller.comm.size());
-        self.require(len.is_multiple_of(ranks), || {
-            format!("the input's {len} elements are not {ranks} equal blocks")
-        })
+    /// Checks that a rank that works in place is the root.
+    pub fn expect_root_in_place(&mut self) -> &mut Self {
+        self.require(self.is_root(), || "only the root can work in place".into())
     }
 
-    fn require(mut self, holds: bool, fault: impl FnOnce() -> String) -> Self {
+    /// Checks the memory of input blocks that add up to `total`.
+    pub fn input<'b>(&mut self, input: Result<Input<'b>, String>, total: usize) -> Input<'b> {
+        match &input {
+            Ok(Input::Packed(bytes)) => _ = self.expect("input", bytes.len(), total),
+            Ok(_) => {}
+            Err(cause) => self.fail(format!("in the input, {cause}")),
+        }
+        input.unwrap_or(Input::Packed(&[]))
+    }
+
+    /// Checks the memory of output blocks that add up to `total`.
+    pub fn output<'b>(&mut self, output: Result<Output<'b>, String>, total: usize) -> Output<'b> {
+        match &output {
+            Ok(Output::Packed(bytes)) => _ = self.expect("output", bytes.len(), total),
+            Ok(_) => {}
+            Err(cause) => self.fail(format!("in the output, {cause}")),
+        }
+        output.unwrap_or(Output::Packed(&mut []))
+    }
+
+    fn require_addressable(&mut self, bytes: usize) -> &mut Self {
+        let fits = isize::try_from(bytes).is_ok();
+        self.require(fits, || "the blocks add up to more than memory can hold".into())
+    }
+
+    pub fn require(&mut self, holds: bool, cause: impl FnOnce() -> String) -> &mut Self {
         if !holds {
-            self.fault.get_or_insert_with(fault);
+            self.fail(cause());
         }
         self
+    }
+
+    #[cold]
+    fn fail(&mut self, cause: String) {
+        self.error.get_or_insert(cause);
+    }
+
+    fn count(&self, bytes: usize) -> usize {
+        bytes / self.type_size.unwrap_or(1).max(1)
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.type_size.is_some() { "elements" } else { "bytes" }
     }
 
     /// Numbers the call and chooses its algorithm.
     #[track_caller]
-    pub fn begin(self) -> Begun {
-        let Arguments { caller, mut signature, mut case, root, starts, fault, .. } = self;
-        let shared = TeamState::of(caller.comm);
-        let reproducible = shared.reproducible.clone().map(|always| always || caller.reproducible);
+    pub fn begin(self) -> BegunCall {
+        let Arguments { caller, signature, mut geometry, error, .. } = self;
+        let case = &mut geometry.case;
+        let team = TeamState::of(caller.comm);
+        let reproducible = team.reproducible.clone().map(|always| always || caller.reproducible);
         if case.operation.combines() && reproducible == Ok(true) {
             case.order = Order::Sequential;
         }
         case.element = case.element.max(1);
         let forced = caller.algorithm.filter(|algorithm| !algorithm.is_auto());
-        signature = signature.detail(case.order as u64 ^ forced.map_or(0, digest));
-        let call = caller.comm.begin(signature);
-        let fault = fault.or(reproducible.err()).or_else(|| caller.algorithm?.check().err());
-        let choosing = match fault {
+        // Ranks that differ in their case could choose different algorithms, so it is checked
+        // whatever the caller's signature holds.
+        let signature = signature.detail(case.bytes as u64);
+        let call = caller.comm.begin(signature.detail(case.code() ^ forced.map_or(0, digest)));
+        let error = error.or(reproducible.err()).or_else(|| caller.algorithm?.check().err());
+        let choosing = match error {
             Some(cause) => Err(call.invalid(cause)),
-            None => Ok(choose(&call, &case, forced)),
+            None => Ok(choose(&call, case, forced)),
         };
-        Begun { call, choosing, plan: Plan { case, root, starts } }
+        BegunCall { call, choosing, geometry }
     }
 }
 
-pub(crate) fn total(counts: &[usize]) -> usize {
-    counts.iter().fold(0, |total, &count| total.saturating_add(count))
-}
-
-/// This rank's count. If there is none, the call fails for that reason.
-pub(crate) fn own(caller: Caller<'_>, counts: &[usize]) -> usize {
-    counts.get(caller.comm.rank()).copied().unwrap_or(0)
+/// The length of all blocks together, from their starts.
+pub(crate) fn total(starts: &[usize]) -> usize {
+    starts[starts.len() - 1]
 }
 
 pub(crate) fn no_such_root(root: usize, ranks: usize) -> String {

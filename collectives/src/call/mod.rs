@@ -1,7 +1,10 @@
 //! The path that every collective on slices or bytes takes: checks, choice of algorithm, and run.
 
-pub(crate) mod arguments;
-pub(crate) mod running;
+mod arguments;
+mod running;
+mod staging;
+mod team_state;
 
-pub(crate) use arguments::no_such_root;
-pub(crate) use running::TeamState;
+pub(crate) use arguments::{Arguments, no_such_root, total};
+pub(crate) use running::Geometry;
+pub(crate) use team_state::TeamState;

@@ -81,7 +81,7 @@ pub enum Order {
 pub struct Case {
     /// The operation.
     pub operation: Operation,
-    /// The whole vector: all blocks of a gather, say. 0 in an uneven all-to-all.
+    /// The whole vector: all blocks of a gather, say. 0 if some ranks do not know it.
     pub bytes: usize,
     /// The bytes that no cut may separate.
     pub element: usize,
@@ -93,6 +93,8 @@ pub struct Case {
     pub blocking: bool,
     /// Whether the caller gave each block's length.
     pub uneven: bool,
+    /// Whether only the root knows those lengths.
+    pub counts_at_root: bool,
 }
 
 impl Case {
@@ -106,6 +108,24 @@ impl Case {
             in_place: false,
             blocking: true,
             uneven: false,
+            counts_at_root: false,
         }
+    }
+
+    /// All but `bytes` in one number, for a call's signature.
+    pub(crate) fn code(&self) -> u64 {
+        let Case {
+            operation,
+            bytes: _,
+            element,
+            order,
+            in_place,
+            blocking,
+            uneven,
+            counts_at_root,
+        } = *self;
+        let fields = (element as u64) << 6 | (operation as u64) << 2 | order as u64;
+        let flags = [in_place, blocking, uneven, counts_at_root];
+        flags.into_iter().fold(fields, |code, flag| code << 1 | u64::from(flag))
     }
 }

@@ -24,7 +24,7 @@ impl<'a> Buffers<'a> {
         Buffers { input: None, output }
     }
 
-    /// The input and the output of an operation that never works in place.
+    /// The input and the output of an algorithm that is never run in place.
     pub fn apart(self) -> (&'a [u8], &'a mut [u8]) {
         (self.input.unwrap_or_default(), self.output)
     }

@@ -1,7 +1,10 @@
 //! Temporary memory. A rank reuses it, since fresh pages cost more than the copy that fills them.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use superstep_runtime::Comm;
+use superstep_runtime::raw::CommInternals;
 
 /// The most bytes that a pool keeps while nobody uses them.
 const KEPT: usize = 8 << 20;
@@ -28,6 +31,11 @@ impl Idle {
 }
 
 impl Pool {
+    /// The pool of `comm`'s rank.
+    pub fn of(comm: &Comm) -> Arc<Pool> {
+        comm.rank_state(Pool::default).clone()
+    }
+
     /// `len` bytes of unspecified content.
     pub fn take(&self, len: usize) -> Scratch<'_> {
         let words = match len {

@@ -136,6 +136,7 @@ impl<'a> Facts<'a> {
             (case.order == Order::Rank, ", in rank order"),
             (case.order == Order::Sequential, ", reproducible"),
             (case.uneven, ", uneven"),
+            (case.counts_at_root, ", counts at the root"),
             (!case.blocking, ", non-blocking"),
         ];
         line.extend(traits.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words));

@@ -84,6 +84,16 @@ impl Settings {
     }
 }
 
+/// Whether a job's settings ask for reproducible reductions.
+pub(crate) fn is_reproducible(all: &BTreeMap<String, String>) -> Result<bool, String> {
+    match all.get(REPRODUCIBLE).map_or("", |value| value.trim()) {
+        "" => Ok(false),
+        value => {
+            yes_or_no(value).map_err(|_| format!("{REPRODUCIBLE} must be yes or no, not {value:?}"))
+        }
+    }
+}
+
 /// The names of all that can be tuned.
 pub fn operation_names() -> impl Iterator<Item = &'static str> {
     Operation::ALL.into_iter().map(Operation::name).chain([SYNC])

@@ -8,9 +8,10 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: Entry = entry!("circulant");
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (own, whole) = data.apart();
-    whole[cx.blocks.get(cx.comm.rank())].copy_from_slice(own);
-    circulant::allgather(cx, cx.blocks, whole).await
+    if let Some(own) = data.input {
+        data.output[cx.blocks.get(cx.comm.rank())].copy_from_slice(own);
+    }
+    circulant::allgather(cx, cx.blocks, data.output).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -4,12 +4,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct").with_degree();
+pub(super) const ENTRY: Entry = entry!("direct", blockwise).with_degree();
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (own, whole) = data.apart();
-    cx.swap_with_all(0, |_| own, carve(whole, cx.blocks.iter())).await?;
-    whole[cx.blocks.get(cx.comm.rank())].copy_from_slice(own);
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let mut blocks = data.output.into_blocks(cx.blocks);
+    let (own, destination) = take_own_block(&data.input, &mut blocks[cx.comm.rank()]);
+    cx.swap_with_all(0, |_| own, blocks.into_iter()).await?;
+    copy_unless_in_place(destination, own);
     Ok(())
 }
 

@@ -8,8 +8,8 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: Entry = entry!("knomial").with_degree().cutting(Cuts::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((own, whole), shape) = (data.apart(), Shape::Knomial(cx.degree));
-    Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, own, whole).await?;
+    let (whole, shape) = (data.output, Shape::Knomial(cx.degree));
+    Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, data.input, whole).await?;
     let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).pieces(cx.chunk));
     join_window(WINDOW, chunks.map(|(tag, piece)| tree.bcast(cx, tag, piece.output))).await
 }

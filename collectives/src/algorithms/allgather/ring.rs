@@ -4,13 +4,15 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("ring").cutting(Cuts::Blocks);
+pub(super) const ENTRY: Entry = entry!("ring", blockwise).cutting(Cuts::Blocks);
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), (own, whole)) = (cx.place(), data.apart());
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let (rank, p) = cx.place();
     let ring = &cx.layout.by_host().ring_from(rank);
     let (next, previous) = (ring[1 % p], ring[p - 1]);
-    let mut blocks: Vec<_> = carve(whole, cx.blocks.iter()).collect();
+    let mut blocks = data.output.into_blocks(cx.blocks);
+    let (own, destination) = take_own_block(&data.input, &mut blocks[rank]);
+    blocks[rank] = destination;
     let lanes =
         own.chunks(cx.chunk).chain(std::iter::repeat(&[][..])).take(cx.blocks.chunks(cx.chunk));
     let lanes = lanes.enumerate().map(|(index, own)| {
@@ -23,7 +25,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
                 cx.swap(index as u32, (next, last), (previous, room)).await?;
                 last = room;
             }
-            rooms[rank].copy_from_slice(own);
+            copy_unless_in_place(rooms[rank], own);
             Ok(())
         }
     });

@@ -5,21 +5,21 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("pairwise").with_degree().cutting(Cuts::Blocks);
+pub(super) const ENTRY: Entry = entry!("pairwise", blockwise).with_degree().cutting(Cuts::Blocks);
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), (input, output)) = (cx.place(), data.apart());
-    let mut rooms: Vec<_> = carve(output, cx.received.iter()).collect();
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let ((rank, p), input) = (cx.place(), &data.input);
+    let mut rooms = data.output.into_blocks(cx.received);
     // Uneven blocks go whole, so that a pair that disagrees on a length finds out.
     let chunk = if let Blocks::Listed(_) = cx.blocks { isize::MAX as usize } else { cx.chunk };
     let chunks = cx.blocks.chunks(chunk);
     let swaps = (chunks..p * chunks).map(|step| {
         let (to, from, index) = (cx.ahead(step / chunks), cx.behind(step / chunks), step % chunks);
-        let outgoing = &input[cx.blocks.chunk(to, index, chunk)];
+        let outgoing = input.block(cx.blocks, to).chunks(chunk).nth(index).unwrap_or_default();
         cx.swap(0, (to, outgoing), (from, take_front(&mut rooms[from], chunk)))
     });
     join_window(cx.degree - 1, swaps).await?;
-    rooms[rank].copy_from_slice(&input[cx.blocks.get(rank)]);
+    rooms[rank].copy_from_slice(input.block(cx.blocks, rank));
     Ok(())
 }
 

@@ -5,16 +5,19 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct").with_degree();
+pub(super) const ENTRY: Entry = entry!("direct", blockwise).with_degree();
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (own, whole) = data.apart();
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let own = data.input.packed();
     if cx.comm.rank() != cx.root {
-        return cx.comm.send_rendezvous(cx.root, 0, own).await;
+        return cx.comm.send_rendezvous(cx.root, 0, own.unwrap_or_default()).await;
     }
-    whole[cx.blocks.get(cx.root)].copy_from_slice(own);
-    let others = carve(whole, cx.blocks.iter()).enumerate().filter(|&(rank, _)| rank != cx.root);
-    join_window(cx.degree - 1, others.map(|(rank, room)| cx.comm.recv_into(rank, 0, room))).await
+    let mut blocks = data.output.into_blocks(cx.blocks);
+    if let Some(own) = own {
+        blocks[cx.root].copy_from_slice(own);
+    }
+    let others = blocks.into_iter().enumerate().filter(|&(rank, _)| rank != cx.root);
+    join_window(cx.degree - 1, others.map(|(rank, block)| cx.comm.recv_into(rank, 0, block))).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

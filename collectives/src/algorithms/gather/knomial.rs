@@ -5,11 +5,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree().only_with_shared_counts();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (own, whole) = data.apart();
-    Tree::ordered(cx, Shape::Knomial(cx.degree)).gather(cx, 0, cx.blocks, own, whole).await
+    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    tree.gather(cx, 0, cx.blocks, data.input, data.output).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -24,7 +24,7 @@ pub(crate) async fn fold(
     let (p, is_root) = (cx.comm.size(), tree.parent.is_none());
     let blocks = Blocks::equal(data.len(), p);
     let mut vectors = cx.pool.take(if is_root { p * data.len() } else { 0 });
-    tree.gather(cx, tag, blocks, data.value(), &mut vectors).await?;
+    tree.gather(cx, tag, blocks, Some(data.value()), &mut vectors).await?;
     if is_root {
         cx.operator.scan(&mut vectors, p);
         data.overwrite().copy_from_slice(&vectors[blocks.get(p - 1)]);

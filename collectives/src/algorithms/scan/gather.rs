@@ -13,7 +13,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     for (tag, piece) in data.pieces(cx.chunk) {
         let (blocks, len) = (Blocks::equal(piece.len(), p), piece.len());
         let mut vectors = cx.pool.take(if rank == 0 { p * len } else { 0 });
-        tree.gather(cx, tag, blocks, piece.value(), &mut vectors).await?;
+        tree.gather(cx, tag, blocks, Some(piece.value()), &mut vectors).await?;
         cx.operator.scan(&mut vectors, p);
         if cx.exclusive && rank == 0 {
             vectors.copy_within(..(p - 1) * len, len);

@@ -4,17 +4,17 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct");
+pub(super) const ENTRY: Entry = entry!("direct", blockwise);
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (whole, own) = data.apart();
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let own = data.output.into_packed();
     if cx.comm.rank() != cx.root {
         return cx.comm.recv_into(cx.root, 0, own).await;
     }
+    let block = |rank| data.input.block(cx.blocks, rank);
     let others = (1..cx.comm.size()).map(|distance| cx.ahead(distance));
-    join_window(WINDOW, others.map(|rank| cx.comm.send(rank, 0, &whole[cx.blocks.get(rank)])))
-        .await?;
-    own.copy_from_slice(&whole[cx.blocks.get(cx.root)]);
+    join_window(WINDOW, others.map(|rank| cx.comm.send(rank, 0, block(rank)))).await?;
+    copy_unless_in_place(own, block(cx.root));
     Ok(())
 }
 

@@ -5,7 +5,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+pub(super) const ENTRY: Entry = entry!("knomial").with_degree().only_with_shared_counts();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (whole, own) = data.apart();

@@ -3,7 +3,7 @@
 use superstep_runtime::Result;
 
 use super::Tree;
-use crate::toolkit::{Blocks, Buffers, Context, all, carve, slots};
+use crate::toolkit::{Blocks, Buffers, Context, all, carve, copy_unless_in_place, slots};
 
 impl Tree {
     /// Copies the root's `data` to all, to the largest subtree first.
@@ -66,23 +66,25 @@ impl Tree {
         self.reduce(cx, tag, &mut Buffers::new(data.value(), &mut room)).await
     }
 
-    /// Collects every rank's `own` block in the root's `whole`. The tree must be ordered.
+    /// Collects every rank's `own` block in the root's `whole`. A rank that passes none has it in
+    /// its own `whole`. The tree must be ordered.
     pub async fn gather(
         &self,
         cx: &Context<'_>,
         tag: u32,
         blocks: Blocks<'_>,
-        own: &[u8],
+        own: Option<&[u8]>,
         whole: &mut [u8],
     ) -> Result<()> {
         let (rank, span) = (cx.comm.rank(), blocks.span(self.ranks.clone()));
         let mut staging;
-        let subtree = match self.parent {
-            None => whole,
-            Some(parent) if self.children.is_empty() => {
+        let subtree = match (self.parent, own) {
+            (None, _) => whole,
+            (Some(_), None) => &mut whole[span.clone()],
+            (Some(parent), Some(own)) if self.children.is_empty() => {
                 return cx.comm.send(parent, tag, own).await;
             }
-            Some(_) => {
+            (Some(_), Some(_)) => {
                 staging = cx.pool.take(span.len());
                 &mut *staging
             }
@@ -90,11 +92,12 @@ impl Tree {
         let parts = self.parts(rank);
         let ranges = parts.iter().map(|part| shifted(blocks.span(part.ranks.clone()), span.start));
         all(parts.iter().zip(carve(subtree, ranges)).map(|(part, room)| async move {
-            if part.rank == rank {
+            if part.rank != rank {
+                cx.comm.recv_into(part.rank, tag, room).await?;
+            } else if let Some(own) = own {
                 room.copy_from_slice(own);
-                return Ok(());
             }
-            cx.comm.recv_into(part.rank, tag, room).await
+            Ok(())
         }))
         .await?;
         match self.parent {
@@ -129,7 +132,7 @@ impl Tree {
             let share = shifted(blocks.span(child.ranks.clone()), span.start);
             cx.comm.send(child.rank, tag, &subtree[share]).await?;
         }
-        own.copy_from_slice(&subtree[shifted(blocks.get(cx.comm.rank()), span.start)]);
+        copy_unless_in_place(own, &subtree[shifted(blocks.get(cx.comm.rank()), span.start)]);
         Ok(())
     }
 
