@@ -27,7 +27,9 @@ fn jobs_finish_when_one_packet_in_a_hundred_is_lost() {
     for host in cluster.testbed(["hosts"]).lines() {
         cluster.drop_incoming(host, "numgen random mod 100 0 counter");
     }
-    (0..3).for_each(|_| assert_right(start(&cluster, &job)));
+    for _ in 0..3 {
+        assert_right(start(&cluster, &job));
+    }
     let rules = cluster.sh("node3", "nft list ruleset").stdout;
     assert!(rules.contains("counter packets") && !rules.contains("packets 0 "), "{rules}");
 }

@@ -1,4 +1,4 @@
-//! Bare surroundings: a container, and a host with no C library.
+//! Minimal environments: a container, and a host with no C library.
 
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! A cluster of one test's own, made by `bench/testbed`.
 //!
 //! The hosts are `node1`, `node2` and so on, at 10.77.0.N. Each runs sshd, and has a private home
-//! and `/tmp`. The user sits at `node1`, which alone holds a key and the installed commands.
+//! and `/tmp`. The user works on `node1`, the only one with a key and the installed commands.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -102,7 +102,7 @@ impl Cluster {
         self.everywhere("ip address add 10.88.0.$n/24 dev data0; ip link set data0 up");
     }
 
-    /// Has `host` drop, without a word, the incoming TCP packets that match an nftables expression.
+    /// Makes `host` silently drop the incoming TCP packets that match an nftables expression.
     pub fn drop_incoming(&self, host: &str, packets: &str) {
         let chain = format!(
             "chain input {{ type filter hook input priority 0; iif != lo {packets} drop; }}"

@@ -3,7 +3,9 @@
 use rustix::process::Signal;
 
 use crate::harness::Cluster;
-use crate::support::{FAMILY, Job, Launch, assert_gone, endless, eventually, families, program};
+use crate::support::{
+    Job, Launch, PROCESS_TREE, assert_gone, endless, eventually, process_trees, program,
+};
 
 const HOSTS: [&str; 4] = ["node1", "node2", "node3", "node4"];
 
@@ -71,9 +73,11 @@ fn ending_the_launcher_in_any_way_leaves_nothing_on_any_host() {
     for signals in
         [&[Signal::INT][..], &[Signal::INT, Signal::INT], &[Signal::TERM], &[Signal::KILL]]
     {
-        let mut job = cluster.bsprun("node[1-4]").script(FAMILY).start();
-        let pids = families(&mut job, HOSTS.len());
-        signals.iter().for_each(|&signal| job.signal(signal));
+        let mut job = cluster.bsprun("node[1-4]").script(PROCESS_TREE).start();
+        let pids = process_trees(&mut job, HOSTS.len());
+        for &signal in signals {
+            job.signal(signal);
+        }
         assert_ne!(job.finish().status, Some(0));
         wait_until_clear(&cluster);
         assert_gone(&pids);

@@ -1,4 +1,4 @@
-//! Ranks finding one another, on networks as they are found in the wild.
+//! Ranks finding one another, on networks with common quirks.
 
 use std::fs;
 
@@ -137,7 +137,7 @@ fn a_saturated_link_with_short_writes_kills_nobody() {
     });
     let cluster = Cluster::with_links(2, "10mbit");
     cluster.everywhere("echo 4096 16384 262144 >/proc/sys/net/ipv4/tcp_wmem");
-    // The same files on both hosts spare the slow link the copying.
+    // With the same files on both hosts, nothing is copied over the slow link.
     let job = cluster.install_program(job);
     cluster.sh("node1", &format!("cp -r bin '{}'", cluster.home("node2").display()));
     cluster
@@ -159,13 +159,16 @@ fn a_transfer_above_4_gib_is_right() {
             .map(|index| (index, (index % 255 + 1) as u8));
         let mut bytes = vec![0u8; LENGTH];
         if bsp.rank() == 0 {
-            marks.for_each(|(index, mark)| bytes[index] = mark);
+            for (index, mark) in marks {
+                bytes[index] = mark;
+            }
             return bsp.send(1, 0, &bytes).await;
         }
         bsp.recv_into(0, 0, &mut bytes).await?;
-        marks.for_each(|(index, mark)| {
-            assert_eq!(std::mem::take(&mut bytes[index]), mark, "at {index}")
-        });
+        for (index, mark) in marks {
+            assert_eq!(bytes[index], mark, "at {index}");
+            bytes[index] = 0;
+        }
         let zeros = vec![0; 1 << 20];
         assert!(bytes.chunks(zeros.len()).all(|chunk| chunk == &zeros[..chunk.len()]));
         Ok(())

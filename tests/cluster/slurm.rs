@@ -5,10 +5,12 @@ use std::fs;
 use rustix::process::Signal;
 
 use crate::harness::Cluster;
-use crate::support::{FAMILY, Launch, eventually, families, is_running, noise, parent_of, send};
+use crate::support::{
+    Launch, PROCESS_TREE, eventually, is_running, noise, parent_of, process_trees, send,
+};
 
-/// A site that forbids ssh.
-fn site() -> Cluster {
+/// A Slurm cluster that forbids ssh.
+fn slurm_cluster() -> Cluster {
     let cluster = Cluster::up(4);
     cluster.testbed(["slurm"]);
     cluster.everywhere("rm .ssh/authorized_keys");
@@ -18,7 +20,7 @@ fn site() -> Cluster {
 #[test]
 #[ignore = "needs root, sshd and Slurm"]
 fn an_allocation_gives_the_hosts_and_their_slots() {
-    let cluster = site();
+    let cluster = slurm_cluster();
     let ended = cluster.sh("node1", "salloc -Q -w 'node[2-4]' -n 9 bsprun --tag-output hostname");
     let by_slurm = cluster
         .sh("node1", "salloc -Q -w 'node[2-4]' -n 9 srun sh -c 'echo [$SLURM_PROCID] $(hostname)'");
@@ -29,7 +31,7 @@ fn an_allocation_gives_the_hosts_and_their_slots() {
 #[test]
 #[ignore = "needs root, sshd and Slurm"]
 fn the_batch_script_of_the_manual_runs() {
-    let cluster = site();
+    let cluster = slurm_cluster();
     cluster.install(env!("CARGO_BIN_EXE_ppf"));
     let manual = include_str!("../../docs/cluster.md");
     let script = manual
@@ -48,7 +50,7 @@ fn the_batch_script_of_the_manual_runs() {
 #[test]
 #[ignore = "needs root, sshd and Slurm"]
 fn bytes_and_statuses_pass_through_srun() {
-    let (cluster, input) = (site(), noise(3_000_000));
+    let (cluster, input) = (slurm_cluster(), noise(3_000_000));
     let mut command = cluster.command("node1", "salloc");
     let mut job = command.args(["-Q", "-w", "node2", "bsprun"]).script("cat; exit 7").start();
     job.write(&input);
@@ -58,7 +60,7 @@ fn bytes_and_statuses_pass_through_srun() {
 #[test]
 #[ignore = "needs root, sshd and Slurm"]
 fn killing_the_launcher_leaves_no_detached_child() {
-    let cluster = site();
+    let cluster = slurm_cluster();
     let mut command = cluster.command("node1", "salloc");
     command.args([
         "-Q",
@@ -67,10 +69,10 @@ fn killing_the_launcher_leaves_no_detached_child() {
         "sh",
         "-c",
         r#"bsprun sh -c "$0" & echo "launcher=$!"; wait; cat"#,
-        FAMILY,
+        PROCESS_TREE,
     ]);
     let mut job = command.start();
-    let pids = families(&mut job, 2);
+    let pids = process_trees(&mut job, 2);
     let text = job.stdout.expect("launcher=", 1);
     let launcher =
         text.lines().find_map(|line| line.strip_prefix("launcher=")?.parse().ok()).unwrap();

@@ -59,7 +59,9 @@ fn the_kmer_spectrum_is_that_of_counting_strings() {
         }
     }
     let mut spectrum = BTreeMap::<usize, usize>::new();
-    counts.values().for_each(|&count| *spectrum.entry(count).or_default() += 1);
+    for &count in counts.values() {
+        *spectrum.entry(count).or_default() += 1;
+    }
     let rows: String = spectrum.iter().map(|(seen, kmers)| format!("{seen}\t{kmers}\n")).collect();
 
     let record = |sequence: &Vec<u8>| [b">read\n", &sequence[..], b"\n"].concat();

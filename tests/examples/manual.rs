@@ -1,4 +1,4 @@
-//! The pages of the manual lead somewhere, and their examples are compiled.
+//! The links in the manual's pages find their files, and their examples are compiled.
 
 use std::fs;
 use std::path::{Path, PathBuf};

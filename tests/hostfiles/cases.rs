@@ -28,14 +28,17 @@ impl Case {
             None => {
                 let mut words: Vec<&str> = self.error.iter().map(String::as_str).collect();
                 let place = self.line.map(|line| format!("hosts:{line}:"));
-                words.extend(place.as_deref());
+                if let Some(place) = &place {
+                    words.push(place);
+                }
                 assert_mentions(outcome.expect_err(&name), &words);
             }
         }
     }
 }
 
-fn savings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
+/// The text as various editors would save it, each with a name.
+fn encodings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     let clean = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     let latin = [clean.trim_end().as_bytes(), b" # caf\xe9\n"].concat();
@@ -57,7 +60,7 @@ fn savings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
 fn every_case_holds_however_it_is_saved() {
     for case in Case::all() {
         let ranks = case.args.get(1).map(|ranks| ranks.parse().unwrap());
-        for (saved_as, bytes) in savings(&case.text) {
+        for (saved_as, bytes) in encodings(&case.text) {
             let outcome =
                 parse(bytes).and_then(|list| map(&list, Placing { ranks, ..Placing::default() }));
             case.check(saved_as, outcome.map_err(|error| error.to_string()));

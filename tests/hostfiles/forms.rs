@@ -31,7 +31,7 @@ fn forms_give_their_slots() {
 }
 
 #[test]
-fn login_details_gather_on_one_host() {
+fn login_details_of_one_host_are_merged() {
     let list =
         parse("me@a slots=2 port = 2222\nb:2 user=you\nA max_slots=4 slots=1\nc username=x@y")
             .unwrap();
@@ -55,7 +55,7 @@ fn oxford_keys_become_variables() {
 }
 
 #[test]
-fn faults_are_named_with_their_line() {
+fn mistakes_are_named_with_their_line() {
     for (text, words) in [
         ("a\nb:0", ["hosts:2:", "count of 0"]),
         ("a slots=-1", ["hosts:1:", "not a count"]),

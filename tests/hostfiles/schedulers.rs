@@ -16,7 +16,7 @@ fn discover(variables: &[(&str, &str)]) -> Result<Option<(Option<Scheduler>, Str
 }
 
 #[test]
-fn each_source_gives_way_to_those_before_it() {
+fn earlier_sources_take_precedence() {
     let home = tempfile::tempdir().unwrap();
     let file = |name: &str, text: &str| {
         fs::write(home.path().join(name), text).unwrap();

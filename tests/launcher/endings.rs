@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{FAMILY, Launch, assert_gone, bsprun, families, program, send};
+use crate::support::{Launch, PROCESS_TREE, assert_gone, bsprun, process_trees, program, send};
 
 #[test]
 fn the_status_is_that_of_the_rank_that_failed_first() {
@@ -13,8 +13,8 @@ fn the_status_is_that_of_the_rank_that_failed_first() {
 
 #[test]
 fn a_killed_rank_is_named_with_its_signal_and_takes_everything_with_it() {
-    let mut job = bsprun().args(["-n", "1"]).script(FAMILY).start();
-    let pids = families(&mut job, 1);
+    let mut job = bsprun().args(["-n", "1"]).script(PROCESS_TREE).start();
+    let pids = process_trees(&mut job, 1);
     send(pids[0], Signal::KILL);
     job.finish().expect(137, &["rank 0 on ", "SIGKILL"]);
     assert_gone(&pids);
@@ -22,15 +22,15 @@ fn a_killed_rank_is_named_with_its_signal_and_takes_everything_with_it() {
 
 #[test]
 fn a_job_that_succeeds_leaves_no_daemon() {
-    let mut job = bsprun().args(["-n", "2"]).script(FAMILY.trim_end_matches("wait")).start();
-    let pids = families(&mut job, 2);
+    let mut job = bsprun().args(["-n", "2"]).script(PROCESS_TREE.trim_end_matches("wait")).start();
+    let pids = process_trees(&mut job, 2);
     job.finish().ok();
     assert_gone(&pids);
 }
 
 #[test]
 fn a_panic_a_crash_or_an_early_exit_is_named_once() {
-    let fragile = program(async |bsp| {
+    let failing = program(async |bsp| {
         bsp.sync().await?;
         match (bsp.rank(), std::env::var("BSP_FAULT").unwrap().as_str()) {
             (5, "panic") => panic!("the matrix is singular"),
@@ -51,7 +51,7 @@ fn a_panic_a_crash_or_an_early_exit_is_named_once() {
             .current_dir(env!("CARGO_TARGET_TMPDIR"))
             .env("BSP_FAULT", fault)
             .args(["-n", "16"])
-            .args(&fragile);
+            .args(&failing);
         let ended = command.finish().expect(status, &["bsprun: rank 5 on ", cause]);
         assert_eq!(ended.stderr.matches("rank ").count(), 1, "{}", ended.stderr);
     }

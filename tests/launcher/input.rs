@@ -1,12 +1,12 @@
 //! What rank 0 reads.
 
+use crate::fake_hosts::FakeHosts;
 use crate::support::{BSPRUN, Launch, bsprun, isolated, noise};
-use crate::yard::Yard;
 
 #[test]
 fn ten_megabytes_reach_a_slow_rank_0_unchanged_and_the_others_read_nothing() {
-    let (input, yard) = (noise(10_000_000), Yard::new());
-    for mut command in [bsprun(), yard.bsprun("ash:2,elm")] {
+    let (input, hosts) = (noise(10_000_000), FakeHosts::new());
+    for mut command in [bsprun(), hosts.bsprun("ash:2,elm")] {
         let script = "if [ $BSP_RANK = 0 ]; then sleep 0.2; cat; else echo read $(wc -c) >&2; fi";
         let mut job = command.args(["-n", "3"]).script(script).start();
         job.write(&input);

@@ -1,6 +1,7 @@
 //! `bsprun`, run as a user would run it, on this machine alone.
 
 mod endings;
+mod fake_hosts;
 mod input;
 mod output;
 mod remote;
@@ -9,4 +10,3 @@ mod staging;
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
-mod yard;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use crate::fake_hosts::FakeHosts;
 use crate::support::{BSPRUN, Launch, bsprun, isolated, program};
-use crate::yard::Yard;
 
 #[test]
 fn lines_written_in_fragments_come_out_whole() {
@@ -109,8 +109,12 @@ fn tags_and_banners_name_the_rank() {
     assert_eq!(ended.sorted_lines(), ["[0] a", "[0] b", "[1] a", "[1] b"]);
     assert!(ended.stderr.contains("[1] c\n"));
 
-    let ended =
-        Yard::new().bsprun("ash,elm").arg("-splitio").script("printf 'a\\nb\\n'").finish().ok();
+    let ended = FakeHosts::new()
+        .bsprun("ash,elm")
+        .arg("-splitio")
+        .script("printf 'a\\nb\\n'")
+        .finish()
+        .ok();
     let [ash, elm] = ["---- rank 0 on ash ----\na\nb\n", "---- rank 1 on elm ----\na\nb\n"];
     assert!([[ash, elm].concat(), [elm, ash].concat()].contains(&ended.stdout), "{}", ended.stdout);
 }
@@ -138,7 +142,7 @@ fn an_output_folder_gets_two_fresh_files_a_rank() {
 }
 
 #[test]
-fn a_reader_that_has_seen_enough_ends_the_job_quietly() {
+fn a_reader_that_closes_the_pipe_ends_the_job_quietly() {
     let ended = isolated("sh")
         .args(["-c", r#"{ "$0" -n 4 yes; echo $? >&2; } | head -2"#, BSPRUN])
         .finish()
@@ -158,14 +162,14 @@ fn output_that_cannot_be_written_is_an_error() {
 
 #[test]
 fn a_paused_reader_holds_the_ranks_back_and_nobody_is_called_dead() {
-    let yard = Yard::new();
-    let mut command = yard.bsprun("ash,elm");
+    let hosts = FakeHosts::new();
+    let mut command = hosts.bsprun("ash,elm");
     command.args(["--host-timeout", "2s"]).script("yes | head -c 8000000; touch finished");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut stdout = child.stdout.take().unwrap();
     stdout.read_exact(&mut [0; 2]).unwrap();
     std::thread::sleep(Duration::from_millis(2500));
-    assert!(!yard.path("ash/finished").exists() && !yard.path("elm/finished").exists());
+    assert!(!hosts.path("ash/finished").exists() && !hosts.path("elm/finished").exists());
     assert_eq!(std::io::copy(&mut stdout, &mut std::io::sink()).unwrap(), 16_000_000 - 2);
     assert!(child.wait().unwrap().success());
 }

@@ -4,24 +4,24 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::fake_hosts::FakeHosts;
 use crate::support::{
-    BSPRUN, FAMILY, Launch, assert_gone, bsprun, eventually, families, is_running, isolated,
-    parent_of, program, send, status_of,
+    BSPRUN, Launch, PROCESS_TREE, assert_gone, bsprun, eventually, is_running, isolated, parent_of,
+    process_trees, program, send, status_of,
 };
-use crate::yard::Yard;
 
-fn here_and_elsewhere(yard: &Yard) -> Command {
-    yard.bsprun("localhost,ash")
+fn here_and_elsewhere(hosts: &FakeHosts) -> Command {
+    hosts.bsprun("localhost,ash")
 }
 
 #[test]
 fn a_signal_ends_every_process_on_every_host() {
-    let yard = Yard::new();
+    let hosts = FakeHosts::new();
     for (signal, status, name) in
         [(Signal::INT, 130, "SIGINT"), (Signal::TERM, 143, "SIGTERM"), (Signal::KILL, 0, "")]
     {
-        let mut job = here_and_elsewhere(&yard).script(FAMILY).start();
-        let pids = families(&mut job, 2);
+        let mut job = here_and_elsewhere(&hosts).script(PROCESS_TREE).start();
+        let pids = process_trees(&mut job, 2);
         job.signal(signal);
         if signal == Signal::KILL {
             eventually("all processes are gone", || !pids.iter().copied().any(is_running));
@@ -47,21 +47,22 @@ fn ranks_get_the_first_ctrl_c_and_are_killed_by_the_second() {
 
 #[test]
 fn ranks_that_ignore_sigterm_are_killed() {
-    let mut job = bsprun().args(["-n", "2"]).script(&format!("trap '' TERM; {FAMILY}")).start();
-    let pids = families(&mut job, 2);
+    let mut job =
+        bsprun().args(["-n", "2"]).script(&format!("trap '' TERM; {PROCESS_TREE}")).start();
+    let pids = process_trees(&mut job, 2);
     job.signal(Signal::TERM);
     job.finish().expect(143, &[]);
     assert_gone(&pids);
 }
 
 #[test]
-fn killing_an_agent_or_its_keeper_ends_the_job_and_leaves_nothing() {
-    let yard = Yard::new();
-    for is_keeper in [false, true] {
-        let mut job = yard.bsprun("ash").script(FAMILY).start();
-        let pids = families(&mut job, 1);
+fn killing_an_agent_or_its_watchdog_ends_the_job_and_leaves_nothing() {
+    let hosts = FakeHosts::new();
+    for is_watchdog in [false, true] {
+        let mut job = hosts.bsprun("ash").script(PROCESS_TREE).start();
+        let pids = process_trees(&mut job, 1);
         let agent = parent_of(pids[0]);
-        send(if is_keeper { parent_of(agent) } else { agent }, Signal::KILL);
+        send(if is_watchdog { parent_of(agent) } else { agent }, Signal::KILL);
         job.finish().expect(125, &["lost ash"]);
         eventually("all processes are gone", || !pids.iter().copied().any(is_running));
     }
@@ -69,9 +70,9 @@ fn killing_an_agent_or_its_keeper_ends_the_job_and_leaves_nothing() {
 
 #[test]
 fn a_silent_agent_is_given_up_after_the_host_timeout() {
-    let yard = Yard::new();
-    let mut job = yard.bsprun("ash").args(["--host-timeout", "2s"]).script(FAMILY).start();
-    let pids = families(&mut job, 1);
+    let hosts = FakeHosts::new();
+    let mut job = hosts.bsprun("ash").args(["--host-timeout", "2s"]).script(PROCESS_TREE).start();
+    let pids = process_trees(&mut job, 1);
     send(parent_of(pids[0]), Signal::STOP);
     job.finish().expect(125, &["lost ash", "silent for 2s"]);
     eventually("all processes are gone", || !pids.iter().copied().any(is_running));
@@ -85,8 +86,8 @@ fn ctrl_z_suspends_the_whole_job_for_as_long_as_the_user_likes() {
         std::io::stdin().read_line(&mut String::new())?;
         bsp.sync().await
     });
-    let yard = Yard::new();
-    let mut job = here_and_elsewhere(&yard).args(["--host-timeout", "2s"]).args(waiter).start();
+    let hosts = FakeHosts::new();
+    let mut job = here_and_elsewhere(&hosts).args(["--host-timeout", "2s"]).args(waiter).start();
     let text = job.stdout.expect("up\n", 2);
     let mut pids: Vec<u32> =
         text.lines().flat_map(|line| line.strip_suffix(" up")?.parse().ok()).collect();

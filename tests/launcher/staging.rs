@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
+use crate::fake_hosts::FakeHosts;
 use crate::support::{Launch, isolated, noise, write_executable};
-use crate::yard::Yard;
 
 /// An executable whose header names a processor that does not exist.
 pub fn for_another_processor() -> Vec<u8> {
@@ -14,66 +14,66 @@ pub fn for_another_processor() -> Vec<u8> {
     executable
 }
 
-fn yard_with(script: &str) -> Yard {
-    let yard = Yard::new();
-    write_executable(&yard.desk("prog"), format!("#!/bin/sh\n{script}"));
-    yard
+fn hosts_with_program(script: &str) -> FakeHosts {
+    let hosts = FakeHosts::new();
+    write_executable(&hosts.work_file("prog"), format!("#!/bin/sh\n{script}"));
+    hosts
 }
 
 #[test]
 fn agent_and_program_are_copied_once_into_a_private_folder() {
-    let yard = yard_with("echo one");
-    let run = || yard.bsprun("ash").args(["-v", "prog"]).finish();
+    let hosts = hosts_with_program("echo one");
+    let run = || hosts.bsprun("ash").args(["-v", "prog"]).finish();
     assert_eq!(run().ok().stdout, "one\n");
     let names = || {
-        Vec::from_iter(yard.cached("ash").iter().map(|file| file.file_name().unwrap().to_owned()))
+        Vec::from_iter(hosts.cached("ash").iter().map(|file| file.file_name().unwrap().to_owned()))
     };
     assert_eq!(names(), ["bsprun", "prog"]);
-    assert_eq!(yard.path("ash/.cache/superstep").metadata().unwrap().mode() & 0o777, 0o700);
+    assert_eq!(hosts.path("ash/.cache/superstep").metadata().unwrap().mode() & 0o777, 0o700);
     run().expect(0, &["; 0 bytes were copied"]);
 
-    write_executable(&yard.desk("prog"), "#!/bin/sh\necho two");
+    write_executable(&hosts.work_file("prog"), "#!/bin/sh\necho two");
     assert_eq!(run().expect(0, &["; 18 bytes were copied"]).stdout, "two\n");
     assert_eq!(names(), ["bsprun", "prog", "prog"]);
 }
 
 #[test]
 fn damaged_copies_are_replaced() {
-    let yard = yard_with("echo sound");
-    yard.bsprun("ash").arg("prog").finish().ok();
-    for file in yard.cached("ash") {
+    let hosts = hosts_with_program("echo sound");
+    hosts.bsprun("ash").arg("prog").finish().ok();
+    for file in hosts.cached("ash") {
         write_executable(&file, "#!/bin/sh\necho wrong");
     }
-    assert_eq!(yard.bsprun("ash").arg("prog").finish().ok().stdout, "sound\n");
+    assert_eq!(hosts.bsprun("ash").arg("prog").finish().ok().stdout, "sound\n");
 }
 
 #[test]
 fn a_copy_that_is_cut_short_leaves_nothing_in_the_cache() {
-    let yard = yard_with("true");
-    yard.on_login(r#"command="dd bs=1 count=2000 2>/dev/null | { $command; }""#);
-    yard.bsprun("ash").arg("prog").finish().expect(125, &["ash", "the copy of the agent failed"]);
-    assert_eq!(yard.cached("ash").len(), 0);
+    let hosts = hosts_with_program("true");
+    hosts.on_login(r#"command="dd bs=1 count=2000 2>/dev/null | { $command; }""#);
+    hosts.bsprun("ash").arg("prog").finish().expect(125, &["ash", "the copy of the agent failed"]);
+    assert_eq!(hosts.cached("ash").len(), 0);
 }
 
 #[test]
 fn hosts_that_share_a_home_fill_the_cache_at_once() {
-    let yard = yard_with("cat input");
-    fs::write(yard.desk("input"), "data\n").unwrap();
-    yard.on_login(r#"mkdir -p "$yard/shared" && cd "$yard/shared""#);
+    let hosts = hosts_with_program("cat input");
+    fs::write(hosts.work_file("input"), "data\n").unwrap();
+    hosts.on_login(r#"mkdir -p "$root/shared" && cd "$root/shared""#);
     assert_eq!(
-        yard.bsprun("h[1-4]").args(["--stage", "input", "prog"]).finish().ok().stdout,
+        hosts.bsprun("h[1-4]").args(["--stage", "input", "prog"]).finish().ok().stdout,
         "data\n".repeat(4)
     );
-    assert_eq!(yard.cached("shared").len(), 3);
+    assert_eq!(hosts.cached("shared").len(), 3);
 }
 
 #[test]
-fn a_home_that_cannot_hold_the_cache_gives_way_to_tmp() {
-    let yard = yard_with(r#"echo "$0""#);
-    yard.on_login("touch .cache");
-    let ended = yard.bsprun("ash").arg("prog").finish().ok();
+fn the_cache_goes_to_tmp_if_the_home_cannot_hold_it() {
+    let hosts = hosts_with_program(r#"echo "$0""#);
+    hosts.on_login("touch .cache");
+    let ended = hosts.bsprun("ash").arg("prog").finish().ok();
     assert!(
-        ended.stdout.starts_with(yard.path("ash/tmp/superstep-").to_str().unwrap()),
+        ended.stdout.starts_with(hosts.path("ash/tmp/superstep-").to_str().unwrap()),
         "{}",
         ended.stdout
     );
@@ -81,16 +81,16 @@ fn a_home_that_cannot_hold_the_cache_gives_way_to_tmp() {
 
 #[test]
 fn ranks_keep_the_umask_of_the_login() {
-    let yard = yard_with("umask");
-    yard.on_login("umask 027");
-    assert_eq!(yard.bsprun("ash").arg("prog").finish().ok().stdout, "0027\n");
+    let hosts = hosts_with_program("umask");
+    hosts.on_login("umask 027");
+    assert_eq!(hosts.bsprun("ash").arg("prog").finish().ok().stdout, "0027\n");
 }
 
 #[test]
 fn entries_unused_for_two_weeks_expire_and_nothing_else_does() {
-    let yard = Yard::new();
+    let hosts = FakeHosts::new();
     let entry = |name: &str, days: u64| {
-        let path = yard.path("ash/.cache/superstep").join(name);
+        let path = hosts.path("ash/.cache/superstep").join(name);
         fs::create_dir_all(path.join("content")).unwrap();
         File::open(&path)
             .unwrap()
@@ -103,18 +103,18 @@ fn entries_unused_for_two_weeks_expire_and_nothing_else_does() {
     let lock = File::open(&in_use).unwrap();
     lock.lock_shared().unwrap();
     let wait = format!("while [ -e '{}' ]; do sleep 0.01; done; sleep 0.1", old.display());
-    yard.bsprun("ash").script(&wait).finish().ok();
+    hosts.bsprun("ash").script(&wait).finish().ok();
     assert!(recent.exists() && in_use.exists() && foreign.exists());
 }
 
 #[test]
 fn staged_files_appear_under_their_own_paths_and_follow_changes() {
-    let yard = yard_with("cat 'in put/big' empty");
-    fs::create_dir(yard.desk("in put")).unwrap();
-    fs::write(yard.desk("empty"), "").unwrap();
+    let hosts = hosts_with_program("cat 'in put/big' empty");
+    fs::create_dir(hosts.work_file("in put")).unwrap();
+    fs::write(hosts.work_file("empty"), "").unwrap();
     for content in [noise(3_000_001), b"changed".to_vec()] {
-        fs::write(yard.desk("in put/big"), &content).unwrap();
-        let ended = yard
+        fs::write(hosts.work_file("in put/big"), &content).unwrap();
+        let ended = hosts
             .bsprun("ash")
             .args(["--stage", "in put/big", "--stage", "empty", "prog"])
             .finish()
@@ -125,55 +125,58 @@ fn staged_files_appear_under_their_own_paths_and_follow_changes() {
 
 #[test]
 fn staging_never_overwrites_a_file_of_the_host() {
-    let yard = yard_with("cat input");
-    fs::write(yard.desk("input"), "mine").unwrap();
-    let run = || yard.bsprun("ash").args(["--stage", "input", "prog"]).finish();
-    yard.on_login("printf mine >input");
+    let hosts = hosts_with_program("cat input");
+    fs::write(hosts.work_file("input"), "mine").unwrap();
+    let run = || hosts.bsprun("ash").args(["--stage", "input", "prog"]).finish();
+    hosts.on_login("printf mine >input");
     assert_eq!(run().ok().stdout, "mine");
-    yard.on_login("printf ours >input");
+    hosts.on_login("printf ours >input");
     run().expect(125, &["ash", "cannot copy input", "a different file"]);
-    assert_eq!(fs::read_to_string(yard.path("ash/input")).unwrap(), "ours");
+    assert_eq!(fs::read_to_string(hosts.path("ash/input")).unwrap(), "ours");
 }
 
 #[test]
 fn a_program_on_a_shared_file_system_runs_in_place() {
-    let yard = Yard::new();
-    write_executable(&yard.path("shared-prog"), "#!/bin/sh\necho \"$0\"");
-    let ended = yard.bsprun("ash").arg(yard.path("shared-prog")).finish().ok();
-    assert_eq!(ended.stdout.trim_end(), yard.path("shared-prog").to_str().unwrap());
+    let hosts = FakeHosts::new();
+    write_executable(&hosts.path("shared-prog"), "#!/bin/sh\necho \"$0\"");
+    let ended = hosts.bsprun("ash").arg(hosts.path("shared-prog")).finish().ok();
+    assert_eq!(ended.stdout.trim_end(), hosts.path("shared-prog").to_str().unwrap());
 }
 
 #[test]
 fn no_stage_copies_nothing_and_says_what_is_missing() {
-    let yard = yard_with("true");
+    let hosts = hosts_with_program("true");
     assert_eq!(
-        yard.bsprun("ash").args(["--no-stage", "echo", "ran"]).finish().ok().stdout,
+        hosts.bsprun("ash").args(["--no-stage", "echo", "ran"]).finish().ok().stdout,
         "ran\n"
     );
-    assert!(!yard.path("ash/.cache").exists());
-    yard.bsprun("ash")
+    assert!(!hosts.path("ash/.cache").exists());
+    hosts
+        .bsprun("ash")
         .args(["--no-stage", "prog"])
         .finish()
         .expect(125, &["ash", "prog", "--no-stage"]);
-    let ended = yard.bsprun("ash").args(["--no-stage", "--agent", "/no/bsprun", "true"]).finish();
+    let ended = hosts.bsprun("ash").args(["--no-stage", "--agent", "/no/bsprun", "true"]).finish();
     ended.expect(125, &["ash", "bsprun is not installed there"]);
 }
 
 #[test]
 fn a_program_that_the_host_cannot_run_is_explained() {
-    let yard = Yard::new();
-    write_executable(&yard.desk("prog"), for_another_processor());
-    yard.bsprun("ash")
+    let hosts = FakeHosts::new();
+    write_executable(&hosts.work_file("prog"), for_another_processor());
+    hosts
+        .bsprun("ash")
         .arg("prog")
         .finish()
         .expect(125, &["ash", "Exec format error", "static build"]);
-    write_executable(&yard.desk("prog"), "#!/no/such/python\n");
-    yard.bsprun("ash").arg("prog").finish().expect(125, &["ash", "interpreter"]);
+    write_executable(&hosts.work_file("prog"), "#!/no/such/python\n");
+    hosts.bsprun("ash").arg("prog").finish().expect(125, &["ash", "interpreter"]);
 
     let build = "echo 'int f(void) { return 0; }' | cc -shared -fPIC -xc - -o libgone.so &&
         echo 'int f(void); int main(void) { return f(); }' | cc -xc - -L. -lgone -o prog";
-    isolated("sh").current_dir(yard.desk("")).args(["-c", build]).finish().ok();
-    yard.bsprun("ash")
+    isolated("sh").current_dir(hosts.work_file("")).args(["-c", build]).finish().ok();
+    hosts
+        .bsprun("ash")
         .arg("prog")
         .finish()
         .expect(125, &["cannot start on ash", "libgone.so", "static build"]);

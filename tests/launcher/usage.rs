@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::fake_hosts::FakeHosts;
 use crate::support::{BSPRUN, Launch, bsprun, isolated, program, write_executable};
-use crate::yard::Yard;
 
 #[test]
 fn every_spelling_of_the_rank_count_works() {
@@ -39,8 +39,8 @@ fn options_end_at_the_program() {
 #[test]
 fn awkward_arguments_and_variables_arrive_intact_here_and_elsewhere() {
     let words: [&[u8]; 8] = [b"", b"a b", b"'", b"\"", b"$x `y`", b"one\ntwo", b"\xff\xfe", b"*"];
-    let yard = Yard::new();
-    for mut command in [bsprun(), yard.bsprun("ash")] {
+    let hosts = FakeHosts::new();
+    for mut command in [bsprun(), hosts.bsprun("ash")] {
         command.args(["-n", "1", "-x"]).arg(OsStr::from_bytes(b"ODD=\xff '$x\n="));
         command.script(r#"printf '%s|' "$@" "$ODD""#).arg("sh").args(words.map(OsStr::from_bytes));
         assert_eq!(
@@ -118,7 +118,9 @@ fn every_host_file_case_gives_its_map_or_its_error() {
             assert_eq!(ended.ok().stdout, map.collect::<String>(), "{case}");
         } else {
             let mut words = strings(&case["error"]);
-            words.extend(case["line"].as_u64().map(|line| format!("list:{line}")));
+            if let Some(line) = case["line"].as_u64() {
+                words.push(format!("list:{line}"));
+            }
             ended.expect(2, &Vec::from_iter(words.iter().map(String::as_str)));
         }
     }

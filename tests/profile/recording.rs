@@ -111,7 +111,7 @@ fn a_wait_for_a_message_is_no_computation() {
 }
 
 #[test]
-fn non_blocking_calls_lie_beside_the_computation() {
+fn non_blocking_calls_have_tracks_of_their_own() {
     let trace = Trace::new();
     let program = async |bsp: &mut Bsp| {
         bsp.bcast(0, &mut [0u8; 50_000]).await?;

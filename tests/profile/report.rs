@@ -11,7 +11,7 @@ use crate::trace::Trace;
 
 const MARKUP: &str = "</title></svg><script>document.title='é\\\"'</script>\n<b>&amp;";
 
-/// The page, or the complaint.
+/// The page, or the error message.
 fn report(trace: &Trace) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bspbench"));
     let output = command.arg("report").arg(trace.path()).output().unwrap();
@@ -83,7 +83,9 @@ fn a_browser_finds_four_charts_and_no_markup_of_the_users() {
     browser.args(["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]);
     browser.args(["--no-first-run", "--disable-component-update", "--disable-sync"]);
     browser.arg(format!("--user-data-dir={}", trace.path().with_extension("browser").display()));
-    browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    if rustix::process::geteuid().is_root() {
+        browser.arg("--no-sandbox");
+    }
     let output = browser.arg(trace.path().with_extension("html")).output().unwrap();
     let tree = String::from_utf8(output.stdout).unwrap();
     assert_eq!(tree.matches("<svg ").count(), 4, "{tree}");
@@ -139,7 +141,7 @@ fn other_files_are_refused_with_the_cause() {
         (profile(&format!(r#"{rank},{{"cat":"compute","dur":-1}}"#)), "from 0 to -1"),
     ] {
         fs::write(trace.path(), &text).unwrap();
-        let complaint = report(&trace).unwrap_err();
-        assert!(complaint.contains(cause) && complaint.contains("run.json"), "{text}: {complaint}");
+        let message = report(&trace).unwrap_err();
+        assert!(message.contains(cause) && message.contains("run.json"), "{text}: {message}");
     }
 }

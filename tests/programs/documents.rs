@@ -1,4 +1,4 @@
-//! What every command says of itself.
+//! Every command's help, version, completions and manual page.
 
 use crate::support::{Launch, isolated};
 
@@ -25,7 +25,7 @@ fn each_has_a_version_and_help() {
 }
 
 #[test]
-fn completions_are_sound_scripts_that_know_the_flags() {
+fn completions_are_valid_scripts_that_know_the_flags() {
     for (command, flag) in &COMMANDS[..5] {
         let script = output(command, &["--completions", "bash"]);
         assert!(script.contains(flag));

@@ -13,7 +13,7 @@ use superstep::Bsp;
 pub const BSPRUN: &str = env!("CARGO_BIN_EXE_bsprun");
 
 /// Only a hang takes this long, however loaded the machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// `bsprun`, with no host file, scheduler or setting from the environment of the tests.
 pub fn bsprun() -> Command {
@@ -48,7 +48,7 @@ pub fn program_of<F: FnOnce() -> superstep::Result<()>>(main: F) -> [String; 6] 
     program_named::<F>(main)
 }
 
-/// `F` is a closure of the test's, whose type names it.
+/// `F` is a closure in the test function, so its type's name contains the test's path.
 fn program_named<F>(main: impl FnOnce() -> superstep::Result<()>) -> [String; 6] {
     if std::env::var_os("BSP_RANK").is_some() {
         let outcome = main().inspect_err(|error| eprintln!("Error: {error:?}"));
@@ -132,20 +132,20 @@ impl Drop for Job {
 
 /// One of a command's outputs, as far as it has been read.
 pub struct Stream {
-    pieces: Receiver<Vec<u8>>,
+    chunks: Receiver<Vec<u8>>,
     bytes: Vec<u8>,
 }
 
 impl Stream {
     pub fn new(mut source: impl Read + Send + 'static) -> Stream {
-        let (sender, pieces) = channel();
+        let (sender, chunks) = channel();
         std::thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             while let Ok(length @ 1..) = source.read(&mut buffer)
                 && sender.send(buffer[..length].to_vec()).is_ok()
             {}
         });
-        Stream { pieces, bytes: Vec::new() }
+        Stream { chunks, bytes: Vec::new() }
     }
 
     /// Reads until `wanted` has come `times` times, and returns all the text so far.
@@ -163,9 +163,9 @@ impl Stream {
 
     #[track_caller]
     fn read_more(&mut self) -> bool {
-        match self.pieces.recv_timeout(PATIENCE) {
+        match self.chunks.recv_timeout(HANG_TIMEOUT) {
             Err(RecvTimeoutError::Timeout) => panic!("the command hangs after {:?}", self.text()),
-            piece => piece.map(|piece| self.bytes.extend(piece)).is_ok(),
+            chunk => chunk.map(|chunk| self.bytes.extend(chunk)).is_ok(),
         }
     }
 }
@@ -201,7 +201,7 @@ impl Ended {
         self.expect(0, &[])
     }
 
-    /// Stdout, once the command has succeeded without a complaint.
+    /// Stdout, once the command has succeeded with nothing on stderr.
     #[track_caller]
     pub fn success(self) -> String {
         let ended = self.ok();
@@ -252,12 +252,12 @@ impl Ended {
 }
 
 /// A rank that prints its process id, that of a child and that of a daemon, and then waits.
-pub const FAMILY: &str = r#"sleep 300 & child=$!
+pub const PROCESS_TREE: &str = r#"sleep 300 & child=$!
 daemon=$(setsid sh -c 'sleep 300 >/dev/null 2>&1 & echo $!')
 echo "pids $$ $child $daemon ."; wait"#;
 
-/// Waits for `ranks` runs of [`FAMILY`], and returns their process ids, each rank's own first.
-pub fn families(job: &mut Job, ranks: usize) -> Vec<u32> {
+/// Waits for `ranks` runs of [`PROCESS_TREE`], and returns their process ids, each rank's own first.
+pub fn process_trees(job: &mut Job, ranks: usize) -> Vec<u32> {
     let pids: Vec<u32> =
         job.stdout.expect(" .\n", ranks).split_whitespace().flat_map(str::parse).collect();
     assert_eq!(pids.len(), 3 * ranks);
@@ -297,7 +297,7 @@ pub fn assert_gone(pids: &[u32]) {
 pub fn eventually(what: &str, holds: impl Fn() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < PATIENCE, "it never came about that {what}");
+        assert!(began.elapsed() < HANG_TIMEOUT, "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -313,7 +313,7 @@ pub fn write_executable(path: &Path, content: impl AsRef<[u8]>) {
     job.finish().ok();
 }
 
-/// Bytes of every value, in no short cycle.
+/// Pseudo-random bytes, with a period of about 100 kB.
 pub fn noise(length: usize) -> Vec<u8> {
     let step = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
     let block: Vec<u8> = std::iter::successors(Some(1), step)
@@ -325,7 +325,7 @@ pub fn noise(length: usize) -> Vec<u8> {
     bytes
 }
 
-/// A job in which all ranks talk to all, and check what they hear.
+/// A job in which every rank puts to every other, and checks what it receives.
 pub async fn all_to_all(bsp: &mut superstep::Bsp) -> superstep::Result<()> {
     const BLOCK: usize = 10_000;
     let (rank, size) = (bsp.rank(), bsp.size());

@@ -11,14 +11,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use results::Section;
+use results::ResultSection;
 
 fn main() -> Result<()> {
     let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let [results, page] = &arguments[..] else {
         bail!("usage: superstep-bench-tables RESULTS PAGE")
     };
-    let sections = Section::read_all(results)?;
+    let sections = ResultSection::read_all(results)?;
     let plots = page.with_file_name("plots");
     fs::create_dir_all(&plots)?;
 

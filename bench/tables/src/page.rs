@@ -1,4 +1,4 @@
-//! Fills the marked parts of a page, and leaves the rest to its authors.
+//! Fills the marked parts of a page, and leaves the rest unchanged.
 
 use anyhow::{Result, bail};
 

@@ -7,11 +7,11 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::results::{LIBRARIES, OPERATIONS, Section, size};
+use crate::results::{LIBRARIES, OPERATIONS, ResultSection, size};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
-/// One for each library. They stay apart for the colour-blind.
+/// One for each library. Colour-blind readers can tell them apart.
 const COLOURS: [RGBColor; 4] =
     [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(230, 159, 0), RGBColor(153, 153, 153)];
 const FONT: &str = "sans-serif";
@@ -32,7 +32,7 @@ fn canvas<'a>(path: &'a Path, size: (u32, u32), title: &str, limit: bool) -> Res
 }
 
 /// Time against size for each operation, on logarithmic axes.
-pub fn times(section: &Section, path: &Path) -> Result<()> {
+pub fn times(section: &ResultSection, path: &Path) -> Result<()> {
     let ops: Vec<&str> =
         OPERATIONS.into_iter().filter(|op| section.sizes(Some(op)).len() > 1).collect();
     let rows = ops.len().div_ceil(4).max(1);
@@ -44,7 +44,7 @@ pub fn times(section: &Section, path: &Path) -> Result<()> {
     Ok(area.present()?)
 }
 
-fn times_of(section: &Section, op: &str, panel: &Area) -> Result<()> {
+fn times_of(section: &ResultSection, op: &str, panel: &Area) -> Result<()> {
     let sizes = section.sizes(Some(op));
     let line = |time: &dyn Fn(usize) -> Option<f64>| -> Vec<(i32, f64)> {
         sizes
@@ -94,7 +94,7 @@ fn times_of(section: &Section, op: &str, panel: &Area) -> Result<()> {
 }
 
 /// Bars for 1 MiB, with the wire's limit across each group.
-pub fn headline(section: &Section, path: &Path) -> Result<()> {
+pub fn headline(section: &ResultSection, path: &Path) -> Result<()> {
     const BYTES: usize = 1 << 20;
     const OPS: [&str; 7] =
         ["bcast", "scan", "reduce", "allreduce", "allgather", "reduce_scatter", "alltoall"];

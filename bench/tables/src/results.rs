@@ -45,7 +45,7 @@ const SECTIONS: [(&str, usize, Option<usize>); 6] = [
 const MICROSECONDS_A_BYTE: f64 = 0.08 * 1514.0 / 1448.0;
 
 #[derive(Deserialize)]
-pub struct Cell {
+pub struct Measurement {
     round: usize,
     op: String,
     bytes: usize,
@@ -54,34 +54,34 @@ pub struct Cell {
     pub algorithm: Option<String>,
 }
 
-pub struct Section {
+pub struct ResultSection {
     pub name: &'static str,
     pub ranks: usize,
     pub hosts: Option<usize>,
     pub machine: String,
     /// By library, operation and bytes.
-    cells: BTreeMap<(usize, String, usize), Cell>,
+    cells: BTreeMap<(usize, String, usize), Measurement>,
 }
 
-impl Section {
+impl ResultSection {
     /// The sections that have been measured. A cell is the median of its rounds, and a later line
     /// replaces an earlier one of its round.
-    pub fn read_all(results: &Path) -> Result<Vec<Section>> {
+    pub fn read_all(results: &Path) -> Result<Vec<ResultSection>> {
         let mut sections = Vec::new();
         for (name, ranks, hosts) in SECTIONS {
             let folder = results.join(name);
-            let mut rounds: BTreeMap<_, BTreeMap<usize, Cell>> = BTreeMap::new();
+            let mut rounds: BTreeMap<_, BTreeMap<usize, Measurement>> = BTreeMap::new();
             for (library, (file, _)) in LIBRARIES.iter().enumerate() {
                 let path = folder.join(format!("{file}.jsonl"));
                 let text = if path.exists() { fs::read_to_string(&path)? } else { String::new() };
-                for cell in serde_json::Deserializer::from_str(&text).into_iter::<Cell>() {
+                for cell in serde_json::Deserializer::from_str(&text).into_iter::<Measurement>() {
                     let cell = cell.with_context(|| path.display().to_string())?;
                     let key = (library, cell.op.clone(), cell.bytes);
                     rounds.entry(key).or_default().insert(cell.round, cell);
                 }
             }
-            let median = |rounds: BTreeMap<usize, Cell>| {
-                let mut rounds: Vec<Cell> = rounds.into_values().collect();
+            let median = |rounds: BTreeMap<usize, Measurement>| {
+                let mut rounds: Vec<Measurement> = rounds.into_values().collect();
                 rounds.sort_by(|one, other| one.median_us.total_cmp(&other.median_us));
                 rounds.swap_remove(rounds.len() / 2)
             };
@@ -89,7 +89,7 @@ impl Section {
                 rounds.into_iter().map(|(key, rounds)| (key, median(rounds))).collect();
             if !cells.is_empty() {
                 let machine = fs::read_to_string(folder.join("machine.txt"))?.trim().to_owned();
-                sections.push(Section { name, ranks, hosts, machine, cells });
+                sections.push(ResultSection { name, ranks, hosts, machine, cells });
             }
         }
         Ok(sections)
@@ -103,7 +103,7 @@ impl Section {
         }
     }
 
-    pub fn cell(&self, library: usize, op: &str, bytes: usize) -> Option<&Cell> {
+    pub fn cell(&self, library: usize, op: &str, bytes: usize) -> Option<&Measurement> {
         self.cells.get(&(library, op.to_owned(), bytes))
     }
 
@@ -111,7 +111,7 @@ impl Section {
         self.cell(library, op, bytes).map(|cell| cell.median_us)
     }
 
-    /// The sizes at which any library ran `op`, or anything.
+    /// The sizes at which any library ran `op`, or any operation if it is `None`.
     pub fn sizes(&self, op: Option<&str>) -> BTreeSet<usize> {
         self.cells.keys().filter(|key| op.is_none_or(|op| key.1 == op)).map(|key| key.2).collect()
     }
@@ -127,7 +127,7 @@ impl Section {
         Some(self.time(library, op, bytes)? / self.time(OURS, op, bytes)?)
     }
 
-    /// The microseconds that the busiest link needs, where the wire is what limits.
+    /// The microseconds that the busiest link needs, where bandwidth is the limit.
     pub fn limit(&self, op: &str, bytes: usize) -> Option<f64> {
         let hosts = self.hosts.filter(|_| bytes >= 64 << 10)? as f64;
         let foreign = (hosts - 1.0) / hosts;
@@ -156,7 +156,7 @@ mod tests {
     fn the_limit_counts_headers_and_the_busiest_link() {
         let limits = |hosts| {
             let (machine, cells) = Default::default();
-            let section = Section { name: "", ranks: 16, hosts: Some(hosts), machine, cells };
+            let section = ResultSection { name: "", ranks: 16, hosts: Some(hosts), machine, cells };
             ["bcast", "allreduce", "allgather", "alltoall"]
                 .map(|op| (section.limit(op, 1 << 20).unwrap() / 100.0).round() / 10.0)
         };

@@ -1,11 +1,11 @@
 //! One section's tables.
 
-use crate::results::{LIBRARIES, OPEN_MPI, OPERATIONS, OURS, Section, size};
+use crate::results::{LIBRARIES, OPEN_MPI, OPERATIONS, OURS, ResultSection, size};
 
 const LEAST_RUNS: usize = 5;
 const MISSING: &str = "–";
 
-pub fn section(section: &Section) -> String {
+pub fn section(section: &ResultSection) -> String {
     let (title, name, machine) = (section.title(), section.name, &section.machine);
     let (leads, times) = (leads(section), times(section));
     format!(
@@ -32,12 +32,12 @@ fn lead(lead: Option<f64>) -> String {
     }
 }
 
-fn cut_short(section: &Section, libraries: &[usize], op: &str, bytes: usize) -> &'static str {
+fn cut_short(section: &ResultSection, libraries: &[usize], op: &str, bytes: usize) -> &'static str {
     let mut cells = libraries.iter().filter_map(|&library| section.cell(library, op, bytes));
     if cells.any(|cell| cell.runs < LEAST_RUNS) { "†" } else { "" }
 }
 
-fn leads(section: &Section) -> String {
+fn leads(section: &ResultSection) -> String {
     let sizes = section.sizes(None);
     let heads = ["Operation".to_owned()].into_iter().chain(sizes.iter().map(|&bytes| size(bytes)));
     let row = |op: &str| {
@@ -51,7 +51,7 @@ fn leads(section: &Section) -> String {
     table(1, heads.collect(), measured.map(row))
 }
 
-fn times(section: &Section) -> String {
+fn times(section: &ResultSection) -> String {
     let mut heads = vec!["Operation", "Size", "Superstep's algorithm"];
     heads.extend(section.hosts.map(|_| "Wire's limit"));
     heads.extend(LIBRARIES.map(|(_, name)| name));

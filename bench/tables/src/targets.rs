@@ -1,6 +1,6 @@
 //! The figures that sum the comparison up, each beside its target.
 
-use crate::results::{LIBRARIES, OPEN_MPI, OURS, Section, size};
+use crate::results::{LIBRARIES, OPEN_MPI, OURS, ResultSection, size};
 use crate::tables;
 
 const MIB: usize = 1 << 20;
@@ -19,7 +19,7 @@ const NEAR_THE_WIRE: [(&str, f64); 7] = [
 /// The least that Open MPI's time ÷ ours may be in any cell.
 const WORST_CELL: f64 = 0.9;
 
-pub fn table(sections: &[Section]) -> String {
+pub fn table(sections: &[ResultSection]) -> String {
     let (wire, leads, means) = (near_the_wire(sections), leads(sections), means(sections));
     format!(
         "## Collectives against their targets\n\nA figure that misses its target is bold.\n\n\
@@ -38,25 +38,29 @@ fn judged(figure: Option<f64>, holds: impl Fn(f64) -> bool) -> String {
     }
 }
 
-fn one_rank_a_host(section: &&Section) -> bool {
+fn one_rank_a_host(section: &&ResultSection) -> bool {
     section.hosts == Some(section.ranks)
 }
 
-fn near_the_wire(sections: &[Section]) -> String {
+fn near_the_wire(sections: &[ResultSection]) -> String {
     let testbeds = || sections.iter().filter(one_rank_a_host);
     let heads = ["Operation", "Target"].map(String::from).into_iter();
     let row = |(op, most): (&str, f64)| {
         let figure =
-            |section: &Section| Some(section.time(OURS, op, MIB)? / section.limit(op, MIB)?);
+            |section: &ResultSection| Some(section.time(OURS, op, MIB)? / section.limit(op, MIB)?);
         let figures = testbeds().map(|section| judged(figure(section), |figure| figure <= most));
         [op.to_owned(), format!("≤ {most:.2}")].into_iter().chain(figures).collect()
     };
-    let heads = heads.chain(testbeds().map(Section::title)).collect();
+    let heads = heads.chain(testbeds().map(ResultSection::title)).collect();
     tables::table(1, heads, NEAR_THE_WIRE.into_iter().map(row))
 }
 
 /// The geometric mean of `library`'s time ÷ ours, the least of them, and that one's cell.
-fn summary(section: &Section, library: usize, only: Option<usize>) -> Option<(f64, f64, String)> {
+fn summary(
+    section: &ResultSection,
+    library: usize,
+    only: Option<usize>,
+) -> Option<(f64, f64, String)> {
     let leads: Vec<(f64, &str, usize)> = (section.rows())
         .filter(|&(_, bytes)| only.is_none_or(|only| bytes == only))
         .filter_map(|(op, bytes)| Some((section.lead(library, op, bytes)?, op, bytes)))
@@ -66,8 +70,8 @@ fn summary(section: &Section, library: usize, only: Option<usize>) -> Option<(f6
     Some((mean.exp(), least, format!("{op}, {}", size(bytes))))
 }
 
-fn leads(sections: &[Section]) -> String {
-    let row = |section: &Section| {
+fn leads(sections: &[ResultSection]) -> String {
+    let row = |section: &ResultSection| {
         let (only, sizes, target) = match section.hosts {
             Some(_) => (Some(64 << 10), "64 KiB", 2.0),
             None => (None, "all sizes", 1.25),
@@ -89,10 +93,10 @@ fn leads(sections: &[Section]) -> String {
     tables::table(1, heads.map(String::from).to_vec(), judged.filter_map(row))
 }
 
-fn means(sections: &[Section]) -> String {
+fn means(sections: &[ResultSection]) -> String {
     let heads =
         ["Section"].into_iter().chain(LIBRARIES[OPEN_MPI..].iter().map(|library| library.1));
-    let row = |section: &Section| {
+    let row = |section: &ResultSection| {
         let cell = |library| match summary(section, library, None) {
             Some((mean, least, cell)) => format!("{mean:.2}; {least:.2} ({cell})"),
             None => "–".to_owned(),

@@ -1,4 +1,4 @@
-//! What a seed stands for: a fault, a place, a victim and a moment.
+//! What a seed stands for: a fault, loopback or ssh, the target rank and the moment.
 
 use std::time::Duration;
 
@@ -23,27 +23,27 @@ const FAULTS: [Fault; 8] = {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Moment {
-    /// This part of the way from the command to the first step, or as soon after as the victim exists.
+    /// After this fraction of the start-up time, or as soon after as the target exists.
     StartUp(f64),
     /// This long after a step begins. After the last, the job is exiting.
     Step(usize, Duration),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Plan {
+pub struct FaultPlan {
     pub fault: Fault,
     /// Over ssh on three hosts, and not on loopback.
     pub is_remote: bool,
-    /// The victim, or a rank on the victim.
+    /// The target rank, or a rank on the target host.
     pub rank: usize,
     pub moment: Moment,
     /// Picks among connections, calls, or an agent's two processes.
     pub choice: usize,
 }
 
-impl Plan {
-    /// Any 16 consecutive seeds have every fault in both places.
-    pub fn of(seed: usize) -> Plan {
+impl FaultPlan {
+    /// Any 16 consecutive seeds have every fault both on loopback and over ssh.
+    pub fn of(seed: usize) -> FaultPlan {
         let bytes = *blake3::hash(&(seed as u64).to_le_bytes()).as_bytes();
         let [phase, step, delay, rank, choice, ..] = bytes.map(usize::from);
         let fault = FAULTS[seed % FAULTS.len()];
@@ -53,7 +53,7 @@ impl Plan {
             _ => Moment::Step(step % STEPS, Duration::from_micros(30 * delay as u64)),
         };
         let is_remote = seed / FAULTS.len() % 2 == 1 || fault == Fault::Cut;
-        Plan { fault, is_remote, rank: rank % RANKS, moment, choice }
+        FaultPlan { fault, is_remote, rank: rank % RANKS, moment, choice }
     }
 
     /// The hosts have two ranks each, and the launcher has `node1` to itself.

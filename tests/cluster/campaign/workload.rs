@@ -10,11 +10,11 @@ use superstep::prelude::*;
 
 pub const RANKS: usize = 6;
 pub const STEPS: usize = 12;
-/// Words in a block that travels apart from its sync.
+/// Words in a block that is too long to be sent inside a sync's own message.
 const LONG: usize = 4200;
 
-/// What a rank is to do wrong: `panic RANK STEP 0`, or `drop RANK STEP CALL`.
-pub const MISCHIEF: &str = "BSP_MISCHIEF";
+/// The fault that a rank injects itself: `panic RANK STEP 0`, or `drop RANK STEP CALL`.
+pub const INJECTED_FAULT: &str = "BSP_INJECTED_FAULT";
 
 fn mix(state: u64, word: u64) -> u64 {
     (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23)
@@ -28,28 +28,34 @@ fn absorb(state: u64, words: &[u64]) -> u64 {
     words.iter().copied().fold(state, mix)
 }
 
-/// The lines that a sound job prints last, by rank.
+/// The lines that a correct job prints last, by rank.
 pub fn answers() -> Vec<String> {
     let mut states: Vec<u64> = (1..=RANKS as u64).collect();
     for step in 0..STEPS {
         let blocks =
             |states: &[u64]| states.iter().map(|&state| block(state, step)).collect::<Vec<_>>();
         let all = blocks(&states).concat();
-        states.iter_mut().for_each(|state| *state = absorb(*state, &all));
+        for state in &mut states {
+            *state = absorb(*state, &all);
+        }
         let xor = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a ^ b).collect();
         let total = blocks(&states).into_iter().reduce(xor).unwrap();
-        states.iter_mut().for_each(|state| *state = absorb(*state, &total));
+        for state in &mut states {
+            *state = absorb(*state, &total);
+        }
         let mut passed = blocks(&states);
         passed.rotate_right(1);
-        states.iter_mut().zip(passed).for_each(|(state, words)| *state = absorb(*state, &words));
+        for (state, words) in states.iter_mut().zip(passed) {
+            *state = absorb(*state, &words);
+        }
     }
     states.iter().enumerate().map(|(rank, state)| format!("answer {rank} {state}")).collect()
 }
 
-/// The call in `step` at which this rank is to do `deed`.
-fn mischief(deed: &str, step: usize) -> Option<usize> {
-    let prefix = format!("{deed} {} {step} ", std::env::var("BSP_RANK").ok()?);
-    std::env::var(MISCHIEF).ok()?.strip_prefix(&prefix)?.parse().ok()
+/// The call in `step` at which this rank is to inject a fault of this `kind`.
+fn injected_fault(kind: &str, step: usize) -> Option<usize> {
+    let prefix = format!("{kind} {} {step} ", std::env::var("BSP_RANK").ok()?);
+    std::env::var(INJECTED_FAULT).ok()?.strip_prefix(&prefix)?.parse().ok()
 }
 
 /// Awaits `call`, or drops it after one poll.
@@ -70,14 +76,16 @@ pub async fn run(bsp: &mut Bsp) -> Result<()> {
         if rank == 0 {
             println!("step {step}");
         }
-        assert!(mischief("panic", step).is_none(), "on purpose");
+        assert!(injected_fault("panic", step).is_none(), "on purpose");
         std::thread::sleep(Duration::from_millis(3));
     };
     for step in 0..STEPS {
         begin(step);
-        let drops = |call| mischief("drop", step) == Some(call);
+        let drops = |call| injected_fault("drop", step) == Some(call);
         let own = block(state, step);
-        (0..RANKS).for_each(|peer| bsp.put(peer, inbox, rank * own.len(), &own));
+        for peer in 0..RANKS {
+            bsp.put(peer, inbox, rank * own.len(), &own);
+        }
         attempt(bsp.sync(), drops(0)).await?;
         state = absorb(state, &bsp[inbox][..RANKS * own.len()]);
 

@@ -1,4 +1,4 @@
-//! Pretend hosts: a remote shell that runs its command here, in a home of that host's own.
+//! Fake hosts: a remote shell that runs its command here, in a home of that host's own.
 
 use std::fs;
 use std::path::PathBuf;
@@ -8,28 +8,28 @@ use tempfile::TempDir;
 
 use crate::support::{bsprun, write_executable};
 
-/// Like ssh, it gives the command a fresh environment. The user works in `desk`, which the hosts do
-/// not see: the first login moves it away.
+/// Like ssh, it gives the command a fresh environment. The hosts do not see the user's working
+/// directory, `work`: the first login moves it away.
 const SHELL: &str = r#"#!/bin/sh
-yard=${0%/*} options=
+root=${0%/*} options=
 while [ $# -gt 2 ]; do options="$options $1"; shift; done
 host=$1 command=$2
-echo "$host$options" >>"$yard/logins"
-mv "$yard/desk" "$yard/away" 2>/dev/null
-mkdir -p "$yard/$host/tmp" && cd "$yard/$host" || exit 255
-. "$yard/before"
+echo "$host$options" >>"$root/logins"
+mv "$root/work" "$root/away" 2>/dev/null
+mkdir -p "$root/$host/tmp" && cd "$root/$host" || exit 255
+. "$root/before"
 exec env -i HOME="$PWD" TMPDIR="$PWD/tmp" PATH="$PATH" HOST="$host" sh -c "$command"
 "#;
 
-pub struct Yard(TempDir);
+pub struct FakeHosts(TempDir);
 
-impl Yard {
-    pub fn new() -> Yard {
-        let yard = Yard(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
-        write_executable(&yard.path("rsh"), SHELL);
-        yard.on_login("");
-        fs::create_dir(yard.path("desk")).unwrap();
-        yard
+impl FakeHosts {
+    pub fn new() -> FakeHosts {
+        let hosts = FakeHosts(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        write_executable(&hosts.path("rsh"), SHELL);
+        hosts.on_login("");
+        fs::create_dir(hosts.path("work")).unwrap();
+        hosts
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -42,19 +42,19 @@ impl Yard {
     }
 
     /// The path of a file in the user's working directory.
-    pub fn desk(&self, name: &str) -> PathBuf {
-        let _ = fs::rename(self.path("away"), self.path("desk"));
-        self.path("desk").join(name)
+    pub fn work_file(&self, name: &str) -> PathBuf {
+        let _ = fs::rename(self.path("away"), self.path("work"));
+        self.path("work").join(name)
     }
 
-    pub fn bsprun(&self, hosts: &str) -> Command {
+    pub fn bsprun(&self, list: &str) -> Command {
         let mut command = bsprun();
         let shell = shlex_quote(self.path("rsh").to_str().unwrap());
-        command.current_dir(self.desk("")).args([
+        command.current_dir(self.work_file("")).args([
             "--interface",
             "lo",
             "--hosts",
-            hosts,
+            list,
             "--rsh",
             &shell,
         ]);
