@@ -1,7 +1,9 @@
 //! Measures what `bspbench collectives` does not: `bsprun -npes 2 measure_runtime NAME…`.
 //!
-//! `bench/runtime` runs each where it belongs.
+//! `bench/runtime` runs each on the ranks that suit it. `bench/against` also builds this file at
+//! earlier commits, so it uses only the promised API.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -21,11 +23,14 @@ fn main() -> Result<()> {
                 "idle" => idle(bsp).await?,
                 "pacing" => pacing(bsp).await?,
                 "aggregator" => aggregator(bsp).await?,
+                "scaling" => scaling(bsp).await?,
                 _ => return Err(Error::other(format!("there is no measurement named {name}"))),
             };
-            rows.iter()
-                .filter(|_| bsp.rank() == 0)
-                .for_each(|(what, figure)| println!("| {what} | {figure} |"));
+            if bsp.rank() == 0 {
+                for (what, figure) in rows {
+                    println!("| {what} | {figure} |");
+                }
+            }
         }
         Ok(())
     })
@@ -113,8 +118,9 @@ async fn put(bsp: &mut Bsp) -> Result<Rows> {
         let mut calls = Vec::new();
         let superstep = median(bsp, 499, async |bsp| {
             let (to, start) = (bsp.next(), bsp.time());
-            (0..PUTS)
-                .for_each(|index| bsp.put(to, area, black_box(stride * index), &[index as u64]));
+            for index in 0..PUTS {
+                bsp.put(to, area, black_box(stride * index), &[index as u64]);
+            }
             calls.push(bsp.time() - start);
             bsp.sync().await
         })
@@ -151,24 +157,25 @@ async fn pacing(bsp: &mut Bsp) -> Result<Rows> {
     for (slots, slot_size, send_latency, packet_size) in
         [(4, 40, 25, 1460), (16, 120, 0, 1460), (1, 0, 50, 8192)]
     {
-        let mut knobs = Pacing::default();
-        (knobs.slots, knobs.packet_size) = (slots, packet_size);
-        (knobs.slot_size, knobs.send_latency) =
-            (Duration::from_micros(slot_size), Duration::from_micros(send_latency));
-        let rate = knobs.rate().unwrap_or_default();
+        let mut pacing = Pacing::default();
+        pacing.slots = slots;
+        pacing.packet_size = packet_size;
+        pacing.slot_size = Duration::from_micros(slot_size);
+        pacing.send_latency = Duration::from_micros(send_latency);
+        let rate = pacing.rate().unwrap_or_default();
         let data = vec![1u8; (rate / 2.0) as usize];
         let area = bsp.register(data.clone());
-        bsp.set_pacing(knobs);
+        bsp.set_pacing(pacing);
         let seconds = median(bsp, 3, async |bsp| {
             bsp.put(bsp.next(), area, 0, &data);
             bsp.sync().await
         })
         .await?;
         let (set, measured) = (rate / 1e6, data.len() as f64 / seconds / 1e6);
-        let knobs = format!(
+        let pacing = format!(
             "Paced: {slots} × {slot_size} µs, send latency {send_latency} µs, packets of {packet_size} bytes"
         );
-        rows.push((knobs, format!("{measured:.2} MB/s, where the knobs say {set:.2}")));
+        rows.push((pacing, format!("{measured:.2} MB/s, where the knobs say {set:.2}")));
     }
     bsp.set_pacing(Pacing::default());
     Ok(rows)
@@ -227,4 +234,144 @@ async fn aggregator(bsp: &mut Bsp) -> Result<Rows> {
         singly / batched
     );
     Ok(vec![("A 16-byte message".to_owned(), figure)])
+}
+
+/// Times each workload with n and with 10 n items. A cost that is linear gives a ratio of 10.
+async fn scaling(bsp: &mut Bsp) -> Result<Rows> {
+    const N: usize = 10_000;
+    let mut workloads = Vec::new();
+    for (name, wildcard) in [
+        ("by source and tag", Wildcard::Neither),
+        ("from any source", Wildcard::Source),
+        ("with any tag", Wildcard::Tag),
+    ] {
+        for (order, shuffled) in [("in reverse", false), ("shuffled", true)] {
+            let what = format!("Unmatched messages, received {name}, {order}");
+            workloads.push((what, Workload::Messages { wildcard, shuffled }));
+        }
+    }
+    // With two wildcards, the receiver has no say in the order.
+    let anything = Workload::Messages { wildcard: Wildcard::Both, shuffled: false };
+    workloads.push(("Unmatched messages, received from any source with any tag".into(), anything));
+    workloads.push(("Queues with a message each".into(), Workload::Queues));
+    workloads.push(("Areas with a put each".into(), Workload::Areas));
+
+    let mut rows = Rows::new();
+    for (what, workload) in workloads {
+        let mut times = Vec::new();
+        for count in [N, 10 * N] {
+            // Each run has a team of its own, so that none finds what an earlier one has left.
+            let run = async |bsp: &mut Bsp| {
+                let mut team = Bsp::new(&bsp.duplicate());
+                match workload {
+                    Workload::Messages { wildcard, shuffled } => {
+                        unmatched_messages(&team, count, wildcard, shuffled).await?
+                    }
+                    Workload::Queues => queues(&mut team, count).await?,
+                    Workload::Areas => areas(&mut team, count).await?,
+                }
+                bsp.sync().await
+            };
+            times.push(median(bsp, 3, run).await? * 1e3);
+        }
+        let (few, many) = (times[0], times[1]);
+        let figure = format!(
+            "{few:.1} ms for {N}, {many:.1} ms for {}: {:.1} times as long",
+            10 * N,
+            many / few
+        );
+        rows.push((what, figure));
+    }
+    Ok(rows)
+}
+
+#[derive(Clone, Copy)]
+enum Workload {
+    Messages { wildcard: Wildcard, shuffled: bool },
+    Queues,
+    Areas,
+}
+
+/// What a receive leaves open.
+#[derive(Clone, Copy)]
+enum Wildcard {
+    Neither,
+    Source,
+    Tag,
+    Both,
+}
+
+/// Rank 0 gets `count` messages, each with its own tag, before it posts any receive. The ranks send
+/// their shares one after another, so a receive that names only a source must pass over the others'.
+async fn unmatched_messages(
+    comm: &Comm,
+    count: usize,
+    wildcard: Wildcard,
+    shuffled: bool,
+) -> Result<()> {
+    let source_of = |index: usize| index * comm.size() / count;
+    let mut sends = Vec::new();
+    for sender in 0..comm.size() {
+        if sender == comm.rank() {
+            for index in (0..count).filter(|&index| source_of(index) == sender) {
+                sends.push(comm.start_send(0, index as u32, vec![index as u64]));
+            }
+        }
+        comm.barrier().await?;
+    }
+    if comm.rank() == 0 {
+        let mut order: Vec<usize> = (0..count).rev().collect();
+        if shuffled {
+            order.sort_by_cached_key(|index| {
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(index)
+            });
+        }
+        let mut is_received = vec![false; count];
+        for index in order {
+            let (source, tag) = match wildcard {
+                Wildcard::Neither => (Some(source_of(index)), Some(index as u32)),
+                Wildcard::Source => (None, Some(index as u32)),
+                Wildcard::Tag => (Some(source_of(index)), None),
+                Wildcard::Both => (None, None),
+            };
+            let message = comm.recv(source, tag).await?;
+            is_received[message.tag() as usize] = true;
+        }
+        if is_received.contains(&false) {
+            return Err(Error::other("a message was received twice"));
+        }
+    }
+    for send in sends {
+        send.await?;
+    }
+    Ok(())
+}
+
+async fn queues(bsp: &mut Bsp, count: usize) -> Result<()> {
+    let queues: Vec<_> = (0..count).map(|_| bsp.queue::<usize>()).collect();
+    for (index, &queue) in queues.iter().enumerate() {
+        bsp.enqueue(bsp.next(), queue, &index);
+    }
+    bsp.sync().await?;
+    for (index, &queue) in queues.iter().enumerate() {
+        if bsp.messages(queue)? != [(bsp.previous(), index)] {
+            return Err(Error::other(format!("queue {index} holds the wrong messages")));
+        }
+    }
+    Ok(())
+}
+
+async fn areas(bsp: &mut Bsp, count: usize) -> Result<()> {
+    let areas: Vec<_> = (0..count).map(|_| bsp.register(vec![usize::MAX])).collect();
+    for (index, &area) in areas.iter().enumerate() {
+        bsp.put(bsp.next(), area, 0, &[index]);
+    }
+    bsp.sync().await?;
+    for (index, &area) in areas.iter().enumerate() {
+        if bsp[area] != [index] {
+            return Err(Error::other(format!("area {index} holds the wrong value")));
+        }
+        bsp.deregister(area);
+    }
+    bsp.sync().await
 }
