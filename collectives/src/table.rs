@@ -212,13 +212,13 @@ pub struct Choice {
 
 impl Choice {
     /// The predicted time of a call, in seconds.
-    pub fn cost(&self, case: &Case, layout: &Layout, machine: &ModelParameters) -> f64 {
-        self.predict(case, layout, machine).seconds(layout, machine)
+    pub fn cost(&self, case: &Case, layout: &Layout, parameters: &ModelParameters) -> f64 {
+        self.predict(case, layout, parameters).seconds(layout, parameters)
     }
 
-    fn predict(&self, case: &Case, layout: &Layout, machine: &ModelParameters) -> Cost {
+    fn predict(&self, case: &Case, layout: &Layout, parameters: &ModelParameters) -> Cost {
         let (degree, chunk) = self.fitted(layout.ranks(), case.element);
-        (self.algorithm.cost)(&Model { case, layout, machine, degree, chunk })
+        (self.algorithm.cost)(&Model { case, layout, parameters, degree, chunk })
     }
 
     /// The degree and the chunk that the algorithm is given.
@@ -275,17 +275,17 @@ pub fn candidates(case: &Case, layout: &Layout) -> Vec<Choice> {
 }
 
 /// The candidate that the model expects to be fastest.
-pub fn cheapest(case: &Case, layout: &Layout, machine: &ModelParameters) -> Choice {
-    cheapest_of(candidates(case, layout), case, layout, machine)
+pub fn cheapest(case: &Case, layout: &Layout, parameters: &ModelParameters) -> Choice {
+    cheapest_of(candidates(case, layout), case, layout, parameters)
 }
 
 pub(crate) fn cheapest_of(
     choices: Vec<Choice>,
     case: &Case,
     layout: &Layout,
-    machine: &ModelParameters,
+    parameters: &ModelParameters,
 ) -> Choice {
-    let costs = choices.into_iter().map(|choice| (choice.cost(case, layout, machine), choice));
+    let costs = choices.into_iter().map(|choice| (choice.cost(case, layout, parameters), choice));
     costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every case has a candidate").1
 }
 

@@ -28,7 +28,7 @@ fn ratios(operation: Operation, regime: Regime) -> Vec<(Choice, f64)> {
     let Regime { hosts, ranks_per_host, bytes_per_rank, alpha } = regime;
     let ranks = hosts * ranks_per_host;
     let bytes = if operation == Operation::Barrier { 0 } else { ranks * bytes_per_rank };
-    let machine = ModelParameters { alpha, beta: 1.0 / BANDWIDTH, ..ModelParameters::SIMULATED };
+    let parameters = ModelParameters { alpha, beta: 1.0 / BANDWIDTH, ..ModelParameters::SIMULATED };
     let job = Simulated::new(ranks)
         .hosts(&Vec::from_iter((0..ranks).map(|rank| rank / ranks_per_host)))
         .switch(BANDWIDTH, Duration::from_secs_f64(alpha / 2.0));
@@ -49,7 +49,8 @@ fn ratios(operation: Operation, regime: Regime) -> Vec<(Choice, f64)> {
                 let start = bsp.time().floor() + 1.0;
                 bsp.compute(Duration::from_secs_f64(start - bsp.time())).await;
                 Trial::new(case, ranks).run(bsp, choice).await?;
-                ratios.push((choice, (bsp.time() - start) / choice.cost(case, &layout, &machine)));
+                ratios
+                    .push((choice, (bsp.time() - start) / choice.cost(case, &layout, &parameters)));
             }
         }
         Ok(ratios)
@@ -68,7 +69,8 @@ const ROUGH: [(Operation, &str); 5] = [
     (Operation::Scan, "ladner-fischer"),
 ];
 
-/// Requires each time to be from `least` to 1.25 times its prediction. Returns who was checked.
+/// Requires each time to be from `least` to 1.25 times its prediction. Returns the algorithms
+/// that were checked.
 fn check(regime: Regime, least: f64) -> BTreeSet<(Operation, &'static str)> {
     let (mut checked, mut wrong) = (BTreeSet::new(), String::new());
     for operation in Operation::ALL {
@@ -96,7 +98,7 @@ fn formulas_count_the_latencies() {
 #[test]
 fn every_algorithm_has_a_formula_that_counts_the_bytes() {
     let mut checked = check(BYTES, 0.75);
-    // A formula for an algorithm that pays no heed to hosts has every message cross a crowded link.
+    // A formula for an algorithm that ignores hosts has every message cross a crowded link.
     checked.extend(check(Regime { hosts: 4, ranks_per_host: 3, ..BYTES }, 0.3));
     // Its table is that of `Scan`.
     for operation in Operation::ALL.into_iter().filter(|&operation| operation != Operation::Exscan)
@@ -107,9 +109,27 @@ fn every_algorithm_has_a_formula_that_counts_the_bytes() {
     }
 }
 
-/// Formulas round the depth of a tree up, so they may foresee more here.
+/// Formulas round the depth of a tree up, so they may predict more here.
 #[test]
 fn formulas_hold_between_powers_of_two() {
     check(Regime { hosts: 13, ..LATENCY }, 0.6);
     check(Regime { hosts: 13, ..BYTES }, 0.6);
+}
+
+#[test]
+fn the_chain_scan_is_charged_for_the_ranks_that_combine() {
+    const LEN: usize = 1000;
+    let parameters =
+        ModelParameters { alpha: 0.0, beta: 0.0, combine: 1.0, ..ModelParameters::SIMULATED };
+    for ranks in [2, 3, 7] {
+        let job = Simulated::new(ranks).run(async |bsp| {
+            Ok([Operation::Scan, Operation::Exscan].map(|operation| {
+                let algorithm = operation.algorithm("chain").unwrap();
+                let choice = Choice { algorithm, degree: 0, chunk: LEN };
+                let cost = choice.cost(&Case::new(operation, LEN), &Layout::of(bsp), &parameters);
+                cost.round() as usize
+            }))
+        });
+        assert_eq!(job.unwrap()[0], [(ranks - 1) * LEN, (ranks - 2) * LEN]);
+    }
 }

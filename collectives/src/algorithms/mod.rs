@@ -1,8 +1,11 @@
 //! The algorithms: a folder for each operation, a file for each algorithm.
 //!
-//! Headers give costs for p ranks, a vector of m bytes, chunks of c bytes and degree k, where a
-//! message costs α and a byte β. To add an algorithm, write its file and list its `ENTRY` in the
-//! folder's `TABLE`: the tests, the tuner, the simulator and the benchmarks read that.
+//! Each header gives the cost for p ranks, a whole vector of m bytes, chunks of c bytes and degree k.
+//! A message costs α, sending a byte β, and combining a byte γ. In supersteps, a sync costs L and a
+//! byte g. The file's `cost` function is that formula, refined for shared links and shared cores.
+//!
+//! To add an algorithm, write its file and list its `ENTRY` in the folder's `TABLE`: the tests, the
+//! tuner, the simulator and the benchmarks read that.
 
 pub(crate) mod allgather;
 pub(crate) mod allreduce;
@@ -19,7 +22,7 @@ pub(crate) mod scatter;
 mod prelude {
     pub(crate) use superstep_runtime::{Bsp, Result, join_window};
 
-    pub(crate) use crate::model::{Cost, Link, Model, Operation, Order};
+    pub(crate) use crate::model::{Cost, LinkModel, MOST_COPIES, Model, Operation, Order};
     pub(crate) use crate::table::{Cuts, Entry, entry};
     pub(crate) use crate::toolkit::*;
 }

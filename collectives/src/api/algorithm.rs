@@ -54,11 +54,11 @@ impl Algorithm {
         &self,
         case: &Case,
         layout: &Layout,
-        machine: &ModelParameters,
+        parameters: &ModelParameters,
     ) -> Result<Choice, String> {
         self.check()?;
         if self.is_auto() {
-            return Ok(cheapest(case, layout, machine));
+            return Ok(cheapest(case, layout, parameters));
         }
         let (name, operation) = (&self.name, case.operation.name());
         let usable = || {
@@ -85,7 +85,7 @@ impl Algorithm {
             choice.degree = self.degree.filter(|_| entry.has_degree()).unwrap_or(choice.degree);
             choice.chunk = self.chunk.filter(|_| entry.has_chunk()).unwrap_or(choice.chunk);
         }
-        Ok(cheapest_of(choices, case, layout, machine))
+        Ok(cheapest_of(choices, case, layout, parameters))
     }
 }
 

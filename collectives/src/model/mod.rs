@@ -2,11 +2,16 @@
 
 mod case;
 mod cost;
+mod formulas;
 mod layout;
+mod link;
 mod parameters;
+mod trees;
 
 pub use case::{Case, Operation, Order};
-pub(crate) use cost::{Cost, Link, Model};
+pub(crate) use cost::Cost;
+pub(crate) use formulas::{MOST_COPIES, Model};
 pub(crate) use layout::Groups;
 pub use layout::Layout;
+pub(crate) use link::LinkModel;
 pub use parameters::ModelParameters;

@@ -16,5 +16,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let block = model.block(model.layout.ranks());
-    model.circulant(block) + Cost::path(model.touch(block))
+    model.circulant_rounds(block) + Cost::path(model.combine_time(block))
 }

@@ -15,6 +15,6 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.deal(model.block(model.layout.ranks()))
-        + model.stream(Shape::Knomial(model.degree), false)
+    model.tree_gather_or_scatter(model.block(model.layout.ranks()))
+        + model.tree_bcast(Shape::Knomial(model.degree))
 }

@@ -34,5 +34,6 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let p = model.layout.ranks();
-    model.ring(p, p as f64 - 1.0, model.block(p)) + Cost::path(model.touch(model.block(p)))
+    model.ring_steps(p, p as f64 - 1.0, model.block(p))
+        + Cost::path(model.combine_time(model.block(p)))
 }

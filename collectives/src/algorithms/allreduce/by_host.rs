@@ -2,7 +2,8 @@
 //! each host, segment by segment. A link carries no more than it would with one rank a host.
 //!
 //! An operator that does not commute has a leader for each run of consecutive ranks on a host.
-//! Cost: that of the other algorithm among the hosts, and a tree each way within a host.
+//! Cost: T(h) + ⌈log_k l⌉ (2α′ + (k − 1)(2β′ + γ)m), for h hosts of l ranks. T is the cost of the
+//! other algorithm, and α′ and β′ are those within a host.
 
 use crate::algorithms::prelude::*;
 
@@ -70,29 +71,37 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>, among: Among) -> Result<()> {
 }
 
 fn doubling_cost(model: &Model<'_>) -> Cost {
-    let (hosts, (n, c)) = (model.layout.groups(model.case.order), model.chunks(model.size().1));
-    doubling::among(model, hosts.count(), model.leaders(hosts), c).times(n) + within(model, n)
+    let (hosts, (n, c)) = (model.layout.groups(model.case.order), model.chunks(model.bytes()));
+    doubling::cost_among(model, hosts.count(), model.between_leaders(hosts, MOST_COPIES), c)
+        .times(n)
+        + within_hosts(model, n)
 }
 
 fn ring_cost(model: &Model<'_>) -> Cost {
     let hosts = model.layout.hosts();
-    ring::among(model, hosts) + within(model, model.chunks(model.block(hosts)).0)
+    ring::cost_among(model, hosts) + within_hosts(model, model.chunks(model.block(hosts)).0)
 }
 
 fn direct_cost(model: &Model<'_>) -> Cost {
     let hosts = model.layout.groups(model.case.order);
     let segments = model.chunks(model.block(hosts.count())).0;
-    direct::among(model, hosts.count(), model.leaders(hosts)) + within(model, segments)
+    direct::cost_among(model, hosts.count(), model.between_leaders(hosts, MOST_COPIES))
+        + within_hosts(model, segments)
 }
 
 /// The way of all segments up and down the hosts' trees.
-fn within(model: &Model<'_>, segments: f64) -> Cost {
-    let (hosts, (p, m)) = (model.layout.groups(model.case.order), model.size());
+fn within_hosts(model: &Model<'_>, segments: f64) -> Cost {
+    let (hosts, (p, m)) = (model.layout.groups(model.case.order), model.ranks_and_bytes());
     let (bytes, followers) = (m / segments, p - hosts.count() as f64);
-    let pass =
-        model.level(Shape::Knomial(model.degree), hosts.largest(), model.within(), bytes, true);
-    Cost::path(2.0 * (pass.first + (segments - 1.0) * pass.each))
-        .sending(2.0 * segments * followers, bytes)
-        .touching(followers * m)
-        .holding(pass.children * bytes)
+    let chunk = model.chunk_through_level(
+        Shape::Knomial(model.degree),
+        hosts.largest(),
+        model.within_host(),
+        bytes,
+        true,
+    );
+    Cost::path(2.0 * (chunk.latency + (segments - 1.0) * chunk.gap))
+        .with_messages(2.0 * segments * followers, bytes)
+        .with_memory_work(followers * m)
+        .with_scratch(chunk.children * bytes)
 }

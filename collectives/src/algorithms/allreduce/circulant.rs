@@ -1,6 +1,7 @@
 //! Träff's circulant reduce-scatter, then his allgather. For medium vectors and any p.
 //!
-//! Needs an operator that commutes. Cost: 2⌈log₂ p⌉ α + 2βm(p − 1)/p.
+//! Needs an operator that commutes.
+//! Cost: 2⌈log₂ p⌉ α + (2β + γ)m(p − 1)/p.
 
 use crate::algorithms::prelude::*;
 
@@ -20,9 +21,12 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = model.size();
+    let (p, m) = model.ranks_and_bytes();
     let segments = (m / SEGMENT as f64).ceil().max(1.0);
     let phases =
-        model.circulant(model.block(model.layout.ranks()) / segments).times(2.0 * segments);
-    phases + Cost::path(model.touch(2.0 * m)).touching(2.0 * p * m).holding(m / segments / 2.0)
+        model.circulant_rounds(model.block(model.layout.ranks()) / segments).times(2.0 * segments);
+    phases
+        + Cost::path(model.combine_time(2.0 * m))
+            .with_memory_work(2.0 * p * m)
+            .with_scratch(m / segments / 2.0)
 }

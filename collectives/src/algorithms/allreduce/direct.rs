@@ -1,7 +1,8 @@
 //! Two phases: rank j collects and combines block j of every rank, then sends the result to all. For
 //! long vectors whose operator does not commute.
 //!
-//! Combines as a sequential loop does. Cost: 2(p − 1)(α + βm/p).
+//! Combines as a sequential loop does.
+//! Cost: (p − 1)(2α + (2β + γ)m/p).
 
 use crate::algorithms::prelude::*;
 
@@ -29,11 +30,12 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
 }
 
 pub(crate) fn cost(model: &Model<'_>) -> Cost {
-    among(model, model.layout.ranks(), model.to_all())
+    cost_among(model, model.layout.ranks(), model.all_pairs_link())
 }
 
-pub(super) fn among(model: &Model<'_>, count: usize, link: Link) -> Cost {
+pub(super) fn cost_among(model: &Model<'_>, count: usize, link: LinkModel) -> Cost {
     let ((n, c), p) = (model.chunks(model.block(count)), count as f64);
-    let combining = Cost::path(model.touch(p * c)).touching(p * p * c).holding(p * c);
-    (model.all_pairs(count, link, c).times(2.0) + combining).times(n)
+    let combining =
+        Cost::path(model.combine_time(p * c)).with_memory_work(p * p * c).with_scratch(p * c);
+    (model.all_pairs_exchange(count, link, c).times(2.0) + combining).times(n)
 }

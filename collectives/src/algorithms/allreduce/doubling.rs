@@ -1,7 +1,8 @@
 //! Recursive multiplying: k groups that each know their total swap them, and become one group. Groups
 //! differ by at most one rank, so no p needs extra rounds. For short vectors.
 //!
-//! Keeps rank order. Cost: ⌈log_k p⌉ (α + (k − 1)βm).
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (α + (k − 1)(β + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -41,11 +42,11 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (n, c) = model.chunks(model.size().1);
-    among(model, model.layout.ranks(), model.anywhere(), c).times(n)
+    let (n, c) = model.chunks(model.bytes());
+    cost_among(model, model.layout.ranks(), model.shared_link(), c).times(n)
 }
 
-pub(super) fn among(model: &Model<'_>, count: usize, link: Link, bytes: f64) -> Cost {
+pub(super) fn cost_among(model: &Model<'_>, count: usize, link: LinkModel, bytes: f64) -> Cost {
     let rounds = model.rounds(count).map(|(peers, ranks)| {
         // A rank of a smaller group serves two of a larger one.
         let sends = if ranks.fract() == 0.0 {
@@ -54,10 +55,10 @@ pub(super) fn among(model: &Model<'_>, count: usize, link: Link, bytes: f64) -> 
             peers + (ranks.fract() * (peers + 1.0)).round()
         };
         let messages = count as f64 * peers;
-        Cost::path(link.round(sends, bytes) + model.touch(peers * bytes))
-            .sending(messages, bytes)
-            .touching(messages * bytes)
-            .holding(peers * bytes)
+        Cost::path(link.round_time(sends, bytes) + model.combine_time(peers * bytes))
+            .with_messages(messages, bytes)
+            .with_memory_work(messages * bytes)
+            .with_scratch(peers * bytes)
     });
     rounds.sum()
 }

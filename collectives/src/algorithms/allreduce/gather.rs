@@ -1,6 +1,7 @@
 //! Gather all vectors on a k-nomial tree, combine them at its root, and broadcast. For short vectors.
 //!
-//! Combines as a sequential loop does. Cost: 2⌈log_k p⌉ α + (p − 1 + (k − 1)⌈log_k p⌉)βm.
+//! Combines as a sequential loop does.
+//! Cost: ⌈log_k p⌉ (2α + (k − 1)βm) + (p − 1)(β + γ)m.
 
 use crate::algorithms::prelude::*;
 
@@ -19,5 +20,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    reduce::gather::cost(model) + model.stream(Shape::Knomial(model.degree), false)
+    reduce::gather::cost(model) + model.tree_bcast(Shape::Knomial(model.degree))
 }

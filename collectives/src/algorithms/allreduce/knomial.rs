@@ -1,7 +1,8 @@
 //! Reduce, then broadcast, on a k-nomial tree. It sends the fewest messages and bytes in all, which is
 //! what counts when ranks outnumber cores.
 //!
-//! Keeps rank order. Cost: 2⌈log_k p⌉ (α + (k − 1)βm).
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (2α + (k − 1)(2β + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -18,5 +19,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.round_trip(Shape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
+    model.tree_up_and_down(Shape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
 }

@@ -1,7 +1,8 @@
 //! Pipelined ring: each of p blocks goes round once to be combined, and once more to be copied. For
 //! long vectors. A rank sends only as fast as it receives, so no queue builds up in the network.
 //!
-//! Needs an operator that commutes. Cost: 2(p − 1)(α + βm/p).
+//! Needs an operator that commutes.
+//! Cost: (p − 1)(2α + (2β + γ)m/p).
 
 use crate::algorithms::prelude::*;
 
@@ -36,11 +37,12 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    among(model, model.layout.ranks())
+    cost_among(model, model.layout.ranks())
 }
 
-pub(super) fn among(model: &Model<'_>, count: usize) -> Cost {
+pub(super) fn cost_among(model: &Model<'_>, count: usize) -> Cost {
     let (steps, block) = (count as f64 - 1.0, model.block(count));
-    let combining = Cost::path(model.touch(steps * block)).touching(steps * model.size().1);
-    model.ring(count, 2.0 * steps, block) + combining.holding(model.chunks(block).1)
+    let combining =
+        Cost::path(model.combine_time(steps * block)).with_memory_work(steps * model.bytes());
+    model.ring_steps(count, 2.0 * steps, block) + combining.with_scratch(model.chunks(block).1)
 }

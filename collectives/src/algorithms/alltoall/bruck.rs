@@ -39,15 +39,16 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m, link) = (model.layout.ranks(), model.size().1, model.anywhere());
+    let (p, m, link) = (model.layout.ranks(), model.bytes(), model.shared_link());
     let rounds = powers(model.degree, p).map(|stride| {
         let (cycle, peers) =
             (stride * model.degree, (p.div_ceil(stride).min(model.degree) - 1) as f64);
         let staying = p / cycle * stride + (p % cycle).min(stride);
         let moved = (p - staying) as f64 * model.block(p);
-        Cost::path(link.round(peers, moved / peers) + model.touch(2.0 * moved))
-            .sending(p as f64 * peers, moved / peers)
-            .touching(2.0 * p as f64 * moved)
+        Cost::path(link.round_time(peers, moved / peers) + model.combine_time(2.0 * moved))
+            .with_messages(p as f64 * peers, moved / peers)
+            .with_memory_work(2.0 * p as f64 * moved)
     });
-    rounds.sum::<Cost>() + Cost::path(model.touch(m)).touching(p as f64 * m).holding(2.0 * m)
+    rounds.sum::<Cost>()
+        + Cost::path(model.combine_time(m)).with_memory_work(p as f64 * m).with_scratch(2.0 * m)
 }

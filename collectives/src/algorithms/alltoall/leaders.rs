@@ -1,7 +1,8 @@
 //! Through one leader a host: it collects its ranks' vectors, swaps one message with each other leader,
 //! and deals out the results. For short blocks of equal length, when many ranks share a host.
 //!
-//! Cost: 2(l − 1) messages of m bytes within a host of l ranks, and pairwise among the hosts.
+//! Cost: 2(α′ + (l − 1)β′m) + α + βlm(h − 1)/h, for h hosts of l ranks, where α′ and β′ are those
+//! within a host.
 
 use crate::algorithms::prelude::*;
 
@@ -57,11 +58,14 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let ((p, m), hosts, local) =
-        (model.size(), model.layout.hosts(), model.layout.most_per_host() as f64);
-    let within = Cost::path(model.within().fan(local - 1.0, m) + model.touch(local * m))
-        .sending(p - hosts as f64, m)
-        .touching(p * m)
-        .holding(3.0 * local * m);
+        (model.ranks_and_bytes(), model.layout.hosts(), model.layout.most_per_host() as f64);
+    let within = Cost::path(
+        model.within_host().fan_out_time(local - 1.0, m) + model.combine_time(local * m),
+    )
+    .with_messages(p - hosts as f64, m)
+    .with_memory_work(p * m)
+    .with_scratch(3.0 * local * m);
     let among = Model { degree: hosts.max(2), ..*model };
-    within.times(2.0) + among.all_pairs(hosts, model.between(1.0), local * local * m / p)
+    within.times(2.0)
+        + among.all_pairs_exchange(hosts, model.unshared_link(), local * local * m / p)
 }

@@ -18,7 +18,9 @@ async fn run(cx: &Context<'_>, _: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, _), link) = (model.size(), model.anywhere());
+    let (p, link) = (model.ranks(), model.shared_link());
     let rounds = model.rounds(model.layout.ranks());
-    rounds.map(|(peers, _)| Cost::path(link.round(peers, 0.0)).sending(p * peers, 0.0)).sum()
+    rounds
+        .map(|(peers, _)| Cost::path(link.round_time(peers, 0.0)).with_messages(p * peers, 0.0))
+        .sum()
 }

@@ -21,10 +21,10 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) = (model.size(), model.anywhere());
+    let ((p, m), link) = (model.ranks_and_bytes(), model.shared_link());
     let (n, c) = model.chunks(m);
     let depth = p.log2().ceil();
     // Children share their parent's link, so all of them get a chunk as late as the last.
-    let first = depth * link.hop(c) + depth * (depth - 1.0) / 2.0 * link.send(c);
-    Cost::path(first + (n - 1.0) * depth * link.send(c)).sending(n * (p - 1.0), c)
+    let first = depth * link.hop_time(c) + depth * (depth - 1.0) / 2.0 * link.send_time(c);
+    Cost::path(first + (n - 1.0) * depth * link.send_time(c)).with_messages(n * (p - 1.0), c)
 }

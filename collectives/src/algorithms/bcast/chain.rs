@@ -16,5 +16,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.stream(Shape::Chain, false)
+    model.tree_bcast(Shape::Chain)
 }

@@ -13,5 +13,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.stream(Shape::Knomial(model.degree), false)
+    model.tree_bcast(Shape::Knomial(model.degree))
 }

@@ -17,6 +17,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) = (model.size(), model.between(1.0));
-    Cost::path((p - 1.0) * (2.0 * link.latency + link.send(m)) + link.latency).sending(p - 1.0, m)
+    let ((p, m), link) = (model.ranks_and_bytes(), model.unshared_link());
+    Cost::path((p - 1.0) * (2.0 * link.latency + link.send_time(m)) + link.latency)
+        .with_messages(p - 1.0, m)
 }

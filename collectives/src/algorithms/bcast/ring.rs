@@ -23,10 +23,10 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) = (model.size(), model.between(1.0));
+    let ((p, m), link) = (model.ranks_and_bytes(), model.unshared_link());
     let (n, c) = model.chunks(m);
-    let step = 2.0 * link.latency + link.hop(c);
+    let step = 2.0 * link.latency + link.hop_time(c);
     // A later chunk is announced while its receiver is still busy with the one before.
     let later = if p > 2.0 { 2.0 } else { 1.0 } * (step - link.latency);
-    Cost::path((p - 1.0) * step + (n - 1.0) * later).sending(n * (p - 1.0), c)
+    Cost::path((p - 1.0) * step + (n - 1.0) * later).with_messages(n * (p - 1.0), c)
 }

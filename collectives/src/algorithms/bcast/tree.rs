@@ -24,7 +24,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = model.size();
+    let (p, m) = model.ranks_and_bytes();
     let rounds = model.rounds(model.layout.ranks());
     rounds.map(|(peers, ranks)| model.superstep(peers, p / ranks * peers / (peers + 1.0), m)).sum()
 }

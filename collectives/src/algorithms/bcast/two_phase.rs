@@ -52,7 +52,7 @@ fn skip_root_cost(model: &Model<'_>) -> Cost {
 }
 
 fn phases(model: &Model<'_>, owners: usize) -> Cost {
-    let (others, block, owners) = (model.size().0 - 1.0, model.block(owners), owners as f64);
+    let (others, block, owners) = (model.ranks() - 1.0, model.block(owners), owners as f64);
     model.superstep(others, others, block)
         + model.superstep(owners - 1.0, owners * (owners - 1.0), block)
 }

@@ -22,9 +22,9 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let (others, block, link) =
-        (model.size().0 - 1.0, model.block(model.layout.ranks()), model.between(1.0));
+        (model.ranks() - 1.0, model.block(model.layout.ranks()), model.unshared_link());
     let turns = (others / (model.degree as f64 - 1.0)).ceil();
     // Blocks that share the link end together, so each turn waits for its requests afresh.
-    let path = link.fan(others, block) + 2.0 * turns * link.latency;
-    Cost::path(path).sending(others, block).sending(2.0 * others, 0.0)
+    let path = link.fan_out_time(others, block) + 2.0 * turns * link.latency;
+    Cost::path(path).with_messages(others, block).with_messages(2.0 * others, 0.0)
 }

@@ -13,5 +13,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.deal(model.block(model.layout.ranks()))
+    model.tree_gather_or_scatter(model.block(model.layout.ranks()))
 }

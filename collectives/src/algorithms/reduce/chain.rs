@@ -1,6 +1,7 @@
 //! Pipelined chain towards the root. For long vectors.
 //!
-//! Keeps rank order, with a chain on either side of the root. Cost: βm + (p − 2)(α + βc).
+//! Keeps rank order, with a chain on either side of the root.
+//! Cost: (β + γ)m + (p − 2)(α + (β + γ)c).
 
 use crate::algorithms::prelude::*;
 
@@ -13,5 +14,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.stream(Shape::Chain, true)
+    model.tree_reduce(Shape::Chain)
 }

@@ -1,6 +1,7 @@
 //! A pipelined chain from the first rank to the last, which passes the result to the root.
 //!
-//! Combines as a sequential loop does. Cost: βm + (p − 1)(α + βc), or 2βm to a root in the middle.
+//! Combines as a sequential loop does.
+//! Cost: (β + γ)m + (p − 1)(α + (β + γ)c), and βm more to a root in the middle.
 
 use crate::algorithms::prelude::*;
 
@@ -34,8 +35,10 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) = (model.size(), model.leaders(model.layout.in_order()));
+    let ((p, m), link) =
+        (model.ranks_and_bytes(), model.between_leaders(model.layout.in_order(), MOST_COPIES));
     let (n, c) = model.chunks(m);
-    let path = p * (link.hop(c) + model.touch(c)) + (n - 1.0) * (link.relay(c) + model.touch(c));
-    Cost::path(path).sending(n * p, c).touching((p - 1.0) * m).holding(c)
+    let path = p * (link.hop_time(c) + model.combine_time(c))
+        + (n - 1.0) * (link.forward_time(c) + model.combine_time(c));
+    Cost::path(path).with_messages(n * p, c).with_memory_work((p - 1.0) * m).with_scratch(c)
 }

@@ -1,6 +1,7 @@
 //! Gather all vectors on a k-nomial tree, and combine them at the root. For short vectors.
 //!
-//! Combines as a sequential loop does. Cost: ⌈log_k p⌉ α + (p − 1)βm.
+//! Combines as a sequential loop does.
+//! Cost: ⌈log_k p⌉ α + (p − 1)(β + γ)m.
 
 use crate::algorithms::prelude::*;
 
@@ -33,9 +34,11 @@ pub(crate) async fn fold(
 }
 
 pub(crate) fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = model.size();
+    let (p, m) = model.ranks_and_bytes();
     let (n, c) = model.chunks(m);
     let children = model.rounds(model.layout.ranks()).map(|(peers, _)| peers).sum();
-    let scratch = p * c + model.sent_ahead(children);
-    (model.deal(c) + Cost::path(model.touch(p * c)).touching(p * c).holding(scratch)).times(n)
+    let scratch = p * c + model.unreceived_bytes(children);
+    (model.tree_gather_or_scatter(c)
+        + Cost::path(model.combine_time(p * c)).with_memory_work(p * c).with_scratch(scratch))
+    .times(n)
 }

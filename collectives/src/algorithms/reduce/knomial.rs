@@ -1,6 +1,7 @@
 //! K-nomial tree: each rank combines its children's vectors with its own. For short vectors.
 //!
-//! Keeps rank order. Cost: ⌈log_k p⌉ (α + (k − 1)βm).
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (α + (k − 1)(β + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -14,5 +15,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.stream(Shape::Knomial(model.degree), true)
+    model.tree_reduce(Shape::Knomial(model.degree))
 }

@@ -1,7 +1,8 @@
 //! Two trees (Sanders, Speck and Träff): chunks take turns between two binary trees, and a rank that
 //! has children in one is a leaf of the other. For medium vectors and many ranks.
 //!
-//! Keeps rank order. Cost: βm + log₂ p (α + 2βc).
+//! Keeps rank order.
+//! Cost: (β + γ)m + log₂ p (α + 2(β + γ)c).
 
 use crate::algorithms::prelude::*;
 
@@ -17,5 +18,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.stream(Shape::TWO_TREES[0], true)
+    model.tree_reduce(Shape::TWO_TREES[0])
 }

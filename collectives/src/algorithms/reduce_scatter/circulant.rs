@@ -1,7 +1,8 @@
 //! Träff's circulant reduce-scatter: each round about halves the blocks that a rank holds. For short
 //! and medium vectors, and any p.
 //!
-//! Needs an operator that commutes. Cost: ⌈log₂ p⌉ α + βm(p − 1)/p.
+//! Needs an operator that commutes.
+//! Cost: ⌈log₂ p⌉ α + (β + γ)m(p − 1)/p.
 
 use crate::algorithms::prelude::*;
 
@@ -16,7 +17,8 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = model.size();
-    let combining = Cost::path(model.touch(2.0 * m)).touching(2.0 * p * m).holding(1.5 * m);
-    model.circulant(model.block(model.layout.ranks())) + combining
+    let (p, m) = model.ranks_and_bytes();
+    let combining =
+        Cost::path(model.combine_time(2.0 * m)).with_memory_work(2.0 * p * m).with_scratch(1.5 * m);
+    model.circulant_rounds(model.block(model.layout.ranks())) + combining
 }

@@ -1,7 +1,8 @@
 //! Rank j collects block j straight from every rank, from k − 1 at a time, and combines them. For long
 //! vectors whose operator does not commute.
 //!
-//! Combines as a sequential loop does. Cost: (p − 1)(α + βm/p).
+//! Combines as a sequential loop does.
+//! Cost: (p − 1)(α + (β + γ)m/p).
 
 use crate::algorithms::prelude::*;
 
@@ -36,8 +37,9 @@ pub(crate) async fn fold_block<'a>(
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (count, p) = (model.layout.ranks(), model.size().0);
+    let (count, p) = (model.layout.ranks(), model.ranks());
     let (n, c) = model.chunks(model.block(count));
-    let combining = Cost::path(model.touch(p * c)).touching(p * p * c).holding(p * c);
-    (model.all_pairs(count, model.to_all(), c) + combining).times(n)
+    let combining =
+        Cost::path(model.combine_time(p * c)).with_memory_work(p * p * c).with_scratch(p * c);
+    (model.all_pairs_exchange(count, model.all_pairs_link(), c) + combining).times(n)
 }

@@ -1,7 +1,8 @@
 //! Reduce, then scatter, on a k-nomial tree. It needs 2(p − 1) messages, for short vectors and when
 //! ranks outnumber cores.
 //!
-//! Keeps rank order. Cost: ⌈log_k p⌉ (2α + (k − 1)βm) + βm(p − 1)/p.
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (2α + (k − 1)(β + γ)m) + βm(p − 1)/p.
 
 use crate::algorithms::prelude::*;
 
@@ -22,6 +23,6 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let reduce = model.stream(Shape::Knomial(model.degree), true).holding(model.size().1);
-    reduce + model.deal(model.block(model.layout.ranks()))
+    let reduce = model.tree_reduce(Shape::Knomial(model.degree)).with_scratch(model.bytes());
+    reduce + model.tree_gather_or_scatter(model.block(model.layout.ranks()))
 }

@@ -1,7 +1,8 @@
 //! Pipelined ring, host by host: each block starts after its owner and gains a rank's share at every
 //! step. For long vectors.
 //!
-//! Needs an operator that commutes. Cost: (p − 1)(α + βm/p).
+//! Needs an operator that commutes.
+//! Cost: (p − 1)(α + (β + γ)m/p).
 
 use crate::algorithms::prelude::*;
 
@@ -41,8 +42,9 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), block) = (model.size(), model.block(model.layout.ranks()));
-    let combining = Cost::path(model.touch((p - 1.0) * block)).touching((p - 1.0) * m);
-    model.ring(model.layout.ranks(), p - 1.0, block)
-        + combining.holding(2.0 * model.chunks(block).1)
+    let ((p, m), block) = (model.ranks_and_bytes(), model.block(model.layout.ranks()));
+    let combining =
+        Cost::path(model.combine_time((p - 1.0) * block)).with_memory_work((p - 1.0) * m);
+    model.ring_steps(model.layout.ranks(), p - 1.0, block)
+        + combining.with_scratch(2.0 * model.chunks(block).1)
 }

@@ -2,7 +2,8 @@
 //! i swap the totals of their groups of kⁱ ranks. A group that lacks ranks is the last, so nobody needs
 //! its total.
 //!
-//! Keeps rank order. Cost: ⌈log_k p⌉ (L + (k − 1)gm).
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (L + (k − 1)gm + kγm).
 
 use crate::algorithms::prelude::*;
 
@@ -34,7 +35,7 @@ async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = (model.layout.ranks(), model.size().1);
+    let (p, m) = (model.layout.ranks(), model.bytes());
     let partners =
         powers(model.degree, p).map(|span| p.div_ceil(span).min(model.degree) as f64 - 1.0);
     partners.map(|partners| model.superstep(partners, partners * p as f64, m)).sum()

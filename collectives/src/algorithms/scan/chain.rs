@@ -1,10 +1,10 @@
 //! Pipelined chain: each rank adds its chunk to the one that it receives, and passes it on. For long
 //! vectors, and it sends the fewest messages and bytes in all.
 //!
-//! Combines as a sequential loop does. Cost: βm + (p − 2)(α + βc).
+//! Combines as a sequential loop does.
+//! Cost: (β + γ)m + (p − 2)(α + (β + γ)c).
 
 use crate::algorithms::prelude::*;
-use crate::model::Operation;
 
 pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Sequential);
 
@@ -36,17 +36,20 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), runs) = (model.size(), model.layout.in_order());
+    let ((p, m), runs) = (model.ranks_and_bytes(), model.layout.in_order());
     let (n, c) = model.chunks(m);
-    let combines = p > 2.0 || model.case.operation == Operation::Scan;
-    let upper = model.level(Shape::Chain, runs.count(), model.leaders(runs), c, combines);
-    let lower = model.level(
-        Shape::Chain,
-        model.layout.ranks() + 1 - runs.count(),
-        model.within(),
-        c,
-        combines,
-    );
-    let path = upper.first + lower.first + (n - 1.0) * upper.each.max(lower.each);
-    Cost::path(path).sending(n * (p - 1.0), c).touching(p * m).holding(c)
+    let level = |count, link| model.chunk_through_level(Shape::Chain, count, link, c, false);
+    let upper = level(runs.count(), model.between_leaders(runs, 1.0));
+    let lower = level(model.layout.ranks() + 1 - runs.count(), model.within_host());
+    // The first rank never combines, nor does the last in an exclusive scan, where the first also
+    // copies nothing to its output.
+    let is_exclusive = model.case.operation == Operation::Exscan;
+    let combiners = if is_exclusive { (p - 2.0).max(0.0) } else { p - 1.0 };
+    let copiers = if is_exclusive { 0.0 } else { 1.0 };
+    let latency = upper.latency + lower.latency + combiners * model.combine_time(c);
+    let gap = upper.gap.max(lower.gap) + combiners.min(1.0) * model.combine_time(c);
+    Cost::path(latency + (n - 1.0) * gap)
+        .with_messages(n * (p - 1.0), c)
+        .with_memory_work((combiners + copiers) * m)
+        .with_scratch(c)
 }

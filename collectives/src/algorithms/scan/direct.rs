@@ -1,7 +1,8 @@
 //! Two phases: rank j collects block j of every rank, scans them, and returns each its result. For
 //! medium vectors, where a chain would take too long to fill.
 //!
-//! Combines as a sequential loop does. Cost: 2(p − 1)(α + βm/p).
+//! Combines as a sequential loop does.
+//! Cost: (p − 1)(2α + (2β + γ)m/p).
 
 use crate::algorithms::prelude::*;
 

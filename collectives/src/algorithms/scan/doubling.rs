@@ -1,7 +1,8 @@
 //! Doubling with radix k: in round i a rank knows the total of the kⁱ ranks up to itself, and prepends
 //! those of the k − 1 such spans before them. For short vectors.
 //!
-//! Keeps rank order. Cost: ⌈log_k p⌉ (α + (k − 1)βm).
+//! Keeps rank order.
+//! Cost: ⌈log_k p⌉ (α + (k − 1)(β + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -54,18 +55,18 @@ async fn rounds(
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, link) = (model.layout.ranks(), model.anywhere());
-    let (n, c) = model.chunks(model.size().1);
+    let (p, link) = (model.layout.ranks(), model.shared_link());
+    let (n, c) = model.chunks(model.bytes());
     let rounds = powers(model.degree, p).map(|span| {
         let distances = (span..p).step_by(span).take(model.degree - 1);
         let (peers, messages) =
             (distances.len() as f64, distances.map(|distance| p - distance).sum::<usize>() as f64);
         // An exclusive scan keeps two totals.
         let combined = if model.case.operation == Operation::Exscan { 2.0 * c } else { c };
-        Cost::path(link.round(peers, c) + model.touch(peers * combined))
-            .sending(messages, c)
-            .touching(messages * combined)
-            .holding((peers + 1.0) * c)
+        Cost::path(link.round_time(peers, c) + model.combine_time(peers * combined))
+            .with_messages(messages, c)
+            .with_memory_work(messages * combined)
+            .with_scratch((peers + 1.0) * c)
     });
     rounds.sum::<Cost>().times(n)
 }

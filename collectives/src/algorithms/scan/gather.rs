@@ -1,7 +1,8 @@
 //! Gather all vectors on a k-nomial tree, scan them at its root, and scatter the results. For short
 //! vectors.
 //!
-//! Combines as a sequential loop does. Cost: 2⌈log_k p⌉ α + 2(p − 1)βm.
+//! Combines as a sequential loop does.
+//! Cost: 2⌈log_k p⌉ α + (p − 1)(2β + γ)m.
 
 use crate::algorithms::prelude::*;
 
@@ -25,6 +26,6 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (n, c) = model.chunks(model.size().1);
-    crate::algorithms::reduce::gather::cost(model) + model.deal(c).times(n)
+    let (n, c) = model.chunks(model.bytes());
+    crate::algorithms::reduce::gather::cost(model) + model.tree_gather_or_scatter(c).times(n)
 }

@@ -1,7 +1,8 @@
 //! Up and down a k-nomial tree: subtotals go up, and prefixes come down. It needs fewer than 2p
 //! messages, for short vectors when ranks outnumber cores.
 //!
-//! Keeps rank order. Cost: at most 2⌈log_k p⌉ (α + (k − 1)βm).
+//! Keeps rank order.
+//! Cost: at most 2⌈log_k p⌉ (α + (k − 1)(β + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -18,9 +19,9 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, m) = model.size();
+    let (p, m) = model.ranks_and_bytes();
     let (n, c) = model.chunks(m);
-    let trip = model.round_trip(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
+    let trip = model.tree_up_and_down(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
     // The last rank sends nothing up.
-    trip.sending(-n, c).touching(3.0 * p * m)
+    trip.with_messages(-n, c).with_memory_work(3.0 * p * m)
 }

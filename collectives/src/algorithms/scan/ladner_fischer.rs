@@ -2,7 +2,8 @@
 //! of each group collects the group's subtotals and keeps their prefixes. Going down, it gives each
 //! member the total of all ranks before it.
 //!
-//! Keeps rank order, with up to k vectors of memory for each level. Cost: 2⌈log_k p⌉ (L + (k − 1)gm).
+//! Keeps rank order, with up to k vectors of memory for each level.
+//! Cost: 2⌈log_k p⌉ (L + (k − 1)(g + γ)m).
 
 use crate::algorithms::prelude::*;
 
@@ -89,7 +90,7 @@ fn cost(model: &Model<'_>) -> Cost {
 
 /// One superstep for each level.
 pub(super) fn sweep(model: &Model<'_>) -> Cost {
-    let (p, m) = (model.layout.ranks(), model.size().1);
+    let (p, m) = (model.layout.ranks(), model.bytes());
     let levels = powers(model.degree, p).map(|stride| {
         let members = p.div_ceil(stride);
         let followers = members - members.div_ceil(model.degree);

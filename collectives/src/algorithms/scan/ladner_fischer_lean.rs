@@ -2,7 +2,8 @@
 //! each member its prefix within the group straight back, in a superstep of its own. Going down, it
 //! sends all members the same vector: the total of the ranks before the group.
 //!
-//! Keeps rank order, with k + 3 vectors of memory at any depth. Cost: 3⌈log_k p⌉ (L + (k − 1)gm).
+//! Keeps rank order, with k + 3 vectors of memory at any depth.
+//! Cost: ⌈log_k p⌉ (3L + 3(k − 1)gm + kγm).
 
 use crate::algorithms::prelude::*;
 

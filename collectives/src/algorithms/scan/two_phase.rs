@@ -1,7 +1,8 @@
 //! Gerbessiotis's two phases, in supersteps: rank j collects block j of every rank, scans them in rank
 //! order, and returns the results.
 //!
-//! Combines as a sequential loop does. Cost: 2L + 2gm(p − 1)/p.
+//! Combines as a sequential loop does.
+//! Cost: 2L + (2g + γ)m(p − 1)/p.
 
 use crate::algorithms::prelude::*;
 
@@ -31,6 +32,6 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, _) = model.size();
+    let p = model.ranks();
     model.superstep(p - 1.0, p * (p - 1.0), model.block(model.layout.ranks())).times(2.0)
 }

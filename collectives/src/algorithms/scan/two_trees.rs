@@ -1,7 +1,8 @@
 //! Two trees (Sanders, Speck and Träff): chunks take turns to go up and down two binary trees, and a
 //! rank that has children in one is a leaf of the other. For medium vectors and many ranks.
 //!
-//! Keeps rank order. Cost: 2βm + 2 log₂ p (α + 2βc).
+//! Keeps rank order.
+//! Cost: 2(β + γ)m + 2 log₂ p (α + 2(β + γ)c).
 
 use crate::algorithms::prelude::*;
 
@@ -16,6 +17,9 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), wanted) = (model.size(), 2 * Shape::window_of_two_trees(model.layout.ranks()));
-    model.round_trip(Shape::TWO_TREES[0], Order::Rank, wanted, 2.0).touching(3.0 * p * m)
+    let ((p, m), wanted) =
+        (model.ranks_and_bytes(), 2 * Shape::window_of_two_trees(model.layout.ranks()));
+    model
+        .tree_up_and_down(Shape::TWO_TREES[0], Order::Rank, wanted, 2.0)
+        .with_memory_work(3.0 * p * m)
 }

@@ -19,6 +19,6 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (others, block) = (model.size().0 - 1.0, model.block(model.layout.ranks()));
-    Cost::path(model.between(1.0).fan(others, block)).sending(others, block)
+    let (others, block) = (model.ranks() - 1.0, model.block(model.layout.ranks()));
+    Cost::path(model.unshared_link().fan_out_time(others, block)).with_messages(others, block)
 }
