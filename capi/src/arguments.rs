@@ -57,7 +57,7 @@ pub unsafe fn bytes_mut<'a>(
 /// # Safety
 /// Any other pointer must be valid.
 #[inline]
-pub unsafe fn give<T>(output: *mut T, value: T) {
+pub unsafe fn write_output<T>(output: *mut T, value: T) {
     if !output.is_null() {
         // SAFETY: the caller has promised it.
         unsafe { output.write_unaligned(value) }

@@ -84,7 +84,8 @@ fn join() -> Result<Supersteps, Error> {
 fn rank_zeros_count(job: &Comm, maxprocs: c_int) -> Result<usize, Fault> {
     let mut steps = Supersteps::new(job);
     if job.rank() == 0 {
-        (0..job.size()).for_each(|to| steps.enqueue(to, 0, &[&maxprocs.to_le_bytes()]));
+        (0..job.size())
+            .for_each(|to| steps.enqueue("bsp_begin", to, 0, &[&maxprocs.to_le_bytes()]));
     }
     block_on(job, steps.sync_as(Signature::new("begin"), &[]))?;
     let count =
@@ -93,7 +94,7 @@ fn rank_zeros_count(job: &Comm, maxprocs: c_int) -> Result<usize, Fault> {
 }
 
 fn finish(steps: Supersteps) -> Result<(), Error> {
-    block_on(&Comm::clone(&steps), steps.finish())
+    block_on(&Comm::clone(&steps), steps.finish_as(Signature::new("bsp_end")))
 }
 
 /// Declared `void` in C. The 0 is for an old `void main` that ends with this call, and so returns

@@ -4,11 +4,11 @@ use std::ffi::{c_int, c_void};
 
 use superstep_runtime::raw::{Cursor, Supersteps};
 
-use crate::arguments::{Aligned, bytes, bytes_mut, give, present, process, size};
+use crate::arguments::{Aligned, bytes, bytes_mut, present, process, size, write_output};
 use crate::process::{in_section, quickly};
 use crate::section::Section;
 
-/// The engine's queue for the program's messages.
+/// BSPlib has one queue. This is the engine's number for it.
 const MESSAGES: u32 = 0;
 
 #[derive(Default)]
@@ -34,7 +34,8 @@ impl TagSize {
 
     /// Begins the next superstep, and returns the size of the last one's tags.
     pub fn advance(&mut self) -> usize {
-        (self.calls, self.superseded) = (0, 0);
+        self.calls = 0;
+        self.superseded = 0;
         std::mem::replace(&mut self.current, self.next)
     }
 }
@@ -48,7 +49,7 @@ pub struct Queue {
     /// The messages and payload bytes that remain, once they have been asked for.
     totals: Option<(usize, usize)>,
     /// Room for aligned copies of all that remained at the first `bsp_hpmove`, and how much is used.
-    lent: Option<(Aligned, usize)>,
+    aligned_copies: Option<(Aligned, usize)>,
     /// Tagless messages of one word that follow the cursor, and how many of them have been moved.
     /// They are the engine's, and last only as long as this queue.
     words: &'static [[u8; 8]],
@@ -62,33 +63,34 @@ impl Queue {
 
     /// The tag and the payload at `cursor`, which moves past them.
     #[inline]
-    fn read<'a>(&self, steps: &'a Supersteps, cursor: &mut Option<Cursor>) -> Option<Parts<'a>> {
-        loop {
-            if let (_, MESSAGES, message) = steps.next_message(cursor.as_mut()?)? {
-                return Some(message.split_at(self.tag_size));
-            }
-        }
+    fn read<'a>(
+        &self,
+        steps: &'a Supersteps,
+        cursor: &mut Option<Cursor>,
+    ) -> Option<TagAndPayload<'a>> {
+        let (_, _, message) = steps.next_message(cursor.as_mut()?)?;
+        Some(message.split_at(self.tag_size))
     }
 
-    fn remaining<'a>(&self, steps: &'a Supersteps) -> impl Iterator<Item = Parts<'a>> {
+    fn remaining<'a>(&self, steps: &'a Supersteps) -> impl Iterator<Item = TagAndPayload<'a>> {
         let mut cursor = self.cursor;
         std::iter::from_fn(move || self.read(steps, &mut cursor))
     }
 
     #[inline]
-    fn take<'a>(&mut self, steps: &'a Supersteps) -> Option<Parts<'a>> {
+    fn take<'a>(&mut self, steps: &'a Supersteps) -> Option<TagAndPayload<'a>> {
         let mut cursor = self.cursor;
         let (tag, payload) = self.read(steps, &mut cursor)?;
         self.cursor = cursor;
-        self.count_off(1, payload.len());
+        self.subtract_from_totals(1, payload.len());
         Some((tag, payload))
     }
 
-    /// After a tagless message of one word, lets `take_word` have those like it.
-    fn expect_words(&mut self, steps: &Supersteps) {
-        let alike = self.cursor.as_ref().map_or(&[][..], |cursor| steps.messages_alike(cursor));
+    /// After a tagless message of one word, lets `take_word` have the rest of its run.
+    fn enter_fast_path(&mut self, steps: &Supersteps) {
+        let run = self.cursor.as_ref().map_or(&[][..], |cursor| steps.rest_of_run(cursor));
         // SAFETY: messages stay where they are until the next sync, which replaces this queue.
-        self.words = unsafe { &*std::ptr::from_ref(alike.as_chunks().0) };
+        self.words = unsafe { &*std::ptr::from_ref(run.as_chunks().0) };
     }
 
     #[inline(always)]
@@ -98,43 +100,51 @@ impl Queue {
         Some(word)
     }
 
-    /// Accounts for what `take_word` has taken. All else comes after this.
+    /// Accounts for what `take_word` has taken. Every other use of the queue starts with this.
     #[inline]
-    fn settled(&mut self) -> &mut Queue {
+    fn leave_fast_path(&mut self) -> &mut Queue {
         let moved = std::mem::take(&mut self.words_moved);
         self.words = &[];
-        self.cursor.iter_mut().for_each(|cursor| cursor.skip(moved));
-        self.count_off(moved, 8 * moved);
+        if let Some(cursor) = &mut self.cursor {
+            cursor.skip(moved);
+        }
+        self.subtract_from_totals(moved, 8 * moved);
         self
     }
 
     #[inline]
-    fn count_off(&mut self, messages: usize, length: usize) {
+    fn subtract_from_totals(&mut self, messages: usize, length: usize) {
         if let Some((count, bytes)) = &mut self.totals {
-            (*count, *bytes) = (*count - messages, *bytes - length);
+            *count -= messages;
+            *bytes -= length;
         }
     }
 
     fn totals(&mut self, steps: &Supersteps) -> (usize, usize) {
-        let (mut cursor, mut totals) = (self.cursor, (0, 0));
-        while self.totals.is_none()
-            && let Some((_, payload)) = self.read(steps, &mut cursor)
-        {
-            let count = 1 + cursor.as_mut().map_or(0, Cursor::skip_alike);
-            totals = (totals.0 + count, totals.1 + count * payload.len());
+        if let Some(totals) = self.totals {
+            return totals;
         }
-        *self.totals.get_or_insert(totals)
+        let (mut messages, mut bytes) = (0, 0);
+        if let Some(mut cursor) = self.cursor {
+            while let Some((_, _, message)) = steps.next_message(&mut cursor) {
+                let more = steps.rest_of_run(&cursor).len().checked_div(message.len()).unwrap_or(0);
+                cursor.skip(more);
+                messages += 1 + more;
+                bytes += (1 + more) * (message.len() - self.tag_size);
+            }
+        }
+        *self.totals.insert((messages, bytes))
     }
 
     /// Takes a message, and returns its payload's length and copies of its parts.
-    fn lend(&mut self, steps: &Supersteps) -> Option<(usize, [*mut u8; 2])> {
+    fn take_aligned(&mut self, steps: &Supersteps) -> Option<(usize, [*mut u8; 2])> {
         let padded = |part: &[u8]| part.len().next_multiple_of(Aligned::ALIGNMENT);
-        if self.lent.is_none() {
+        if self.aligned_copies.is_none() {
             let room = self.remaining(steps).map(|(tag, payload)| padded(tag) + padded(payload));
-            self.lent = Some((Aligned::zeroed(room.sum()), 0));
+            self.aligned_copies = Some((Aligned::zeroed(room.sum()), 0));
         }
         let (tag, payload) = self.take(steps)?;
-        let (room, used) = self.lent.as_mut()?;
+        let (room, used) = self.aligned_copies.as_mut()?;
         let copies = [tag, payload].map(|part| {
             let copy = room.start().wrapping_add(*used);
             *used += padded(part);
@@ -146,8 +156,7 @@ impl Queue {
     }
 }
 
-/// A tag and a payload.
-type Parts<'a> = (&'a [u8], &'a [u8]);
+type TagAndPayload<'a> = (&'a [u8], &'a [u8]);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_set_tagsize(tag_nbytes: *mut c_int) {
@@ -156,7 +165,7 @@ unsafe extern "C" fn bsp_set_tagsize(tag_nbytes: *mut c_int) {
         // SAFETY: it is not NULL.
         let wanted = size("*tag_nbytes", unsafe { tag_nbytes.read_unaligned() })?;
         // SAFETY: it is valid.
-        unsafe { give(tag_nbytes, section.tag_size.set(wanted) as c_int) };
+        unsafe { write_output(tag_nbytes, section.tag_size.set(wanted) as c_int) };
         Ok(())
     });
 }
@@ -175,7 +184,7 @@ unsafe extern "C" fn bsp_send(
             nbytes == 8
                 && tag_size.current == 0
                 && !payload.is_null()
-                && steps.enqueue_quickly::<8>(pid as usize, MESSAGES, unsafe { *payload.cast() })
+                && steps.try_enqueue::<8>(pid as usize, MESSAGES, unsafe { *payload.cast() })
         },
     );
     if !is_sent {
@@ -184,6 +193,10 @@ unsafe extern "C" fn bsp_send(
     }
 }
 
+/// The general `bsp_send`, kept apart so that the fast path saves no registers.
+///
+/// # Safety
+/// As for `bsp_send`.
 #[inline(never)]
 unsafe extern "C" fn send(pid: c_int, tag: *const c_void, payload: *const c_void, nbytes: c_int) {
     in_section("bsp_send", |section| {
@@ -192,7 +205,7 @@ unsafe extern "C" fn send(pid: c_int, tag: *const c_void, payload: *const c_void
         let parts = unsafe {
             [bytes("tag", tag, section.tag_size.current)?, bytes("payload", payload, length)?]
         };
-        section.steps.enqueue(to, MESSAGES, &parts);
+        section.steps.enqueue("bsp_send", to, MESSAGES, &parts);
         Ok(())
     });
 }
@@ -200,7 +213,7 @@ unsafe extern "C" fn send(pid: c_int, tag: *const c_void, payload: *const c_void
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) {
     in_section("bsp_qsize", |section| {
-        let (count, bytes) = section.queue.settled().totals(&section.steps);
+        let (count, bytes) = section.queue.leave_fast_path().totals(&section.steps);
         for (output, total, unit) in
             [(nmessages, count, "messages"), (accum_nbytes, bytes, "bytes")]
         {
@@ -208,7 +221,7 @@ unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) 
                 return Err(format!("the queue holds {total} {unit}, too many for an int").into());
             }
             // SAFETY: it is valid or NULL.
-            unsafe { give(output, total as c_int) };
+            unsafe { write_output(output, total as c_int) };
         }
         Ok(())
     });
@@ -218,13 +231,13 @@ unsafe extern "C" fn bsp_qsize(nmessages: *mut c_int, accum_nbytes: *mut c_int) 
 unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
     in_section("bsp_get_tag", |section| {
         present("status", status, 1)?;
-        let first = section.queue.settled().remaining(&section.steps).next();
+        let first = section.queue.leave_fast_path().remaining(&section.steps).next();
         if let Some((first_tag, _)) = first {
             // SAFETY: `tag` has room for a tag.
             unsafe { bytes_mut("tag", tag, first_tag.len())? }.copy_from_slice(first_tag);
         }
         // SAFETY: it is valid.
-        unsafe { give(status, first.map_or(-1, |(_, payload)| payload.len() as c_int)) };
+        unsafe { write_output(status, first.map_or(-1, |(_, payload)| payload.len() as c_int)) };
         Ok(())
     });
 }
@@ -234,10 +247,13 @@ unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
     let is_moved = quickly(
         #[inline(always)]
         |Section { queue, .. }| {
-            let has_room = reception_nbytes >= 8 && !payload.is_null();
+            if reception_nbytes < 8 || payload.is_null() {
+                return false;
+            }
+            let Some(word) = queue.take_word() else { return false };
             // SAFETY: `payload` has room for `reception_nbytes`.
-            has_room
-                && queue.take_word().map(|word| unsafe { give(payload.cast(), word) }).is_some()
+            unsafe { write_output(payload.cast(), word) };
+            true
         },
     );
     if !is_moved {
@@ -246,14 +262,16 @@ unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
     }
 }
 
+/// # Safety
+/// As for `bsp_move`.
 #[inline(never)]
 unsafe extern "C" fn move_any(payload: *mut c_void, reception_nbytes: c_int) {
     in_section("bsp_move", |section| {
         let room = size("reception_nbytes", reception_nbytes)?;
         let Section { steps, queue, .. } = section;
-        let (tag, first) = queue.settled().take(steps).ok_or("the queue is empty")?;
+        let (tag, first) = queue.leave_fast_path().take(steps).ok_or("the queue is empty")?;
         if (tag.len(), first.len()) == (0, 8) {
-            queue.expect_words(steps);
+            queue.enter_fast_path(steps);
         }
         let kept = &first[..room.min(first.len())];
         // SAFETY: `payload` has room for `reception_nbytes`.
@@ -265,15 +283,16 @@ unsafe extern "C" fn move_any(payload: *mut c_void, reception_nbytes: c_int) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_hpmove(tag: *mut *mut u8, payload: *mut *mut u8) -> c_int {
     in_section("bsp_hpmove", |section| {
-        let Some((length, copies)) = section.queue.settled().lend(&section.steps) else {
+        let Some((length, copies)) = section.queue.leave_fast_path().take_aligned(&section.steps)
+        else {
             return Ok(-1);
         };
         present("tag", tag, section.queue.tag_size)?;
         present("payload", payload, length)?;
         // SAFETY: each is valid or NULL.
         unsafe {
-            give(tag, copies[0]);
-            give(payload, copies[1]);
+            write_output(tag, copies[0]);
+            write_output(payload, copies[1]);
         }
         Ok(length as c_int)
     })

@@ -1,7 +1,7 @@
 //! BSPlib's registrations: which area a local address names, and when pushes and pops take effect.
 //!
 //! Processes number their pushes alike. What they must know of one another, namely which
-//! registrations each pops and which it pushed as NULL, travels as [`Note`]s in the sync itself.
+//! registrations each pops and which it pushed as NULL, is announced as [`Change`]s at the sync.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
@@ -11,28 +11,28 @@ const NULL: usize = 0;
 
 /// What a process tells all others about a registration, which it names by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Note {
+pub enum Change {
     PushedNull(u64),
     Popped(u64),
 }
 
-impl Note {
+impl Change {
     pub fn to_bytes(self) -> [u8; 8] {
         match self {
-            Note::PushedNull(number) => (number << 1).to_le_bytes(),
-            Note::Popped(number) => (number << 1 | 1).to_le_bytes(),
+            Change::PushedNull(number) => (number << 1).to_le_bytes(),
+            Change::Popped(number) => (number << 1 | 1).to_le_bytes(),
         }
     }
 
-    pub fn from_bytes(bytes: [u8; 8]) -> Note {
+    pub fn from_bytes(bytes: [u8; 8]) -> Change {
         let word = u64::from_le_bytes(bytes);
-        if word & 1 == 0 { Note::PushedNull(word >> 1) } else { Note::Popped(word >> 1) }
+        if word & 1 == 0 { Change::PushedNull(word >> 1) } else { Change::Popped(word >> 1) }
     }
 }
 
 /// The registrations of one process. `S` is the engine's name for an area.
 pub struct Registrations<S> {
-    by_address: HashMap<usize, Stack<S>, BuildHasherDefault<AddressHasher>>,
+    by_address: HashMap<usize, AddressStack<S>, BuildHasherDefault<AddressHasher>>,
     by_number: HashMap<u64, (usize, S)>,
     /// The last answer of `find`.
     pub recent: Option<(usize, S)>,
@@ -41,10 +41,10 @@ pub struct Registrations<S> {
     /// Pushes from this number on wait for the sync.
     in_effect: u64,
     pops: u64,
-    notes: Vec<Note>,
+    changes: Vec<Change>,
 }
 
-struct Stack<S> {
+struct AddressStack<S> {
     /// What puts and gets reach. It changes at a sync only.
     visible: Option<S>,
     /// The registrations of the address that have not been popped, oldest first.
@@ -61,7 +61,7 @@ impl<S: Copy> Registrations<S> {
             pushed: 0,
             in_effect: 0,
             pops: 0,
-            notes: Vec::new(),
+            changes: Vec::new(),
         }
     }
 
@@ -70,9 +70,9 @@ impl<S: Copy> Registrations<S> {
         self.pushed += 1;
         self.by_number.insert(number, (address, area));
         if address == NULL {
-            self.notes.push(Note::PushedNull(number));
+            self.changes.push(Change::PushedNull(number));
         } else {
-            let empty = || Stack { visible: None, numbers: BTreeSet::new() };
+            let empty = || AddressStack { visible: None, numbers: BTreeSet::new() };
             self.by_address.entry(address).or_insert_with(empty).numbers.insert(number);
         }
     }
@@ -84,7 +84,7 @@ impl<S: Copy> Registrations<S> {
             let stack = self.by_address.get_mut(&address);
             let number = stack.and_then(|stack| stack.numbers.pop_last());
             let number = number.ok_or_else(|| format!("{address:#x} is not registered"))?;
-            self.notes.push(Note::Popped(number));
+            self.changes.push(Change::Popped(number));
         }
         self.pops += 1;
         Ok(())
@@ -105,42 +105,55 @@ impl<S: Copy> Registrations<S> {
     }
 
     /// What every process, this one included, is to be told.
-    pub fn notes(&self) -> &[Note] {
-        &self.notes
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
     }
 
-    /// Lets the superstep's calls take effect, given each process's notes. Returns the areas that
-    /// are gone, in the same order on every process.
-    pub fn settle(&mut self, processes: usize, notes: &[(usize, Note)]) -> Result<Vec<S>, String> {
+    /// Lets the superstep's calls take effect, given each process's changes. Returns the areas that
+    /// are removed, in the same order on every process.
+    pub fn commit(
+        &mut self,
+        processes: usize,
+        changes: impl Iterator<Item = (usize, Change)>,
+    ) -> Result<Vec<S>, String> {
         self.recent = None;
         let mut nulls = HashMap::<u64, usize>::new();
         let mut popped_by = BTreeMap::new();
-        for &(pid, note) in notes {
-            match note {
-                Note::PushedNull(number) => *nulls.entry(number).or_default() += 1,
-                Note::Popped(number) => drop(popped_by.entry(number).or_insert(pid)),
+        for (pid, change) in changes {
+            match change {
+                Change::PushedNull(number) => *nulls.entry(number).or_default() += 1,
+                Change::Popped(number) => {
+                    popped_by.entry(number).or_insert(pid);
+                }
             }
         }
-        self.null_everywhere.extend(nulls.iter().filter(|n| *n.1 == processes).map(|n| n.0));
+        for (number, count) in nulls {
+            if count == processes {
+                self.null_everywhere.insert(number);
+            }
+        }
 
         // A pop of NULL stands for one that another process names, while any such is left.
         let Some(unnamed) = self.pops.checked_sub(popped_by.len() as u64) else {
             return Err(different_pops(&popped_by));
         };
-        let mut gone: Vec<u64> = popped_by.into_keys().collect();
+        let mut removed: Vec<u64> = popped_by.into_keys().collect();
         for _ in 0..unnamed {
             let all_null = "every process pops NULL, but no registration is NULL on all of them";
-            gone.push(self.null_everywhere.pop_last().ok_or(all_null)?);
+            removed.push(self.null_everywhere.pop_last().ok_or(all_null)?);
         }
 
         for number in self.in_effect..self.pushed {
             self.show_newest(self.by_number[&number].0);
         }
-        (self.in_effect, self.pops) = (self.pushed, 0);
-        self.notes.clear();
-        let gone: Vec<_> = gone.into_iter().map(|number| self.remove(number)).collect();
-        gone.iter().for_each(|&(address, _)| self.show_newest(address));
-        Ok(gone.into_iter().map(|(_, area)| area).collect())
+        self.in_effect = self.pushed;
+        self.pops = 0;
+        self.changes.clear();
+        let removed: Vec<_> = removed.into_iter().map(|number| self.remove(number)).collect();
+        for &(address, _) in &removed {
+            self.show_newest(address);
+        }
+        Ok(removed.into_iter().map(|(_, area)| area).collect())
     }
 
     fn remove(&mut self, number: u64) -> (usize, S) {

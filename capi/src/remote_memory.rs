@@ -26,7 +26,7 @@ extern "C" fn bsp_pop_reg(address: *const c_void) {
 }
 
 /// The other end of a put or a get.
-struct Remote {
+struct RemoteRange {
     pid: usize,
     slot: Slot,
     offset: usize,
@@ -38,20 +38,23 @@ struct Remote {
 fn transfer(
     primitive: &'static str,
     (pid, area, offset, nbytes): (c_int, *const c_void, c_int, c_int),
-    start: impl FnOnce(&mut Supersteps, Remote) -> Result<(), String>,
+    start: impl FnOnce(&mut Supersteps, RemoteRange) -> Result<(), String>,
 ) {
     in_section(primitive, |section| {
         if nbytes == 0 {
             return Ok(());
         }
-        let remote = Remote {
+        let remote = RemoteRange {
             pid: process("pid", pid, section.team.size())?,
             length: size("nbytes", nbytes)?,
             offset: size("offset", offset)?,
             slot: section.registrations.find(area.addr())?,
         };
         start(&mut section.steps, remote)?;
-        section.steps.take_fault().map_or(Ok(()), |error| Err(error.report().cause.clone().into()))
+        match section.steps.take_error() {
+            Some(error) => Err(error.report().cause.clone().into()),
+            None => Ok(()),
+        }
     });
 }
 
@@ -65,15 +68,18 @@ unsafe extern "C" fn bsp_put(
 ) {
     // SAFETY: the promises are the same.
     unsafe {
-        if !put_word(pid, src, dst, offset, nbytes) {
+        if !try_put_word(pid, src, dst, offset, nbytes) {
             put(pid, src, dst, offset, nbytes);
         }
     }
 }
 
 /// A put of an `int` or a `double` into the area that was named last, if nothing is special about it.
+///
+/// # Safety
+/// As for `bsp_put`.
 #[inline(always)]
-unsafe fn put_word(
+unsafe fn try_put_word(
     pid: c_int,
     src: *const c_void,
     dst: *mut c_void,
@@ -89,8 +95,8 @@ unsafe fn put_word(
                 // SAFETY: `src` is valid for `nbytes`.
                 Some((address, slot)) if address == dst.addr() && !src.is_null() => unsafe {
                     match nbytes {
-                        8 => steps.put_quickly::<8>(pid, slot, offset, *src.cast()),
-                        4 => steps.put_quickly::<4>(pid, slot, offset, *src.cast()),
+                        8 => steps.try_put::<8>(pid, slot, offset, *src.cast()),
+                        4 => steps.try_put::<4>(pid, slot, offset, *src.cast()),
                         _ => false,
                     }
                 },
@@ -100,6 +106,10 @@ unsafe fn put_word(
     )
 }
 
+/// The general `bsp_put`, kept apart so that the fast path saves no registers.
+///
+/// # Safety
+/// As for `bsp_put`.
 #[inline(never)]
 unsafe extern "C" fn put(
     pid: c_int,
@@ -110,7 +120,7 @@ unsafe extern "C" fn put(
 ) {
     transfer("bsp_put", (pid, dst, offset, nbytes), |steps, to| {
         // SAFETY: `src` is valid during the call.
-        steps.put(to.pid, to.slot, to.offset, unsafe { bytes("src", src, to.length)? });
+        steps.put("bsp_put", to.pid, to.slot, to.offset, unsafe { bytes("src", src, to.length)? });
         Ok(())
     });
 }
@@ -125,12 +135,14 @@ unsafe extern "C" fn bsp_hpput(
 ) {
     // SAFETY: the promises are the same.
     unsafe {
-        if !put_word(pid, src, dst, offset, nbytes) {
+        if !try_put_word(pid, src, dst, offset, nbytes) {
             put_unbuffered(pid, src, dst, offset, nbytes);
         }
     }
 }
 
+/// # Safety
+/// As for `bsp_hpput`.
 #[inline(never)]
 unsafe extern "C" fn put_unbuffered(
     pid: c_int,
@@ -142,7 +154,9 @@ unsafe extern "C" fn put_unbuffered(
     transfer("bsp_hpput", (pid, dst, offset, nbytes), |steps, to| {
         present("src", src, to.length)?;
         // SAFETY: `src` is valid until the sync has ended.
-        unsafe { steps.put_unbuffered(to.pid, to.slot, to.offset, src.cast(), to.length) };
+        unsafe {
+            steps.put_unbuffered("bsp_hpput", to.pid, to.slot, to.offset, src.cast(), to.length)
+        };
         Ok(())
     });
 }
@@ -172,6 +186,8 @@ unsafe extern "C" fn bsp_hpget(
     unsafe { get("bsp_hpget", (pid, src, offset, nbytes), dst) }
 }
 
+/// # Safety
+/// As for `bsp_get`.
 unsafe fn get(
     primitive: &'static str,
     remote: (c_int, *const c_void, c_int, c_int),
@@ -180,7 +196,7 @@ unsafe fn get(
     transfer(primitive, remote, |steps, from| {
         present("dst", dst, from.length)?;
         // SAFETY: `dst` is valid during the sync.
-        unsafe { steps.get(from.pid, from.slot, from.offset, dst.cast(), from.length) };
+        unsafe { steps.get(primitive, from.pid, from.slot, from.offset, dst.cast(), from.length) };
         Ok(())
     });
 }

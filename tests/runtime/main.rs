@@ -2,6 +2,7 @@
 
 mod aggregator;
 mod cancellation;
+mod connections;
 mod faults;
 mod messages;
 mod model;

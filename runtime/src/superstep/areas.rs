@@ -1,6 +1,6 @@
 //! The table of registered areas. All ranks register and remove alike, so their tables agree.
 
-use super::memory::{Block, Span};
+use super::memory::{OwnedMemory, Span};
 use crate::common::digest::Digest;
 
 /// The name of a registered area, equal on all ranks.
@@ -11,48 +11,41 @@ pub struct Slot {
     pub(super) serial: u64,
 }
 
-impl Slot {
-    /// Its place in the table, which a later area may take over.
-    pub fn index(self) -> usize {
-        self.index
-    }
-}
-
 /// An area's length in bytes on each rank.
 pub(super) enum Extents {
-    /// Not before the first sync.
+    /// Until the sync that follows the registration.
     Unknown,
-    AllAlike,
+    AllEqual,
     ByRank(Box<[usize]>),
 }
 
-pub(super) struct Entry {
+pub(super) struct RegisteredArea {
     serial: u64,
     pub(super) span: Span,
     pub(super) extents: Extents,
-    pub(super) is_leaving: bool,
-    _owner: Option<Block>,
+    is_marked_for_removal: bool,
+    _owner: Option<OwnedMemory>,
 }
 
-impl Entry {
+impl RegisteredArea {
     #[inline]
     pub(super) fn extent_at(&self, rank: usize) -> Option<usize> {
         match &self.extents {
             Extents::Unknown => None,
-            Extents::AllAlike => Some(self.span.len()),
+            Extents::AllEqual => Some(self.span.len()),
             Extents::ByRank(extents) => Some(extents[rank]),
         }
     }
 }
 
 pub(super) struct Areas {
-    entries: Vec<Option<Entry>>,
+    entries: Vec<Option<RegisteredArea>>,
     vacant: Vec<usize>,
     serials: Digest,
     /// Registered in this superstep.
-    pub(super) fresh: Vec<Slot>,
+    pub(super) registered: Vec<Slot>,
     /// To be removed at the end of this superstep.
-    pub(super) leaving: Vec<Slot>,
+    pub(super) to_remove: Vec<Slot>,
 }
 
 impl Areas {
@@ -61,35 +54,35 @@ impl Areas {
             entries: Vec::new(),
             vacant: Vec::new(),
             serials: Digest::of(team),
-            fresh: Vec::new(),
-            leaving: Vec::new(),
+            registered: Vec::new(),
+            to_remove: Vec::new(),
         }
     }
 
-    pub(super) fn add(&mut self, span: Span, owner: Option<Block>) -> Slot {
+    pub(super) fn add(&mut self, span: Span, owner: Option<OwnedMemory>) -> Slot {
         self.serials = self.serials.number(1);
         let index = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() - 1
         });
         let slot = Slot { index, serial: self.serials.value() };
-        self.entries[index] = Some(Entry {
+        self.entries[index] = Some(RegisteredArea {
             serial: slot.serial,
             span,
             extents: Extents::Unknown,
-            is_leaving: false,
+            is_marked_for_removal: false,
             _owner: owner,
         });
-        self.fresh.push(slot);
+        self.registered.push(slot);
         slot
     }
 
     #[inline]
-    pub(super) fn get(&self, slot: Slot) -> Option<&Entry> {
+    pub(super) fn get(&self, slot: Slot) -> Option<&RegisteredArea> {
         self.entries.get(slot.index)?.as_ref().filter(|entry| entry.serial == slot.serial)
     }
 
-    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Entry> {
+    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut RegisteredArea> {
         self.entries.get_mut(slot.index)?.as_mut().filter(|entry| entry.serial == slot.serial)
     }
 
@@ -99,6 +92,16 @@ impl Areas {
         Some(self.entries.get(index)?.as_ref()?.span)
     }
 
+    /// Has the next sync remove the area. Returns `false` if there is none, or it is marked already.
+    pub(super) fn mark_for_removal(&mut self, slot: Slot) -> bool {
+        let Some(entry) = self.get_mut(slot).filter(|entry| !entry.is_marked_for_removal) else {
+            return false;
+        };
+        entry.is_marked_for_removal = true;
+        self.to_remove.push(slot);
+        true
+    }
+
     pub(super) fn remove(&mut self, slot: Slot) {
         if self.get(slot).is_some() {
             self.entries[slot.index] = None;
@@ -106,8 +109,10 @@ impl Areas {
         }
     }
 
-    /// The lengths of the fresh areas on this rank.
-    pub(super) fn fresh_lengths(&self) -> impl Iterator<Item = u64> {
-        self.fresh.iter().map(|&slot| self.get(slot).map_or(0, |entry| entry.span.len() as u64))
+    /// The lengths of the newly registered areas on this rank.
+    pub(super) fn registered_lengths(&self) -> impl Iterator<Item = u64> {
+        self.registered
+            .iter()
+            .map(|&slot| self.get(slot).map_or(0, |entry| entry.span.len() as u64))
     }
 }

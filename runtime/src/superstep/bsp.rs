@@ -12,11 +12,12 @@ use serde::de::DeserializeOwned;
 
 use super::engine::{Supersteps, UNKNOWN_AREA};
 use super::handles::{Area, AreaSet, Queue, Ticket};
-use super::mail::Cursor;
-use super::memory::{Block, Span};
+use super::memory::{OwnedMemory, Span};
+use super::messages::Cursor;
 use crate::Comm;
 use crate::Error;
 use crate::Result;
+use crate::Signature;
 use crate::team::transfer::Origin;
 
 /// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
@@ -25,17 +26,40 @@ use crate::team::transfer::Origin;
 /// Offsets and ranges count elements. A put or a get of no elements does nothing, whatever its other
 /// arguments. Any other that names a missing rank, a removed area or elements outside the area on
 /// the other rank is returned by the next `sync`, with its line, and fails the job.
+///
+/// ```
+/// # use superstep_runtime as superstep;
+/// superstep::run(async |bsp| {
+///     // Each rank has a cell for every rank, and writes its square into its own cell everywhere.
+///     let squares = bsp.register(vec![0; bsp.size()]);
+///     let rank = bsp.rank();
+///     for to in 0..bsp.size() {
+///         bsp.put(to, squares, rank, &[(rank + 1) * (rank + 1)]);
+///     }
+///     let greetings = bsp.queue::<String>();
+///     bsp.enqueue(bsp.next(), greetings, &format!("from {rank}"));
+///
+///     bsp.sync().await?;
+///
+///     assert_eq!(bsp[squares][0], 1);
+///     let left = bsp.previous();
+///     assert_eq!(bsp.messages(greetings)?, [(left, format!("from {left}"))]);
+///     Ok(())
+/// })?;
+/// # Ok::<(), superstep::Error>(())
+/// ```
 pub struct Bsp {
     engine: Supersteps,
     queues: u32,
-    /// The results of this superstep's gets, and of the last one's.
-    ordered: Vec<Option<Block>>,
-    ready: Vec<Option<Block>>,
+    /// The memory for the results of this superstep's gets.
+    pending_gets: Vec<Option<OwnedMemory>>,
+    /// The results of the last superstep's gets, until they are redeemed.
+    finished_gets: Vec<Option<OwnedMemory>>,
 }
 
 impl Bsp {
     pub(crate) fn on(engine: Supersteps) -> Bsp {
-        Bsp { engine, queues: 0, ordered: Vec::new(), ready: Vec::new() }
+        Bsp { engine, queues: 0, pending_gets: Vec::new(), finished_gets: Vec::new() }
     }
 
     /// Supersteps of their own on a [`duplicate`](Comm::duplicate) of `team`. They leave those of
@@ -51,7 +75,7 @@ impl Bsp {
     /// Dropped part-way, the rank has not finished, and fails the job when it exits.
     #[track_caller]
     pub fn finish(self) -> impl Future<Output = Result<()>> + Send + use<> {
-        self.engine.finish()
+        self.engine.finish_as(Signature::new("finish"))
     }
 
     /// The team. Clone it to use it while an area is borrowed.
@@ -68,17 +92,14 @@ impl Bsp {
     /// their areas in the same order and supersteps. The lengths may differ.
     pub fn register<T: Pod + Send + Sync>(&mut self, memory: Vec<T>) -> Area<T> {
         const { assert!(size_of::<T>() > 0, "the elements of an area must have a size") };
-        let block = Block::new(memory);
-        Area {
-            slot: self.engine.add_area(block.span(), Some(block), type_name::<T>()),
-            element: PhantomData,
-        }
+        let slot = self.engine.register_owned(OwnedMemory::new(memory), type_name::<T>());
+        Area { slot, element: PhantomData }
     }
 
     /// Frees `area` at the end of the next sync. All ranks remove the same areas in a superstep.
     #[track_caller]
     pub fn deregister<T>(&mut self, area: Area<T>) {
-        self.engine.remove_at_sync(Origin::here("deregister"), area.slot);
+        self.engine.deregister_at_sync(Origin::here("deregister"), area.slot);
     }
 
     /// Borrows several areas at once: `let (x, y) = bsp.areas_mut((x, y));`.
@@ -96,7 +117,9 @@ impl Bsp {
     /// If the area has been removed.
     #[track_caller]
     pub fn edit<T: Pod>(&mut self, area: Area<T>) -> (&mut [T], Puts<'_>) {
-        (bytemuck::cast_slice_mut(self.span(area).bytes_mut()), Puts(&mut self.engine))
+        // SAFETY: `self` owns the area and stays borrowed, and `Puts` touches no area.
+        let memory = unsafe { self.span(area).bytes_mut() };
+        (bytemuck::cast_slice_mut(memory), Puts(&mut self.engine))
     }
 
     /// Copies `data` now, and at the next sync writes it into `area` on rank `to`, from `offset` on.
@@ -115,12 +138,12 @@ impl Bsp {
         offset: usize,
         data: Vec<T>,
     ) {
-        self.engine.put_block(
+        self.engine.put_owned(
             Origin::here("put_owned"),
             to,
             area.slot,
             bytes::<T>(offset),
-            Block::new(data),
+            OwnedMemory::new(data),
         );
     }
 
@@ -136,11 +159,13 @@ impl Bsp {
     ) {
         let origin = Origin::here("put_from");
         if let Some(source) = self.own_part(origin, source, range.start, range.len()) {
-            self.engine.put_copy(origin, to, area.slot, bytes::<T>(offset), source.bytes());
+            // SAFETY: `self` owns the source, and a put writes to no area before the sync.
+            let data = unsafe { source.bytes() };
+            self.engine.put_copy(origin, to, area.slot, bytes::<T>(offset), data);
         }
     }
 
-    /// Reads `range` of `area` on rank `from` at the next sync, before any put lands.
+    /// Reads `range` of `area` on rank `from` at the next sync, before any put writes.
     #[track_caller]
     pub fn get<T: Pod + Send + Sync>(
         &mut self,
@@ -150,9 +175,11 @@ impl Bsp {
     ) -> Ticket<T> {
         let (origin, offset) = (Origin::here("get"), bytes::<T>(range.start));
         // Asked first, so that a range that is out of bounds allocates nothing.
-        let is_admitted =
-            self.engine.admit(origin, from, area.slot, offset, bytes::<T>(range.len())).is_some();
-        let result = bytemuck::try_zeroed_vec::<T>(if is_admitted { range.len() } else { 0 })
+        let is_valid = self
+            .engine
+            .check_access(origin, from, area.slot, offset, bytes::<T>(range.len()))
+            .is_some();
+        let result = bytemuck::try_zeroed_vec::<T>(if is_valid { range.len() } else { 0 })
             .unwrap_or_else(|()| {
                 self.engine.refuse(
                     origin,
@@ -160,13 +187,14 @@ impl Bsp {
                 );
                 Vec::new()
             });
-        let result = Block::new(result);
-        self.engine.get_span(origin, from, area.slot, offset, result.span());
-        self.ordered.push(Some(result));
+        let result = OwnedMemory::new(result);
+        // SAFETY: `result` is kept, out of the program's reach, until a sync has succeeded.
+        unsafe { self.engine.get_span(origin, from, area.slot, offset, result.span()) };
+        self.pending_gets.push(Some(result));
         Ticket {
             team: self.channel().team,
             superstep: self.superstep(),
-            index: self.ordered.len() - 1,
+            index: self.pending_gets.len() - 1,
             element: PhantomData,
         }
     }
@@ -176,7 +204,7 @@ impl Bsp {
     pub fn redeem<T: Pod>(&mut self, ticket: Ticket<T>) -> Result<Vec<T>> {
         let is_due = ticket.team == self.channel().team && ticket.superstep + 1 == self.superstep();
         let result = self
-            .ready
+            .finished_gets
             .get_mut(ticket.index)
             .filter(|_| is_due)
             .and_then(|result| result.take()?.into_vec());
@@ -202,14 +230,16 @@ impl Bsp {
     ) {
         let origin = Origin::here("get_into");
         if let Some(destination) = self.own_part(origin, destination, offset, range.len()) {
-            self.engine.get_span(origin, from, area.slot, bytes::<T>(range.start), destination);
+            let offset = bytes::<T>(range.start);
+            // SAFETY: an area is freed only at the end of a sync that has succeeded.
+            unsafe { self.engine.get_span(origin, from, area.slot, offset, destination) };
         }
     }
 
     /// Makes a queue. All ranks make their queues in the same order and supersteps.
     pub fn queue<T: Serialize + DeserializeOwned>(&mut self) -> Queue<T> {
-        self.engine.fresh_queues += 1;
-        self.engine.fresh_types = self.engine.fresh_types.text(type_name::<Queue<T>>());
+        self.engine.new_queues += 1;
+        self.engine.new_types = self.engine.new_types.text(type_name::<Queue<T>>());
         self.queues = self.queues.wrapping_add(1);
         Queue { team: self.channel().team, number: self.queues, element: PhantomData }
     }
@@ -221,9 +251,10 @@ impl Bsp {
         if queue.team != self.channel().team {
             return self.engine.refuse(origin, FOREIGN_QUEUE);
         }
-        self.engine.enqueue_with(origin, to, queue.number, |mail| {
-            encoded = postcard::to_io(message, mail).map(drop)
-        });
+        match postcard::to_stdvec(message) {
+            Ok(bytes) => self.engine.enqueue_from(origin, to, queue.number, &[&bytes]),
+            Err(error) => encoded = Err(error),
+        }
         if let Err(error) = encoded {
             self.engine.refuse(origin, format_args!("the message cannot be encoded: {error}"));
         }
@@ -254,18 +285,18 @@ impl Bsp {
     /// Ends the superstep, once all ranks of the team have called it.
     ///
     /// Every get reads, then gets write, then puts write, then removed areas go. Puts that overlap
-    /// land by source rank and then in the order of their calls, so timing never matters.
+    /// are written by source rank and then in the order of their calls, so timing never matters.
     ///
     /// # Cancel safety
     /// Dropping it poisons the team.
     #[track_caller]
     pub fn sync(&mut self) -> impl Future<Output = Result<()>> + Send + use<'_> {
-        let Bsp { engine, ordered, ready, .. } = self;
-        let sync = engine.sync(&[]);
+        let Bsp { engine, pending_gets, finished_gets, .. } = self;
+        let sync = engine.sync_as(Signature::new("sync"), &[]);
         async move {
             sync.await?;
-            std::mem::swap(ordered, ready);
-            ordered.clear();
+            std::mem::swap(pending_gets, finished_gets);
+            pending_gets.clear();
             Ok(())
         }
     }
@@ -324,13 +355,11 @@ impl Puts<'_> {
     pub fn put<T: Pod>(&mut self, to: usize, area: Area<T>, offset: usize, data: &[T]) {
         let (offset, data): (usize, &[u8]) = (bytes::<T>(offset), bytemuck::cast_slice(data));
         let is_put = match *data {
-            [a, b, c, d] => self.0.put_quickly(to, area.slot, offset, [a, b, c, d]),
-            _ => data
-                .try_into()
-                .is_ok_and(|word| self.0.put_quickly::<8>(to, area.slot, offset, word)),
+            [a, b, c, d] => self.0.try_put(to, area.slot, offset, [a, b, c, d]),
+            _ => data.try_into().is_ok_and(|word| self.0.try_put::<8>(to, area.slot, offset, word)),
         };
         if !is_put {
-            self.0.put(to, area.slot, offset, data);
+            self.0.put("put", to, area.slot, offset, data);
         }
     }
 }
@@ -351,7 +380,8 @@ impl<T: Pod> Index<Area<T>> for Bsp {
     #[track_caller]
     #[inline]
     fn index(&self, area: Area<T>) -> &[T] {
-        bytemuck::cast_slice(self.span(area).bytes())
+        // SAFETY: `self` owns the area, and every write to it takes `&mut self`.
+        bytemuck::cast_slice(unsafe { self.span(area).bytes() })
     }
 }
 
@@ -359,7 +389,8 @@ impl<T: Pod> IndexMut<Area<T>> for Bsp {
     #[track_caller]
     #[inline]
     fn index_mut(&mut self, area: Area<T>) -> &mut [T] {
-        bytemuck::cast_slice_mut(self.span(area).bytes_mut())
+        // SAFETY: `self` owns the area and stays borrowed.
+        bytemuck::cast_slice_mut(unsafe { self.span(area).bytes_mut() })
     }
 }
 

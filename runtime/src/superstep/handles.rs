@@ -75,7 +75,8 @@ macro_rules! area_set {
                 let slots = [$($area.slot),*];
                 let is_repeat = |index: usize| slots[..index].contains(&slots[index]);
                 assert!(!(0..slots.len()).any(is_repeat), "`areas_mut` was given the same area twice");
-                ($(bytemuck::cast_slice_mut(bsp.span($area).bytes_mut()),)*)
+                // SAFETY: `bsp` owns the areas and stays borrowed, and different areas do not overlap.
+                unsafe { ($(bytemuck::cast_slice_mut(bsp.span($area).bytes_mut()),)*) }
             }
         }
     };

@@ -1,36 +1,24 @@
-//! Raw memory: the only `unsafe` code of the runtime.
-//!
-//! A [`Span`] has no lifetime. The engine keeps two rules instead, and spans never leave it:
-//!
-//! - A span is used only while its memory lives: until its [`Block`] is dropped, or for as long as
-//!   the caller of an `unsafe` function has promised.
-//! - Spans are used only under an exclusive borrow of the engine, so no slice that the program holds
-//!   can overlap them. Within the engine, the only slices that last across an `await` are those of
-//!   `landing`, which writes straight into a span only if it overlaps no other.
+//! Memory that the engine reaches through pointers, since puts, gets and areas may overlap.
 
 use std::any::Any;
 use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::areas::Slot;
-use super::engine::Supersteps;
-use crate::team::transfer::Origin;
-
-/// Bytes that may overlap others, and need not be initialised if they belong to C.
+/// An address and a length, with no lifetime. The bytes need not be initialised.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     start: *mut u8,
     length: usize,
 }
 
-// SAFETY: a span is plain bytes, and the rules above leave one user at a time.
+// SAFETY: only the `unsafe` methods follow the pointer, and their contracts rule out data races.
 unsafe impl Send for Span {}
 // SAFETY: as above.
 unsafe impl Sync for Span {}
 
 impl Span {
-    fn new(start: *mut u8, length: usize) -> Span {
+    pub(super) fn new(start: *mut u8, length: usize) -> Span {
         Span { start: if start.is_null() { std::ptr::dangling_mut() } else { start }, length }
     }
 
@@ -51,45 +39,58 @@ impl Span {
             .then(|| Span { start: self.start.wrapping_add(offset), length })
     }
 
+    /// # Safety
+    /// During `'a` the memory must be valid, and nothing may write to it.
     #[inline]
-    pub(super) fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: by the module's rules the memory lives and nothing writes to it meanwhile.
+    pub(super) unsafe fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: the caller has promised it.
         unsafe { std::slice::from_raw_parts(self.start, self.length) }
     }
 
+    /// # Safety
+    /// During `'a` the memory must be valid and writable, and nothing else may use it.
     #[inline]
-    pub(super) fn bytes_mut<'a>(self) -> &'a mut [u8] {
-        // SAFETY: by the module's rules the memory lives and nothing else uses it meanwhile.
+    pub(super) unsafe fn bytes_mut<'a>(self) -> &'a mut [u8] {
+        // SAFETY: the caller has promised it.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
     }
 
+    /// Fills the span with `bytes`, which have its length.
+    ///
+    /// # Safety
+    /// As for [`bytes_mut`](Span::bytes_mut), during the call. So `bytes` must lie elsewhere.
     #[inline]
-    pub(super) fn write(self, bytes: &[u8]) {
+    pub(super) unsafe fn write(self, bytes: &[u8]) {
+        // SAFETY: the caller has promised it.
+        let memory = unsafe { self.bytes_mut() };
         match <&[u8; 8]>::try_from(bytes) {
             // One word is the common case, and a copy of known length is a single move.
-            Ok(word) => self.bytes_mut()[..8].copy_from_slice(word),
-            Err(_) => self.bytes_mut().copy_from_slice(bytes),
+            Ok(word) => memory[..8].copy_from_slice(word),
+            Err(_) => memory.copy_from_slice(bytes),
         }
     }
 
     /// Copies `source`, which may overlap this span.
-    pub(super) fn copy_from(self, source: Span) {
+    ///
+    /// # Safety
+    /// Both must be valid, this one writable, and nothing else may use them during the call.
+    pub(super) unsafe fn copy_from(self, source: Span) {
         assert_eq!(self.length, source.length);
-        // SAFETY: both live, and `copy` allows overlap.
+        // SAFETY: the caller has promised it, and `copy` allows overlap.
         unsafe { std::ptr::copy(source.start, self.start, self.length) }
     }
 }
 
-/// A vector that the engine owns and reaches through its span alone.
-pub(super) struct Block {
+/// A vector of any element type. Its span is valid until it is dropped or unwrapped.
+pub(super) struct OwnedMemory {
     span: Span,
     vector: Box<dyn Any + Send + Sync>,
 }
 
-impl Block {
-    pub(super) fn new<T: Pod + Send + Sync>(mut vector: Vec<T>) -> Block {
+impl OwnedMemory {
+    pub(super) fn new<T: Pod + Send + Sync>(mut vector: Vec<T>) -> OwnedMemory {
         let span = Span::new(vector.as_mut_ptr().cast(), size_of_val(&vector[..]));
-        Block { span, vector: Box::new(vector) }
+        OwnedMemory { span, vector: Box::new(vector) }
     }
 
     pub(super) fn span(&self) -> Span {
@@ -98,56 +99,5 @@ impl Block {
 
     pub(super) fn into_vec<T: 'static>(self) -> Option<Vec<T>> {
         self.vector.downcast().ok().map(|vector| *vector)
-    }
-}
-
-impl Supersteps {
-    /// Registers memory that the engine does not own. It can be named at once.
-    ///
-    /// # Safety
-    /// Whatever part of it a put or a get names must be valid during that sync, and used by no other
-    /// thread then.
-    pub unsafe fn register(&mut self, start: *mut u8, length: usize) -> Slot {
-        self.add_area(Span::new(start, length), None, "")
-    }
-
-    /// A put that reads its source during the next sync, if it is long.
-    ///
-    /// # Safety
-    /// The source must be valid from now until that sync has ended.
-    #[track_caller]
-    #[inline]
-    pub unsafe fn put_unbuffered(
-        &mut self,
-        to: usize,
-        slot: Slot,
-        offset: usize,
-        source: *const u8,
-        length: usize,
-    ) {
-        self.put_span(
-            Origin::here("hpput"),
-            to,
-            slot,
-            offset,
-            Span::new(source.cast_mut(), length),
-        );
-    }
-
-    /// A get into memory that need not be registered.
-    ///
-    /// # Safety
-    /// The destination must be valid during the next sync, and used by no other thread then.
-    #[track_caller]
-    #[inline]
-    pub unsafe fn get(
-        &mut self,
-        from: usize,
-        slot: Slot,
-        offset: usize,
-        destination: *mut u8,
-        length: usize,
-    ) {
-        self.get_span(Origin::here("get"), from, slot, offset, Span::new(destination, length));
     }
 }

@@ -1,24 +1,35 @@
 //! Supersteps: areas, puts, gets, queues and `sync`, written on messages.
 //!
-//! During a superstep, what is meant for each rank gathers in a draft. A sync then has three parts:
+//! During a superstep, what is meant for each rank gathers in a send buffer. A sync has three phases:
 //!
-//! 1. `routing` delivers the drafts as parcels. It is the barrier too, and checks that ranks agree.
-//! 2. `landing` answers gets and moves long puts and gets, between the pairs involved only.
-//! 3. It then writes everything else, in the order that the semantics give.
+//! 1. `routing` delivers each send buffer to its rank, as a block. This is also the barrier, and
+//!    checks that the ranks agree.
+//! 2. Only if the ranks differ in the lengths of their new areas or in what they announce,
+//!    `allgather` tells all of them.
+//! 3. `remote_memory` answers gets, moves long puts and gets between the pairs involved, and writes
+//!    everything in the order that the semantics give.
+//!
+//! The modules that may use `unsafe` are those that read or write through a `Span`.
 
+mod agreement;
+mod allgather;
 pub(crate) mod areas;
+#[allow(unsafe_code)]
 pub(crate) mod bsp;
-mod drafts;
+#[allow(unsafe_code)]
 pub(crate) mod engine;
+mod fast_path;
+#[allow(unsafe_code)]
 pub(crate) mod handles;
-mod landing;
-pub(crate) mod mail;
 #[allow(unsafe_code)]
 mod memory;
-mod payloads;
+pub(crate) mod messages;
 pub(crate) mod plan;
-mod quick;
 mod records;
+#[allow(unsafe_code)]
+mod remote_memory;
 mod routing;
+mod send_buffers;
+#[allow(unsafe_code)]
 mod sync;
-mod terms;
+mod volume;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::Comm;
 use crate::common::lock;
 
-/// Who sends bundles to whom.
+/// Which ranks exchange messages in the barrier that ends a superstep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncPlan {
     /// Bruck's exchange: ⌈log p⌉ rounds to the base `radix`, of `radix` − 1 messages from each rank.
@@ -46,7 +46,7 @@ impl SyncPlan {
         }
     }
 
-    /// The rank to which `holder` passes a parcel for `destination`.
+    /// The rank to which `holder` passes a block for `destination`.
     pub(super) fn next_hop(self, holder: usize, destination: usize, size: usize) -> usize {
         match self {
             SyncPlan::Bruck { radix } => {
@@ -68,7 +68,7 @@ impl SyncPlan {
     }
 
     /// What `rank` does, in order.
-    pub(super) fn steps(self, rank: usize, size: usize) -> Vec<Step> {
+    pub(super) fn rounds(self, rank: usize, size: usize) -> Vec<SyncRound> {
         let (SyncPlan::Bruck { radix } | SyncPlan::Tree { radix }) = self;
         let strides = |end: usize| {
             std::iter::successors(Some(1usize), move |stride| stride.checked_mul(radix))
@@ -78,7 +78,7 @@ impl SyncPlan {
             (1..radix).map(move |digit| digit * stride).take_while(move |&distance| distance < end)
         };
         if let SyncPlan::Bruck { .. } = self {
-            let round = |stride| Step {
+            let round = |stride| SyncRound {
                 to: multiples(stride, size).map(|distance| (rank + distance) % size).collect(),
                 from: multiples(stride, size)
                     .map(|distance| (rank + size - distance) % size)
@@ -91,14 +91,14 @@ impl SyncPlan {
             .flat_map(|stride| multiples(stride, below))
             .map(|distance| rank + distance)
             .collect();
-        let above: Vec<usize> = (rank > 0).then(|| parent(rank, radix, size)).into_iter().collect();
+        let above = if rank > 0 { vec![parent(rank, radix, size)] } else { vec![] };
         let largest_first = children.iter().rev().copied().collect();
-        let steps = [
-            Step { to: vec![], from: children },
-            Step { to: above.clone(), from: above },
-            Step { to: largest_first, from: vec![] },
+        let rounds = [
+            SyncRound { to: vec![], from: children },
+            SyncRound { to: above.clone(), from: above },
+            SyncRound { to: largest_first, from: vec![] },
         ];
-        steps.into_iter().filter(|step| !step.to.is_empty() || !step.from.is_empty()).collect()
+        rounds.into_iter().filter(|round| !round.to.is_empty() || !round.from.is_empty()).collect()
     }
 }
 
@@ -116,8 +116,8 @@ fn parent(rank: usize, radix: usize, size: usize) -> usize {
     rank - rank / place % radix * place
 }
 
-/// Bundles that are sent and received at the same time.
-pub(super) struct Step {
+/// Messages that are sent and received at the same time.
+pub(super) struct SyncRound {
     pub(super) to: Vec<usize>,
     pub(super) from: Vec<usize>,
 }
@@ -126,24 +126,25 @@ pub(super) struct Step {
 mod tests {
     use super::*;
 
-    /// A parcel must leave each rank in a step after the one in which it came.
+    /// A block must leave each rank in a round after the one in which it came.
     #[test]
-    fn every_parcel_reaches_its_rank_within_the_steps() {
+    fn every_block_reaches_its_rank_within_the_rounds() {
         for (size, radix) in (1..=28).flat_map(|size| [2, 3, 4, 5, 32].map(|radix| (size, radix))) {
             for plan in [SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }] {
-                let steps: Vec<Vec<Step>> = (0..size).map(|rank| plan.steps(rank, size)).collect();
+                let rounds: Vec<Vec<SyncRound>> =
+                    (0..size).map(|rank| plan.rounds(rank, size)).collect();
                 for (source, destination) in (0..size * size).map(|pair| (pair / size, pair % size))
                 {
                     let (mut holder, mut earliest) = (source, 0);
                     while holder != destination {
                         let hop = plan.next_hop(holder, destination, size);
                         assert!(
-                            steps[holder][earliest..].iter().any(|step| step.to.contains(&hop)),
+                            rounds[holder][earliest..].iter().any(|round| round.to.contains(&hop)),
                             "{plan:?} of {size}: {source} to {destination}"
                         );
-                        earliest = 1 + steps[hop]
+                        earliest = 1 + rounds[hop]
                             .iter()
-                            .position(|step| step.from.contains(&holder))
+                            .position(|round| round.from.contains(&holder))
                             .unwrap();
                         holder = hop;
                     }

@@ -1,4 +1,4 @@
-//! How puts and gets are written down: one word each, and a second for a long one.
+//! The encoding of puts and gets: one word each, and a second for a long one.
 //!
 //! A word holds a kind in its lowest 2 bits, a length in the next 16, and an offset in the other 46.
 //! An area is named only when it differs from the last record's.
@@ -49,7 +49,8 @@ impl Records {
     #[inline]
     fn select(&mut self, area: usize) {
         if self.area != area {
-            (self.area, self.run_end) = (area, usize::MAX);
+            self.area = area;
+            self.run_end = usize::MAX;
             self.bytes.extend_from_slice(&word(SELECT, area, 0));
         }
     }
@@ -66,7 +67,8 @@ impl Records {
                 end - self.run_start,
             ));
         } else {
-            (self.run, self.run_start) = (self.bytes.len(), offset);
+            self.run = self.bytes.len();
+            self.run_start = offset;
             self.bytes.extend_from_slice(&word(SHORT, offset, data.len()));
         }
         self.run_end = end;
@@ -75,14 +77,16 @@ impl Records {
 
     /// The same in the area that was named last, if there is room for it.
     #[inline(always)]
-    pub(super) fn push_quickly<const N: usize>(&mut self, offset: usize, data: [u8; N]) -> bool {
+    pub(super) fn try_push_data<const N: usize>(&mut self, offset: usize, data: [u8; N]) -> bool {
         let (position, end) = (self.bytes.len(), offset + N);
         if offset == self.run_end && end - self.run_start <= MAX_SHORT {
-            let has_room = self.bytes.capacity() - position >= N;
-            let header = self.bytes.get_mut(self.run..).and_then(<[u8]>::first_chunk_mut);
-            let Some(header) = header.filter(|_| has_room) else { return false };
-            *header = (u64::from_le_bytes(*header) + ((N as u64) << 2)).to_le_bytes();
-            append_in_place(&mut self.bytes, &data);
+            if !append_in_place(&mut self.bytes, &data) {
+                return false;
+            }
+            // The header is always there. Indexing would add a call, for the panic.
+            if let Some(header) = self.bytes.get_mut(self.run..).and_then(<[u8]>::first_chunk_mut) {
+                *header = (u64::from_le_bytes(*header) + ((N as u64) << 2)).to_le_bytes();
+            }
         } else {
             let mut record = [0; 2 * WORD];
             record[..WORD].copy_from_slice(&word(SHORT, offset, N));
@@ -90,7 +94,8 @@ impl Records {
             if !append_in_place(&mut self.bytes, &record[..WORD + N]) {
                 return false;
             }
-            (self.run, self.run_start) = (position, offset);
+            self.run = position;
+            self.run_start = offset;
         }
         self.run_end = end;
         true
@@ -105,7 +110,7 @@ impl Records {
         self.bytes.extend_from_slice(&word(SHORT, offset, length));
     }
 
-    /// A put whose data travels apart.
+    /// A put whose data travels in a message of its own.
     pub(super) fn push_long_put(&mut self, area: usize, offset: usize, length: usize) {
         self.push_long(LONG_PUT, area, offset, length);
     }
@@ -138,7 +143,7 @@ pub(super) fn recycle(buffer: &mut Vec<u8>) {
 }
 
 /// A record, resolved to the memory that it names on this rank.
-pub(super) enum Record<'a> {
+pub(super) enum ResolvedRecord<'a> {
     /// With its data, if it is a put.
     Short(Span, &'a [u8]),
     LongGet(Span),
@@ -154,7 +159,7 @@ pub(super) fn walk<'a>(
     mut bytes: &'a [u8],
     with_data: bool,
     areas: &Areas,
-    mut visit: impl FnMut(Record<'a>),
+    mut visit: impl FnMut(ResolvedRecord<'a>),
 ) -> Result<(), OutOfBounds> {
     fn take_word(bytes: &mut &[u8]) -> Result<u64, OutOfBounds> {
         let (word, rest) = bytes.split_first_chunk().ok_or(OutOfBounds)?;
@@ -173,17 +178,19 @@ pub(super) fn walk<'a>(
             SHORT => {
                 let data =
                     bytes.split_off(..if with_data { length } else { 0 }).ok_or(OutOfBounds)?;
-                visit(Record::Short(part(area, length)?, data));
+                visit(ResolvedRecord::Short(part(area, length)?, data));
             }
-            LONG_GET => visit(Record::LongGet(part(area, take_word(&mut bytes)? as usize)?)),
-            _ => visit(Record::LongPut(part(area, take_word(&mut bytes)? as usize)?)),
+            LONG_GET => {
+                visit(ResolvedRecord::LongGet(part(area, take_word(&mut bytes)? as usize)?))
+            }
+            _ => visit(ResolvedRecord::LongPut(part(area, take_word(&mut bytes)? as usize)?)),
         }
     }
     Ok(())
 }
 
 /// The bytes that the records move.
-pub(super) fn payload(mut bytes: &[u8], with_data: bool) -> u64 {
+pub(super) fn volume(mut bytes: &[u8], with_data: bool) -> u64 {
     let mut total = 0u64;
     while let Some((word, rest)) = bytes.split_first_chunk() {
         let word = u64::from_le_bytes(*word);
@@ -193,7 +200,8 @@ pub(super) fn payload(mut bytes: &[u8], with_data: bool) -> u64 {
             (SHORT, length) => (length as u64, if with_data { length } else { 0 }),
             _ => (rest.first_chunk().map_or(0, |length| u64::from_le_bytes(*length)), WORD),
         };
-        (total, bytes) = (total.saturating_add(length), rest.get(skipped..).unwrap_or_default());
+        total = total.saturating_add(length);
+        bytes = rest.get(skipped..).unwrap_or_default();
     }
     total
 }

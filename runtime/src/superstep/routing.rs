@@ -1,15 +1,16 @@
-//! The first part of a sync: a barrier whose messages, the bundles, carry parcels between any ranks.
+//! The first phase of a sync: a barrier whose messages also carry blocks between any two ranks.
 //!
-//! A small parcel rides in the bundles. For a larger one only a notice does, and its sections go
-//! straight to their rank meanwhile.
+//! A block is what one rank has for another. A short one travels inline, forwarded along the sync
+//! plan. Of a longer one only the header does, and its sections go straight to their rank meanwhile.
 
 use std::pin::pin;
 
 use bytes::{Buf, BufMut, Bytes};
 use futures_util::future::try_join;
 
-use super::plan::{Step, SyncPlan};
-use super::terms::{self, Term};
+use super::agreement::{self, AgreedValue};
+use super::plan::{SyncPlan, SyncRound};
+use super::records::recycle;
 use crate::Comm;
 use crate::Error;
 use crate::Message;
@@ -17,119 +18,123 @@ use crate::Result;
 use crate::join_window;
 use crate::team::transfer::Origin;
 
-/// The most that rides in a bundle which goes straight to the parcel's rank.
-const RIDING_LIMIT: usize = 64 << 10;
+/// The longest inline block, for a destination that is one hop away.
+const INLINE_LIMIT: usize = 64 << 10;
 /// The most that a rank has others forward in one sync, where that costs a copy. One rank may have
 /// to hold it for all, so the limit falls from the first to the second as the team grows.
 const FORWARDING_LIMITS_ON_ONE_HOST: (usize, usize) = (128 << 10, 32 << 10);
 /// The same, where it costs time on another host's link.
 const FORWARDING_LIMIT: usize = 1 << 10;
 
-const BUNDLE_TAG: u32 = 0;
+const BARRIER_TAG: u32 = 0;
 const SECTION_TAG: u32 = 1;
+pub(super) const REMOTE_MEMORY_TAG: u32 = 2;
+pub(super) const ALLGATHER_TAG: u32 = 3;
 
-/// What one rank has for another.
-pub(super) struct Parcel {
+/// A message of the barrier is its blocks, the agreed values, and a trailer of this many bytes: the
+/// length of those values, the sender's digest, and whether all digests that it has seen are equal.
+const TRAILER: usize = 1 + 8 + 1;
+
+/// What another rank, or this one, has sent here in one superstep.
+pub(super) struct Block {
     pub(super) source: usize,
+    /// Its requests, its puts and its messages.
     pub(super) sections: [Bytes; 3],
 }
 
-/// A parcel on its way: the ranks, then for each section its length, then the sections if they ride.
-struct Label {
+impl Block {
+    pub(super) fn requests(&self) -> &[u8] {
+        &self.sections[0]
+    }
+
+    pub(super) fn puts(&self) -> &[u8] {
+        &self.sections[1]
+    }
+}
+
+/// The start of a block on its way. The sections follow if it is inline.
+struct BlockHeader {
     source: u32,
     destination: u32,
-    rides: bool,
+    is_inline: bool,
     lengths: [u64; 3],
 }
 
-impl Label {
-    fn write(&self, bundle: &mut Vec<u8>) {
-        postcard::to_io(&(self.source, self.destination, self.rides, self.lengths), bundle)
-            .expect("a vector has room for a label");
+impl BlockHeader {
+    fn write(&self, message: &mut Vec<u8>) {
+        postcard::to_io(&(self.source, self.destination, self.is_inline, self.lengths), message)
+            .expect("a vector has room for a header");
     }
 
-    /// The label at the start of `bundle`, its own length, and that of the whole parcel.
-    fn read(bundle: &[u8], size: usize) -> Option<(Label, usize, usize)> {
-        let ((source, destination, rides, lengths), rest) =
-            postcard::take_from_bytes::<(u32, u32, bool, [u64; 3])>(bundle).ok()?;
-        let riding = lengths
-            .iter()
-            .filter(|_| rides)
-            .try_fold(0u64, |sum, &length| sum.checked_add(length))?;
-        let fits = riding <= rest.len() as u64 && (source.max(destination) as usize) < size;
-        let own_length = bundle.len() - rest.len();
-        fits.then(|| {
-            (
-                Label { source, destination, rides, lengths },
-                own_length,
-                own_length + riding as usize,
-            )
-        })
+    /// The header at the start of `message`, its own length, and that of what follows it inline.
+    fn read(message: &[u8], size: usize) -> Option<(BlockHeader, usize, usize)> {
+        let ((source, destination, is_inline, lengths), rest) =
+            postcard::take_from_bytes::<(u32, u32, bool, [u64; 3])>(message).ok()?;
+        let total = lengths.iter().try_fold(0u64, |sum, &length| sum.checked_add(length))?;
+        let inline = if is_inline { total } else { 0 };
+        if inline > rest.len() as u64 || source.max(destination) as usize >= size {
+            return None;
+        }
+        let header = BlockHeader { source, destination, is_inline, lengths };
+        Some((header, message.len() - rest.len(), inline as usize))
     }
 }
 
-/// One rank's part in a plan.
+/// One rank's part in a sync plan.
 pub(super) struct Router {
     pub(super) plan: SyncPlan,
-    /// The same, with a radix that is safe to compute with.
-    bounded: SyncPlan,
-    steps: Vec<Step>,
+    /// The same, with a radix from 2 to the size of the team.
+    pub(super) clamped_plan: SyncPlan,
+    pub(super) rounds: Vec<SyncRound>,
     forwarding_limit: usize,
-    /// For each rank that gets a bundle, in rising order, the parcels that wait for it.
-    held: Vec<(usize, Vec<u8>)>,
-    /// The bundles of the current step. It is kept for its allocation.
+    /// For each rank that this one sends to, in rising order, the blocks that wait for that message.
+    waiting: Vec<(usize, Vec<u8>)>,
+    /// The messages of the current round. It is kept for its allocation.
     arrived: Vec<Message>,
 }
 
-/// What an exchange has brought.
-pub(super) struct Delivery {
+/// The result of [`Router::exchange`].
+pub(super) struct Exchanged {
     /// By source rank.
-    pub(super) parcels: Vec<Parcel>,
-    /// Whether all ranks gave the same `digest`.
-    pub(super) all_alike: bool,
+    pub(super) blocks: Vec<Block>,
+    /// Whether all ranks gave the same `digest`. All ranks get the same answer.
+    pub(super) are_digests_equal: bool,
 }
 
 impl Router {
     pub(super) fn new(team: &Comm, plan: SyncPlan) -> Router {
-        let bound = |radix: usize| radix.clamp(2, team.size().max(2));
-        let bounded = match plan {
-            SyncPlan::Bruck { radix } => SyncPlan::Bruck { radix: bound(radix) },
-            SyncPlan::Tree { radix } => SyncPlan::Tree { radix: bound(radix) },
+        let clamp = |radix: usize| radix.clamp(2, team.size().max(2));
+        let clamped_plan = match plan {
+            SyncPlan::Bruck { radix } => SyncPlan::Bruck { radix: clamp(radix) },
+            SyncPlan::Tree { radix } => SyncPlan::Tree { radix: clamp(radix) },
         };
-        let steps = bounded.steps(team.rank(), team.size());
-        let mut held: Vec<(usize, Vec<u8>)> =
-            steps.iter().flat_map(|step| &step.to).map(|&rank| (rank, Vec::new())).collect();
-        held.sort_unstable();
+        let rounds = clamped_plan.rounds(team.rank(), team.size());
+        let mut waiting: Vec<(usize, Vec<u8>)> =
+            rounds.iter().flat_map(|round| &round.to).map(|&rank| (rank, Vec::new())).collect();
+        waiting.sort_unstable();
         let host = |rank| team.team.rank.roster.host_of[team.job_rank(rank)];
-        let on_one_host = (1..team.size()).all(|rank| host(rank) == host(0));
-        Router {
-            plan,
-            bounded,
-            steps,
-            held,
-            arrived: Vec::new(),
-            forwarding_limit: if on_one_host {
-                let (most, least) = FORWARDING_LIMITS_ON_ONE_HOST;
-                (16 * most / team.size()).clamp(least, most)
-            } else {
-                FORWARDING_LIMIT
-            },
-        }
+        let forwarding_limit = if (1..team.size()).all(|rank| host(rank) == host(0)) {
+            let (most, least) = FORWARDING_LIMITS_ON_ONE_HOST;
+            (16 * most / team.size()).clamp(least, most)
+        } else {
+            FORWARDING_LIMIT
+        };
+        Router { plan, clamped_plan, rounds, forwarding_limit, waiting, arrived: Vec::new() }
     }
 
     /// Delivers each of `outgoing` to its rank. It ends only when every rank has begun it with the
-    /// same `terms`. `digest` is a value in which ranks may differ.
+    /// same `agreed` values. `digest` is a value in which ranks may differ.
     pub(super) async fn exchange(
         &mut self,
         call: &Comm,
-        terms: &[Term],
+        agreed: &[AgreedValue],
         digest: u64,
         outgoing: &[(usize, [&[u8]; 3])],
-    ) -> Result<Delivery> {
+    ) -> Result<Exchanged> {
         let (own, size) = (call.rank(), call.size());
         let length =
             |sections: &[&[u8]; 3]| sections.iter().map(|section| section.len()).sum::<usize>();
-        let plan = self.bounded;
+        let plan = self.clamped_plan;
         let is_forwarded = |to: usize| to != own && plan.next_hop(own, to, size) != to;
         let forwarded: usize = outgoing
             .iter()
@@ -137,139 +142,131 @@ impl Router {
             .map(|(_, sections)| length(sections))
             .sum();
 
-        let (mut parcels, mut apart) = (Vec::new(), Vec::new());
+        let (mut blocks, mut direct) = (Vec::new(), Vec::new());
         for &(to, sections) in outgoing {
             if to == own {
-                parcels
-                    .push(Parcel { source: own, sections: sections.map(Bytes::copy_from_slice) });
+                blocks.push(Block { source: own, sections: sections.map(Bytes::copy_from_slice) });
                 continue;
             }
-            let rides = length(&sections) <= RIDING_LIMIT
+            let is_inline = length(&sections) <= INLINE_LIMIT
                 && (forwarded <= self.forwarding_limit || !is_forwarded(to));
-            let held = held_for(&mut self.held, plan.next_hop(own, to, size));
-            Label {
-                source: own as u32,
-                destination: to as u32,
-                rides,
-                lengths: sections.map(|section| section.len() as u64),
-            }
-            .write(held);
-            match rides {
-                true => sections.iter().for_each(|section| held.extend_from_slice(section)),
-                false => apart.push((to, sections)),
+            let lengths = sections.map(|section| section.len() as u64);
+            let message = waiting_for(&mut self.waiting, plan.next_hop(own, to, size));
+            BlockHeader { source: own as u32, destination: to as u32, is_inline, lengths }
+                .write(message);
+            if is_inline {
+                for section in sections {
+                    message.extend_from_slice(section);
+                }
+            } else {
+                direct.push((to, sections));
             }
         }
         // Each rank starts on a different destination.
-        apart.sort_unstable_by_key(|&(to, _)| (to + size - own) % size);
+        direct.sort_unstable_by_key(|&(to, _)| (to + size - own) % size);
         let send = |&(to, sections)| send_sections(call, to, sections);
-        let all_alike = {
-            let mut receive_all = pin!(async {
-                let (notices, all_alike) =
-                    self.run_steps(call, terms, digest, &mut parcels).await?;
-                if !notices.is_empty() {
-                    Box::pin(receive_noticed(call, notices, &mut parcels)).await?;
+        let are_digests_equal = {
+            let receive_all = pin!(async {
+                let (headers, are_digests_equal) =
+                    self.run_rounds(call, agreed, digest, &mut blocks).await?;
+                if !headers.is_empty() {
+                    Box::pin(receive_direct(call, headers, &mut blocks)).await?;
                 }
-                Ok(all_alike)
+                Ok(are_digests_equal)
             });
-            match apart.is_empty() {
-                true => receive_all.as_mut().await?,
-                false => {
-                    try_join(receive_all, Box::pin(join_window(size, apart.iter().map(send))))
-                        .await?
-                        .0
-                }
+            if direct.is_empty() {
+                receive_all.await?
+            } else {
+                try_join(receive_all, Box::pin(join_window(size, direct.iter().map(send)))).await?.0
             }
         };
-        parcels.sort_unstable_by_key(|parcel| parcel.source);
-        Ok(Delivery { parcels, all_alike })
+        blocks.sort_unstable_by_key(|block| block.source);
+        Ok(Exchanged { blocks, are_digests_equal })
     }
 
-    /// Returns the notices for this rank, and whether all digests are alike.
-    async fn run_steps(
+    /// Adds this rank's inline blocks to `blocks`. Returns the headers of its others, and whether
+    /// all digests are equal.
+    async fn run_rounds(
         &mut self,
         call: &Comm,
-        terms: &[Term],
+        agreed: &[AgreedValue],
         digest: u64,
-        parcels: &mut Vec<Parcel>,
-    ) -> Result<(Vec<Label>, bool)> {
-        let Router { bounded: plan, steps, held, arrived, .. } = self;
-        let (mut notices, mut all_alike) = (Vec::new(), true);
+        blocks: &mut Vec<Block>,
+    ) -> Result<(Vec<BlockHeader>, bool)> {
+        let Router { clamped_plan: plan, rounds, waiting, arrived, .. } = self;
+        let (own, size) = (call.rank(), call.size());
+        let (mut headers, mut are_digests_equal) = (Vec::new(), true);
         arrived.clear();
-        for step in steps.iter() {
+        for round in rounds.iter() {
             {
                 let send = pin!(async {
-                    for &to in &step.to {
-                        // The heading goes last, so that the parcels need not be copied behind it.
-                        let bundle = held_for(held, to);
-                        let heading = bundle.len();
-                        terms::encode(terms, bundle);
-                        bundle.put_u8((bundle.len() - heading) as u8);
-                        bundle.put_u64_le(digest);
-                        bundle.put_u8(all_alike.into());
-                        call.send(to, BUNDLE_TAG, bundle).await?;
-                        crate::superstep::records::recycle(bundle);
+                    for &to in &round.to {
+                        // The blocks come first, so that they need not be copied again.
+                        let message = waiting_for(waiting, to);
+                        let blocks_end = message.len();
+                        agreement::encode(agreed, message);
+                        message.put_u8((message.len() - blocks_end) as u8);
+                        message.put_u64_le(digest);
+                        message.put_u8(are_digests_equal.into());
+                        call.send(to, BARRIER_TAG, message).await?;
+                        recycle(message);
                     }
                     Ok::<(), Error>(())
                 });
                 let receive = pin!(async {
-                    for &from in &step.from {
-                        arrived.push(call.recv(from, BUNDLE_TAG).await?);
+                    for &from in &round.from {
+                        arrived.push(call.recv(from, BARRIER_TAG).await?);
                     }
                     Ok(())
                 });
                 try_join(send, receive).await?;
             }
 
-            for bundle in arrived.drain(..) {
-                let (from, mut bundle) = (bundle.source(), bundle.into_bytes());
-                let garbled =
-                    || mismatch(call, format!("rank {} sent a garbled sync", call.job_rank(from)));
-                let (rest, trailer) = bundle.split_last_chunk::<10>().ok_or_else(garbled)?;
+            for message in arrived.drain(..) {
+                let (from, mut message) = (message.source(), message.into_bytes());
+                let malformed = || malformed(call, from);
+                let (rest, trailer) =
+                    message.split_last_chunk::<TRAILER>().ok_or_else(malformed)?;
                 let mut trailer = &trailer[..];
-                let heading =
-                    rest.len().checked_sub(trailer.get_u8().into()).ok_or_else(garbled)?;
-                terms::check(
-                    terms,
-                    &mut &rest[heading..],
-                    call.job_rank(call.rank()),
-                    call.job_rank(from),
-                )
-                .map_err(|cause| mismatch(call, cause))?;
-                all_alike &= trailer.get_u64_le() == digest && trailer.get_u8() == 1;
-                if heading == 0 {
+                let blocks_end =
+                    rest.len().checked_sub(trailer.get_u8().into()).ok_or_else(malformed)?;
+                let theirs = &rest[blocks_end..];
+                agreement::check(agreed, theirs, call.job_rank(own), call.job_rank(from))
+                    .map_err(|cause| mismatch(call, cause))?;
+                are_digests_equal &= trailer.get_u64_le() == digest && trailer.get_u8() == 1;
+                if blocks_end == 0 {
                     continue;
                 }
-                bundle.truncate(heading);
-                let mut bundle = Bytes::from(bundle);
-                while !bundle.is_empty() {
-                    let (label, label_length, length) =
-                        Label::read(&bundle, call.size()).ok_or_else(garbled)?;
-                    if label.destination as usize != call.rank() {
-                        let hop =
-                            plan.next_hop(call.rank(), label.destination as usize, call.size());
-                        held_for(held, hop).extend_from_slice(&bundle[..length]);
-                        bundle.advance(length);
+                message.truncate(blocks_end);
+                let mut message = Bytes::from(message);
+                while !message.is_empty() {
+                    let (header, header_length, inline_length) =
+                        BlockHeader::read(&message, size).ok_or_else(malformed)?;
+                    if header.destination as usize != own {
+                        let hop = plan.next_hop(own, header.destination as usize, size);
+                        let length = header_length + inline_length;
+                        waiting_for(waiting, hop).extend_from_slice(&message[..length]);
+                        message.advance(length);
                         continue;
                     }
-                    bundle.advance(label_length);
-                    match label.rides {
-                        true => parcels.push(Parcel {
-                            source: label.source as usize,
-                            sections: label.lengths.map(|length| bundle.split_to(length as usize)),
-                        }),
-                        false => notices.push(label),
+                    message.advance(header_length);
+                    if header.is_inline {
+                        let sections =
+                            header.lengths.map(|length| message.split_to(length as usize));
+                        blocks.push(Block { source: header.source as usize, sections });
+                    } else {
+                        headers.push(header);
                     }
                 }
             }
         }
-        Ok((notices, all_alike))
+        Ok((headers, are_digests_equal))
     }
 }
 
-fn held_for(held: &mut [(usize, Vec<u8>)], hop: usize) -> &mut Vec<u8> {
-    let index =
-        held.binary_search_by_key(&hop, |&(rank, _)| rank).expect("every next hop gets a bundle");
-    &mut held[index].1
+fn waiting_for(waiting: &mut [(usize, Vec<u8>)], hop: usize) -> &mut Vec<u8> {
+    let index = waiting.binary_search_by_key(&hop, |&(rank, _)| rank);
+    &mut waiting[index.expect("every next hop gets a message")].1
 }
 
 async fn send_sections(call: &Comm, to: usize, sections: [&[u8]; 3]) -> Result<()> {
@@ -281,24 +278,25 @@ async fn send_sections(call: &Comm, to: usize, sections: [&[u8]; 3]) -> Result<(
     Ok(())
 }
 
-async fn receive_noticed(
+/// Receives the blocks that come straight from their sources.
+async fn receive_direct(
     call: &Comm,
-    notices: Vec<Label>,
-    parcels: &mut Vec<Parcel>,
+    headers: Vec<BlockHeader>,
+    blocks: &mut Vec<Block>,
 ) -> Result<()> {
-    let first = parcels.len();
-    let empty =
-        |label: &Label| Parcel { source: label.source as usize, sections: Default::default() };
-    parcels.extend(notices.iter().map(empty));
-    let noticed = parcels[first..].iter_mut().zip(&notices);
-    join_window(call.size(), noticed.map(|(parcel, label)| receive_sections(call, label, parcel)))
+    let first = blocks.len();
+    for header in &headers {
+        blocks.push(Block { source: header.source as usize, sections: Default::default() });
+    }
+    let expected = blocks[first..].iter_mut().zip(&headers);
+    join_window(call.size(), expected.map(|(block, header)| receive_sections(call, header, block)))
         .await
 }
 
-async fn receive_sections(call: &Comm, label: &Label, parcel: &mut Parcel) -> Result<()> {
-    for (section, &length) in parcel.sections.iter_mut().zip(&label.lengths) {
+async fn receive_sections(call: &Comm, header: &BlockHeader, block: &mut Block) -> Result<()> {
+    for (section, &length) in block.sections.iter_mut().zip(&header.lengths) {
         if length > 0 {
-            *section = call.recv(parcel.source, SECTION_TAG).await?.into_bytes().into();
+            *section = call.recv(block.source, SECTION_TAG).await?.into_bytes().into();
         }
     }
     Ok(())
@@ -306,6 +304,13 @@ async fn receive_sections(call: &Comm, label: &Label, parcel: &mut Parcel) -> Re
 
 /// Fails the job, since the ranks do not agree.
 pub(super) fn mismatch(call: &Comm, cause: String) -> Error {
+    // A report from within a call has that call's name and line, and not these.
     let origin = Origin::here("sync");
     call.team.rank.raise(Error::Mismatch(call.report(origin.name, origin.site, cause)))
+}
+
+/// Fails the job, since what `source` has sent cannot be read.
+#[cold]
+pub(super) fn malformed(call: &Comm, source: usize) -> Error {
+    mismatch(call, format!("rank {} sent a malformed sync", call.job_rank(source)))
 }

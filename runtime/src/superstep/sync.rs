@@ -4,14 +4,15 @@ use std::future::poll_fn;
 use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytes::Bytes;
+
+use super::agreement::AgreedValue;
 use super::areas::Extents;
-use super::drafts::Reach;
 use super::engine::Supersteps;
-use super::landing::{self, Stop};
-use super::payloads::payloads;
 use super::plan::SyncPlan;
-use super::routing::{Delivery, Router, mismatch};
-use super::terms::Term;
+use super::routing::{Block, Exchanged, Router, malformed};
+use super::send_buffers::UncheckedAccess;
+use super::{remote_memory, volume};
 use crate::Call;
 use crate::Comm;
 use crate::Error;
@@ -21,16 +22,11 @@ use crate::common::digest::Digest;
 use crate::team::transfer::Origin;
 
 impl Supersteps {
-    /// Ends the superstep. `agreed` are named values that all ranks must give alike.
-    #[track_caller]
-    pub fn sync<'a>(
-        &'a mut self,
-        agreed: &'a [(&'static str, u64)],
-    ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        self.sync_as(Signature::new("sync"), agreed)
-    }
-
-    /// The same as part of another call, for which all ranks must give one `signature`.
+    /// Ends the superstep. All ranks must give the same `signature`, and the same `agreed` values,
+    /// each of which has a name for the error if they do not.
+    ///
+    /// # Cancel safety
+    /// Dropping it poisons the team.
     #[track_caller]
     pub fn sync_as<'a>(
         &'a mut self,
@@ -43,19 +39,22 @@ impl Supersteps {
         } else {
             signature
         };
-        let (origin, call) = (Origin::here("sync"), self.begin(signature));
+        let (origin, call) = (Origin::here(signature.operation), self.begin(signature));
         async move {
             let result = self.end_superstep(origin, &call, agreed).await;
             call.finish(result)
         }
     }
 
-    /// Ends this team's supersteps with a barrier that delivers nothing, and that a sync does not
-    /// match. On the team that joined, it also ends this rank's part in the job.
+    /// Ends this team's supersteps with a barrier that delivers nothing. `signature` must be that of
+    /// no sync. On the team that joined, it also ends this rank's part in the job.
     #[track_caller]
-    pub fn finish(self) -> impl Future<Output = Result<()>> + Send + use<> {
+    pub fn finish_as(
+        self,
+        signature: Signature,
+    ) -> impl Future<Output = Result<()>> + Send + use<> {
         // The last barrier begins here, where the caller's line is known.
-        let (origin, call) = (Origin::here("finish"), self.begin(Signature::new("finish")));
+        let (origin, call) = (Origin::here(signature.operation), self.begin(signature));
         self.leave(origin, call)
     }
 
@@ -75,8 +74,8 @@ impl Supersteps {
 
     fn enter(&mut self, origin: Origin, call: &Comm) -> Result<()> {
         call.profile_superstep(std::iter::empty);
-        if let Some(fault) = self.fault.take() {
-            return Err(call.team.rank.raise(fault));
+        if let Some(error) = self.first_error.take() {
+            return Err(call.team.rank.raise(error));
         }
         call.check_poison(origin.name, origin.site)?;
         if std::mem::replace(&mut self.is_syncing, true) {
@@ -102,105 +101,117 @@ impl Supersteps {
     ) -> Result<()> {
         self.enter(origin, call)?;
         self.inbox.0.clear();
-        self.areas.leaving.sort_unstable();
-        let leaving = self
-            .areas
-            .leaving
-            .iter()
-            .fold(Digest::default(), |digest, slot| digest.number(slot.serial));
-        let own_terms = [
-            Term::count("the number of areas registered", self.areas.fresh.len() as u64),
-            Term::count("the number of queues made", self.fresh_queues),
-            Term::digest("the element types of the new areas and queues", self.fresh_types.value()),
-            Term::count("the number of areas removed", self.areas.leaving.len() as u64),
-            Term::digest("which areas are removed", leaving.value()),
-        ];
-        self.terms.clear();
-        self.terms.extend(agreed.iter().map(|&(name, value)| Term::count(name, value)));
-        self.terms.extend_from_slice(&own_terms);
-        let lengths = self.areas.fresh_lengths().fold(Digest::default(), Digest::number).value();
+        self.announced.clear();
+        self.list_agreed_values(agreed);
+        let has_metadata = !self.areas.registered.is_empty() || !self.announcement.is_empty();
+        let digest = if has_metadata { self.digest_of_metadata() } else { 0 };
         let outgoing: Vec<_> =
-            self.drafts.iter().map(|(to, draft)| (to, draft.sections())).collect();
-        let Delivery { parcels, all_alike } =
-            router(&mut self.router, call).exchange(call, &self.terms, lengths, &outgoing).await?;
+            self.buffers.iter().map(|(to, buffer)| (to, buffer.sections())).collect();
+        let Exchanged { blocks, are_digests_equal } =
+            router(&mut self.router, call).exchange(call, &self.agreed, digest, &outgoing).await?;
 
         // What an empty superstep skips is boxed, since a large future is slow to move.
-        if !self.areas.fresh.is_empty() {
-            Box::pin(self.learn_extents(call, all_alike)).await?;
+        if has_metadata || !are_digests_equal {
+            Box::pin(self.share_metadata(call, are_digests_equal)).await?;
+            self.check_accesses_to_new_areas()?;
         }
-        if !parcels.is_empty() || !self.drafts.listed.is_empty() {
-            call.profile_superstep(|| payloads(&self.drafts, &parcels));
-            match Box::pin(landing::land(call, &self.areas, &self.drafts, &parcels)).await {
-                Ok(()) => {}
-                Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::Trespass(source)) => {
-                    return Err(Box::pin(await_confession(call, source)).await);
-                }
+        if !blocks.is_empty() || !self.buffers.in_use.is_empty() {
+            call.profile_superstep(|| volume::by_rank(&self.buffers, &blocks, self.message_volume));
+            // SAFETY: the spans are valid by the engine's invariant. The program holds no slice of
+            // what the engine owns, since this future borrows the engine exclusively.
+            Box::pin(unsafe { remote_memory::apply(call, &self.areas, &self.buffers, &blocks) })
+                .await?;
+        }
+        for Block { source, sections: [_, _, messages] } in blocks {
+            if !messages.is_empty() {
+                self.inbox.0.push((source, messages));
             }
         }
-        let mail = parcels.into_iter().map(|parcel| (parcel.source, parcel.sections));
-        self.inbox.0.extend(
-            mail.filter_map(|(source, [_, _, mail])| (!mail.is_empty()).then_some((source, mail))),
-        );
-        self.drafts.clear();
-        for slot in std::mem::take(&mut self.areas.leaving) {
+        self.buffers.clear();
+        for slot in std::mem::take(&mut self.areas.to_remove) {
             self.areas.remove(slot);
         }
-        (self.fresh_types, self.fresh_queues, self.is_syncing) = (Digest::default(), 0, false);
+        self.new_types = Digest::default();
+        self.new_queues = 0;
+        self.is_syncing = false;
         self.team.supersteps.fetch_add(1, Relaxed);
         Ok(())
     }
 
-    /// Learns the lengths of the new areas on all ranks, and checks what was asked of them so far.
-    async fn learn_extents(&mut self, call: &Comm, all_alike: bool) -> Result<()> {
-        let mut parcels = Vec::new();
-        if !all_alike {
-            let lengths: Vec<u8> = self.areas.fresh_lengths().flat_map(u64::to_le_bytes).collect();
-            let outgoing: Vec<_> =
-                (0..call.size()).map(|to| (to, [&lengths[..], &[], &[]])).collect();
-            parcels =
-                router(&mut self.router, call).exchange(call, &[], 0, &outgoing).await?.parcels;
-            if parcels.len() != call.size()
-                || parcels.iter().any(|parcel| parcel.sections[0].len() != lengths.len())
-            {
-                return Err(mismatch(
-                    call,
-                    "the ranks sent garbled lengths of their areas".to_owned(),
-                ));
+    /// Fills `self.agreed` with the face's values, then the engine's.
+    fn list_agreed_values(&mut self, of_face: &[(&'static str, u64)]) {
+        let (registered, to_remove) = (&self.areas.registered, &mut self.areas.to_remove);
+        to_remove.sort_unstable();
+        let removed =
+            to_remove.iter().fold(Digest::default(), |digest, slot| digest.number(slot.serial));
+        let types = self.new_types.value();
+        self.agreed.clear();
+        self.agreed.extend(of_face.iter().map(|&(name, value)| AgreedValue::count(name, value)));
+        self.agreed.extend_from_slice(&[
+            AgreedValue::count("the number of areas registered", registered.len() as u64),
+            AgreedValue::count("the number of queues made", self.new_queues),
+            AgreedValue::digest("the element types of the new areas and queues", types),
+            AgreedValue::count("the number of areas removed", to_remove.len() as u64),
+            AgreedValue::digest("which areas are removed", removed.value()),
+        ]);
+    }
+
+    /// What all ranks must learn from this one: the lengths of its new areas, then its announcement.
+    fn metadata(&self) -> Vec<u8> {
+        let lengths = self.areas.registered_lengths().flat_map(u64::to_le_bytes);
+        lengths.chain(self.announcement.iter().copied()).collect()
+    }
+
+    fn digest_of_metadata(&self) -> u64 {
+        let hash = blake3::hash(&self.metadata());
+        u64::from_le_bytes(hash.as_bytes().as_chunks().0[0])
+    }
+
+    /// Learns the metadata of all ranks, which takes messages only if they differ.
+    async fn share_metadata(&mut self, call: &Comm, are_all_equal: bool) -> Result<()> {
+        let own = Bytes::from(self.metadata());
+        self.announcement.clear();
+        let mut metadata = if are_all_equal {
+            vec![own]
+        } else {
+            router(&mut self.router, call).allgather(call, own).await?
+        };
+        let registered = std::mem::take(&mut self.areas.registered);
+        let mut lengths = Vec::with_capacity(metadata.len());
+        for (rank, metadata) in metadata.iter_mut().enumerate() {
+            if metadata.len() < 8 * registered.len() {
+                return Err(malformed(call, rank));
             }
+            lengths.push(metadata.split_to(8 * registered.len()));
         }
-        for (index, slot) in std::mem::take(&mut self.areas.fresh).into_iter().enumerate() {
-            let Some(entry) = self.areas.get_mut(slot) else { continue };
-            let extents = parcels
+        for (index, slot) in registered.into_iter().enumerate() {
+            let Some(area) = self.areas.get_mut(slot) else { continue };
+            let extents = lengths
                 .iter()
-                .map(|parcel| u64::from_le_bytes(parcel.sections[0].as_chunks().0[index]) as usize);
-            let is_alike = extents.clone().all(|extent| extent == entry.span.len());
-            entry.extents =
-                if is_alike { Extents::AllAlike } else { Extents::ByRank(extents.collect()) };
-        }
-        for (rank, draft) in self.drafts.iter() {
-            let fits = |reach: &Reach| {
-                self.areas.get(reach.slot).and_then(|entry| entry.extent_at(rank))
-                    >= Some(reach.bytes.end)
+                .map(|lengths| u64::from_le_bytes(lengths.as_chunks().0[index]) as usize);
+            area.extents = if extents.clone().all(|extent| extent == area.span.len()) {
+                Extents::AllEqual
+            } else {
+                Extents::ByRank(extents.collect())
             };
-            if let Some(Reach { slot, bytes, origin }) =
-                draft.unchecked.iter().find(|reach| !fits(reach))
-            {
-                let report =
-                    self.report(origin.name, origin.site, self.why_not(rank, *slot, bytes.clone()));
-                return Err(call.team.rank.raise(Error::Invalid(report)));
+        }
+        self.announced = metadata;
+        Ok(())
+    }
+
+    /// Checks the puts and gets that were made before the lengths of their areas were known.
+    fn check_accesses_to_new_areas(&self) -> Result<()> {
+        for (rank, buffer) in self.buffers.iter() {
+            for UncheckedAccess { slot, bytes, origin } in &buffer.unchecked {
+                if self.areas.get(*slot).and_then(|area| area.extent_at(rank)) < Some(bytes.end) {
+                    let cause = self.describe_bad_access(rank, *slot, bytes.clone());
+                    let report = self.report(origin.name, origin.site, cause);
+                    return Err(self.team.rank.raise(Error::Invalid(report)));
+                }
             }
         }
         Ok(())
     }
-}
-
-/// Waits for `source` to fail the job, which it does with the line of its bad put or get.
-async fn await_confession(call: &Comm, source: usize) -> Error {
-    let never_sent = call.recv(source, u32::MAX).await;
-    never_sent
-        .err()
-        .unwrap_or_else(|| mismatch(call, format!("rank {source} named memory outside an area")))
 }
 
 fn router<'a>(router: &'a mut Option<Router>, team: &Comm) -> &'a mut Router {
