@@ -11,11 +11,11 @@ use crate::failure::Fault;
 use crate::messages::Queue;
 use crate::process::in_section;
 
-type Operator = unsafe extern "C" fn(*mut u8, *const u8, *const u8, *mut c_int);
+type OperatorPointer = unsafe extern "C" fn(*mut u8, *const u8, *const u8, *mut c_int);
 
 /// How many blocks of `nbytes` a buffer holds.
 #[derive(Clone, Copy)]
-enum Blocks {
+enum BlockCount {
     One,
     OneAtRoot,
     /// One for each process.
@@ -23,18 +23,18 @@ enum Blocks {
     AllAtRoot,
 }
 
-impl Blocks {
+impl BlockCount {
     fn count(self, is_root: bool, processes: usize) -> usize {
         match self {
-            Blocks::OneAtRoot | Blocks::AllAtRoot if !is_root => 0,
-            Blocks::One | Blocks::OneAtRoot => 1,
-            Blocks::All | Blocks::AllAtRoot => processes,
+            BlockCount::OneAtRoot | BlockCount::AllAtRoot if !is_root => 0,
+            BlockCount::One | BlockCount::OneAtRoot => 1,
+            BlockCount::All | BlockCount::AllAtRoot => processes,
         }
     }
 }
 
 /// A primitive's checked arguments.
-struct Checked<'a> {
+struct CheckedCall<'a> {
     team: &'a Comm,
     call: Collective<'a>,
     root: usize,
@@ -50,9 +50,9 @@ struct Checked<'a> {
 unsafe fn run(
     primitive: &'static str,
     (root, nbytes): (Option<c_int>, c_int),
-    (src, src_blocks): (*mut c_void, Blocks),
-    (dst, dst_blocks): (*mut c_void, Blocks),
-    collective: impl AsyncFnOnce(Checked<'_>) -> Result<(), Fault>,
+    (src, src_blocks): (*mut c_void, BlockCount),
+    (dst, dst_blocks): (*mut c_void, BlockCount),
+    collective: impl AsyncFnOnce(CheckedCall<'_>) -> Result<(), Fault>,
 ) {
     in_section(primitive, |section| {
         let (processes, block) = (section.team.size(), size("nbytes", nbytes)?);
@@ -83,7 +83,10 @@ unsafe fn run(
         let output = unsafe { bytes_mut("dst", dst, dst_length)? };
         let team = &section.team;
         let call = Collective::new(team, signature);
-        block_on(team, collective(Checked { team, call, root: root.unwrap_or(0), input, output }))
+        block_on(
+            team,
+            collective(CheckedCall { team, call, root: root.unwrap_or(0), input, output }),
+        )
     });
 }
 
@@ -94,14 +97,14 @@ unsafe extern "C" fn superstep_bcast(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let bcast = async |Checked { call, root, input, output, .. }: Checked<'_>| {
+    let bcast = async |CheckedCall { call, root, input, output, .. }: CheckedCall<'_>| {
         // It is empty on all but the root.
         if let Some(input) = input {
             output[..input.len()].copy_from_slice(input);
         }
         Ok(call.bcast(root, output).await?)
     };
-    let (src, dst) = ((src, Blocks::OneAtRoot), (dst, Blocks::One));
+    let (src, dst) = ((src, BlockCount::OneAtRoot), (dst, BlockCount::One));
     // SAFETY: the buffers hold what the header says.
     unsafe { run("bsp_bcast", (Some(root), nbytes), src, dst, bcast) }
 }
@@ -113,10 +116,10 @@ unsafe extern "C" fn superstep_gather(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let gather = async |Checked { call, root, input, output, .. }: Checked<'_>| {
+    let gather = async |CheckedCall { call, root, input, output, .. }: CheckedCall<'_>| {
         Ok(call.gather(root, input, output).await?)
     };
-    let (src, dst) = ((src, Blocks::One), (dst, Blocks::AllAtRoot));
+    let (src, dst) = ((src, BlockCount::One), (dst, BlockCount::AllAtRoot));
     // SAFETY: the buffers hold what the header says.
     unsafe { run("bsp_gather", (Some(root), nbytes), src, dst, gather) }
 }
@@ -128,54 +131,63 @@ unsafe extern "C" fn superstep_scatter(
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let scatter = async |Checked { call, root, input, output, .. }: Checked<'_>| match input {
+    let scatter = async |CheckedCall { call, root, input, output, .. }: CheckedCall<'_>| match input
+    {
         Some(input) => Ok(call.scatter(root, input, Some(output)).await?),
         None => Ok(call.scatter(root, output, None).await?),
     };
-    let (src, dst) = ((src, Blocks::AllAtRoot), (dst, Blocks::One));
+    let (src, dst) = ((src, BlockCount::AllAtRoot), (dst, BlockCount::One));
     // SAFETY: the buffers hold what the header says.
     unsafe { run("bsp_scatter", (Some(root), nbytes), src, dst, scatter) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_exchange(src: *mut c_void, dst: *mut c_void, nbytes: c_int) {
-    let exchange = async |Checked { call, input, output, .. }: Checked<'_>| {
+    let exchange = async |CheckedCall { call, input, output, .. }: CheckedCall<'_>| {
         Ok(call.alltoall(input, output).await?)
     };
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_exchange", (None, nbytes), (src, Blocks::All), (dst, Blocks::All), exchange) }
+    unsafe {
+        run(
+            "bsp_exchange",
+            (None, nbytes),
+            (src, BlockCount::All),
+            (dst, BlockCount::All),
+            exchange,
+        )
+    }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_fold(
-    op: Option<Operator>,
+    op: Option<OperatorPointer>,
     src: *mut c_void,
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let fold = async |Checked { team, call, input, output, .. }: Checked<'_>| {
+    let fold = async |CheckedCall { team, call, input, output, .. }: CheckedCall<'_>| {
         // SAFETY: `op` is what the header says.
         let operator = WholeOperator::new(team, unsafe { wrap(op)? });
         Ok(call.allreduce(input, output, operator).await?)
     };
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_fold", (None, nbytes), (src, Blocks::One), (dst, Blocks::One), fold) }
+    unsafe { run("bsp_fold", (None, nbytes), (src, BlockCount::One), (dst, BlockCount::One), fold) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn superstep_scan(
-    op: Option<Operator>,
+    op: Option<OperatorPointer>,
     src: *mut c_void,
     dst: *mut c_void,
     nbytes: c_int,
 ) {
-    let scan = async |Checked { team, call, input, output, .. }: Checked<'_>| {
+    let scan = async |CheckedCall { team, call, input, output, .. }: CheckedCall<'_>| {
         // SAFETY: `op` is what the header says.
         let operator = WholeOperator::new(team, unsafe { wrap(op)? });
         Ok(call.scan(input, output, operator).await?)
     };
     // SAFETY: the buffers hold what the header says.
-    unsafe { run("bsp_scan", (None, nbytes), (src, Blocks::One), (dst, Blocks::One), scan) }
+    unsafe { run("bsp_scan", (None, nbytes), (src, BlockCount::One), (dst, BlockCount::One), scan) }
 }
 
 /// `op` as the function of a [`WholeOperator`].
@@ -183,7 +195,7 @@ unsafe extern "C" fn superstep_scan(
 /// # Safety
 /// `op` must be NULL or safe to call on three operands of the call's `nbytes`, and the result must
 /// be given no others.
-unsafe fn wrap(op: Option<Operator>) -> Result<impl Fn(&mut [u8], &[u8], &[u8]), String> {
+unsafe fn wrap(op: Option<OperatorPointer>) -> Result<impl Fn(&mut [u8], &[u8], &[u8]), String> {
     let op = op.ok_or_else(|| null("op"))?;
     Ok(move |result: &mut [u8], left: &[u8], right: &[u8]| {
         // `op` may overwrite it. It fits, since it came from a `c_int`.

@@ -1,8 +1,9 @@
 //! Superstep's collective algorithms and the choice among them. Programs use it through the
 //! `superstep` crate.
 //!
-//! A call in `api` checks its arguments and erases its types, `tuning` picks an algorithm from the
-//! `table` with the help of the `model`, and that algorithm runs on messages or supersteps.
+//! A typed call in `api` becomes one on bytes in [`raw`], and `call` checks its arguments. `tuning`
+//! picks an algorithm from the `table` with the help of the cost `model`, and of what `machine`
+//! measures. The `algorithms` are written with the `toolkit`, on messages or supersteps.
 
 mod aggregator;
 mod algorithms;

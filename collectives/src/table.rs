@@ -1,22 +1,24 @@
 //! The table of algorithms: what each needs, how it can be tuned, and what it costs.
 
 use std::fmt;
-use std::pin::Pin;
 
+use futures_util::future::BoxFuture;
 use superstep_runtime::Result;
 
 use crate::algorithms;
 use crate::model::{Case, Cost, Layout, Model, ModelParameters, Operation, Order};
 use crate::toolkit::{BlockBuffers, Buffers, Context};
 
-/// The smallest and the largest chunk that is tried unasked.
+/// The degrees that are tried if the user names none, besides the number of ranks.
+const DEGREES: [usize; 8] = [2, 3, 4, 6, 8, 16, 32, 64];
+
+/// The smallest and the largest chunk that is tried if the user names none.
 const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
 
 /// The most temporary memory that a choice may need, if any other will do.
 const SCRATCH: f64 = (4 << 20) as f64;
 
-pub(crate) type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
-pub(crate) type RunPacked = for<'a> fn(&'a Context<'a>, Buffers<'a>) -> Running<'a>;
+pub(crate) type RunPacked = for<'a> fn(&'a Context<'a>, Buffers<'a>) -> BoxFuture<'a, Result<()>>;
 
 /// An algorithm's function.
 #[derive(Clone, Copy)]
@@ -24,27 +26,27 @@ pub(crate) enum Run {
     /// It needs the input and the output to be one slice each.
     Packed(RunPacked),
     /// It sends and receives each block on its own, so blocks may lie anywhere.
-    Blockwise(for<'a> fn(&'a Context<'a>, BlockBuffers<'a>) -> Running<'a>),
+    Blockwise(for<'a> fn(&'a Context<'a>, BlockBuffers<'a>) -> BoxFuture<'a, Result<()>>),
 }
 
 /// One algorithm for one operation.
-pub struct Entry {
+pub struct TableEntry {
     /// Its name in settings, files and output.
     pub name: &'static str,
     /// Whether it is ever chosen without being named.
     pub automatic: bool,
     keeps: Order,
     degree: bool,
-    chunk: Option<Cuts>,
+    chunk: Option<Chunked>,
     needs: fn(&Case, &Layout) -> bool,
     restriction: &'static str,
     pub(crate) run: Run,
     cost: fn(&Model<'_>) -> Cost,
 }
 
-/// What an algorithm cuts into chunks.
+/// What an algorithm splits into chunks.
 #[derive(Clone, Copy)]
-pub(crate) enum Cuts {
+pub(crate) enum Chunked {
     Vector,
     /// Each rank's block.
     Blocks,
@@ -66,14 +68,18 @@ macro_rules! entry {
     };
     ($name:literal, $kind:ident, $run:path, $cost:path) => {{
         let run = $crate::table::Run::$kind(|cx, data| Box::pin($run(cx, data)));
-        $crate::table::Entry::new($name, run, $cost)
+        $crate::table::TableEntry::new($name, run, $cost)
     }};
 }
 pub(crate) use entry;
 
-impl Entry {
-    pub(crate) const fn new(name: &'static str, run: Run, cost: fn(&Model<'_>) -> Cost) -> Entry {
-        Entry {
+impl TableEntry {
+    pub(crate) const fn new(
+        name: &'static str,
+        run: Run,
+        cost: fn(&Model<'_>) -> Cost,
+    ) -> TableEntry {
+        TableEntry {
             name,
             automatic: true,
             keeps: Order::Any,
@@ -86,17 +92,17 @@ impl Entry {
         }
     }
 
-    pub(crate) const fn with_degree(self) -> Entry {
-        Entry { degree: true, ..self }
+    pub(crate) const fn with_degree(self) -> TableEntry {
+        TableEntry { degree: true, ..self }
     }
 
-    pub(crate) const fn cutting(self, what: Cuts) -> Entry {
-        Entry { chunk: Some(what), ..self }
+    pub(crate) const fn chunked(self, what: Chunked) -> TableEntry {
+        TableEntry { chunk: Some(what), ..self }
     }
 
     /// The strictest order of combining that it can keep.
-    pub(crate) const fn keeping(self, keeps: Order) -> Entry {
-        Entry { keeps, ..self }
+    pub(crate) const fn keeping(self, keeps: Order) -> TableEntry {
+        TableEntry { keeps, ..self }
     }
 
     /// `restriction` ends the sentence "This algorithm …".
@@ -104,34 +110,34 @@ impl Entry {
         self,
         restriction: &'static str,
         needs: fn(&Case, &Layout) -> bool,
-    ) -> Entry {
-        Entry { restriction, needs, ..self }
+    ) -> TableEntry {
+        TableEntry { restriction, needs, ..self }
     }
 
-    /// For one that others beat whenever they may combine in any other way.
-    pub(crate) const fn only_if_reproducible(self) -> Entry {
+    /// For an algorithm that is slower than others unless the call must be reproducible.
+    pub(crate) const fn only_if_reproducible(self) -> TableEntry {
         self.keeping(Order::Sequential)
             .needing("is only for reproducible calls", |case, _| case.order == Order::Sequential)
     }
 
-    pub(crate) const fn only_with_shared_counts(self) -> Entry {
+    pub(crate) const fn only_with_shared_counts(self) -> TableEntry {
         self.needing("needs every rank to know all counts", |case, _| !case.counts_at_root)
     }
 
-    pub(crate) const fn only_inclusive(self) -> Entry {
+    pub(crate) const fn only_inclusive(self) -> TableEntry {
         self.needing("is only for inclusive scans", |case, _| case.operation == Operation::Scan)
     }
 
-    pub(crate) const fn only_by_name(self) -> Entry {
-        Entry { automatic: false, ..self }
+    pub(crate) const fn only_by_name(self) -> TableEntry {
+        TableEntry { automatic: false, ..self }
     }
 
-    /// Whether it has a degree: a rank deals with `degree − 1` others at a time.
+    /// Whether it has a degree: a rank communicates with `degree − 1` others at a time.
     pub fn has_degree(&self) -> bool {
         self.degree
     }
 
-    /// Whether it cuts long messages into chunks.
+    /// Whether it splits long messages into chunks.
     pub fn has_chunk(&self) -> bool {
         self.chunk.is_some()
     }
@@ -149,31 +155,28 @@ impl Entry {
         self.restriction
     }
 
-    /// Its tunings that are worth trying; at least one.
+    /// Its degrees and chunks that are worth trying; at least one.
     pub fn candidates(&'static self, case: &Case, layout: &Layout) -> Vec<Choice> {
-        frugal(self.tunings(case, layout).collect(), case, layout)
+        within_memory_limit(self.choices(case, layout).collect(), case, layout)
     }
 
-    fn tunings(
+    fn choices(
         &'static self,
         case: &Case,
         layout: &Layout,
     ) -> impl Iterator<Item = Choice> + use<> {
         let p = layout.ranks().max(2);
-        let degrees = match self.degree {
-            true => [2, 3, 4, 6, 8, 16, 32, 64]
-                .into_iter()
-                .filter(|&degree| degree < p)
-                .chain([p])
-                .collect(),
-            false => vec![0],
+        let degrees = if self.degree {
+            DEGREES.into_iter().filter(|&degree| degree < p).chain([p]).collect()
+        } else {
+            vec![0]
         };
-        let chunks: Vec<_> = self.chunk.map_or(vec![0], |cuts| {
-            let span = match cuts {
-                Cuts::Vector => case.bytes,
-                Cuts::Blocks if case.uneven => case.bytes,
-                Cuts::Blocks => case.bytes.div_ceil(layout.ranks()),
-                Cuts::HostBlocks => case.bytes.div_ceil(layout.groups(case.order).count()),
+        let chunks: Vec<_> = self.chunk.map_or(vec![0], |chunked| {
+            let span = match chunked {
+                Chunked::Vector => case.bytes,
+                Chunked::Blocks if case.uneven => case.bytes,
+                Chunked::Blocks => case.bytes.div_ceil(layout.ranks()),
+                Chunked::HostBlocks => case.bytes.div_ceil(layout.groups(case.order).count()),
             };
             let largest = span.clamp(CHUNKS.0, CHUNKS.1).next_power_of_two();
             (CHUNKS.0.ilog2()..=largest.ilog2()).map(|power| 1 << power).collect()
@@ -184,26 +187,26 @@ impl Entry {
     }
 }
 
-impl fmt::Debug for Entry {
+impl fmt::Debug for TableEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }
 }
 
 /// Within one operation, names are unique.
-impl PartialEq for Entry {
-    fn eq(&self, other: &Entry) -> bool {
+impl PartialEq for TableEntry {
+    fn eq(&self, other: &TableEntry) -> bool {
         self.name == other.name
     }
 }
 
-impl Eq for Entry {}
+impl Eq for TableEntry {}
 
-/// An algorithm and its tuning. Any degree and chunk give the right result at any size.
+/// An algorithm with a degree and a chunk. Any degree and chunk give the right result at any size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
     /// The algorithm.
-    pub algorithm: &'static Entry,
+    pub algorithm: &'static TableEntry,
     /// Its degree, or 0 if it has none.
     pub degree: usize,
     /// Its chunk in bytes, or 0 if it has none.
@@ -243,7 +246,7 @@ impl fmt::Display for Choice {
 
 impl Operation {
     /// Every algorithm for it.
-    pub fn algorithms(self) -> &'static [Entry] {
+    pub fn algorithms(self) -> &'static [TableEntry] {
         match self {
             Operation::Barrier => algorithms::barrier::TABLE,
             Operation::Bcast => algorithms::bcast::TABLE,
@@ -259,7 +262,7 @@ impl Operation {
     }
 
     /// Its algorithm of this name.
-    pub fn algorithm(self, name: &str) -> Option<&'static Entry> {
+    pub fn algorithm(self, name: &str) -> Option<&'static TableEntry> {
         self.algorithms().iter().find(|entry| entry.name == name)
     }
 }
@@ -271,7 +274,11 @@ pub fn candidates(case: &Case, layout: &Layout) -> Vec<Choice> {
         .algorithms()
         .iter()
         .filter(|entry| entry.automatic && entry.applies(case, layout));
-    frugal(entries.flat_map(|entry| entry.tunings(case, layout)).collect(), case, layout)
+    within_memory_limit(
+        entries.flat_map(|entry| entry.choices(case, layout)).collect(),
+        case,
+        layout,
+    )
 }
 
 /// The candidate that the model expects to be fastest.
@@ -290,7 +297,7 @@ pub(crate) fn cheapest_of(
 }
 
 /// The choices that need little temporary memory, or else those that need the least.
-fn frugal(mut choices: Vec<Choice>, case: &Case, layout: &Layout) -> Vec<Choice> {
+fn within_memory_limit(mut choices: Vec<Choice>, case: &Case, layout: &Layout) -> Vec<Choice> {
     let scratch =
         |choice: &Choice| choice.predict(case, layout, &ModelParameters::LOOPBACK).scratch;
     let limit = choices.iter().map(scratch).fold(f64::INFINITY, f64::min).max(SCRATCH);

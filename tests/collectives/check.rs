@@ -56,9 +56,9 @@ fn combine(order: Order, left: u64, right: u64) -> u64 {
     }
 }
 
-struct Keeping(Order);
+struct OrderSensitive(Order);
 
-impl<T: Element> Operator<T> for Keeping {
+impl<T: Element> Operator<T> for OrderSensitive {
     fn combine(&self, left: T, right: T) -> T {
         T::with_key(combine(self.0, left.key(), right.key()))
     }
@@ -70,14 +70,14 @@ impl<T: Element> Operator<T> for Keeping {
 
 /// One call. `len` is the vector's length or, where ranks have blocks, a typical block's.
 #[derive(Clone, Debug)]
-pub struct Trial {
+pub struct TestCall {
     pub case: Case,
     pub algorithm: Algorithm,
     pub root: usize,
     pub len: usize,
 }
 
-impl Trial {
+impl TestCall {
     /// The elements that go from one rank to another, or that belong to `to` if `from` is 0.
     fn count(&self, from: usize, to: usize) -> usize {
         if self.case.uneven { self.len * ((2 * from + to + self.len) % 4) / 2 } else { self.len }
@@ -88,7 +88,7 @@ impl Trial {
         let Case { operation, order, in_place, uneven, .. } = self.case;
         let forced = comm.using(&self.algorithm);
         let team = if order == Order::Sequential { forced.reproducible() } else { forced.clone() };
-        let op = Keeping(order);
+        let op = OrderSensitive(order);
 
         let counts: Vec<_> = (0..p).map(|to| self.count(0, to)).collect();
         let (start, total) = (counts[..rank].iter().sum::<usize>(), counts.iter().sum());

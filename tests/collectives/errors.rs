@@ -136,31 +136,29 @@ pub fn assert_mismatch(phrases: &[&str], call: impl AsyncFn(&Comm, bool) -> Resu
 
 #[test]
 fn different_collectives_end_the_job() {
-    assert_mismatch(&["scan", "allreduce"], async |team, odd| match odd {
-        true => team.scan(&mut [1], Sum).await,
-        false => team.allreduce(&mut [1], Sum).await,
+    assert_mismatch(&["scan", "allreduce"], async |team, deviates| {
+        if deviates { team.scan(&mut [1], Sum).await } else { team.allreduce(&mut [1], Sum).await }
     });
 }
 
 #[test]
 fn different_collectives_that_only_send_end_the_job() {
-    assert_mismatch(&["bcast", "reduce"], async |team, odd| match odd {
-        true => team.reduce(0, &mut [1], Sum).await,
-        false => team.bcast(0, &mut [1]).await,
+    assert_mismatch(&["bcast", "reduce"], async |team, deviates| {
+        if deviates { team.reduce(0, &mut [1], Sum).await } else { team.bcast(0, &mut [1]).await }
     });
 }
 
 #[test]
 fn ranks_that_each_think_themselves_the_root_end_the_job() {
-    assert_mismatch(&["root 0", "root 1"], async |team, odd| {
-        team.bcast(odd.into(), &mut [1]).await
+    assert_mismatch(&["root 0", "root 1"], async |team, deviates| {
+        team.bcast(deviates.into(), &mut [1]).await
     });
 }
 
 #[test]
 fn ranks_that_each_wait_for_the_other_as_the_root_end_the_job() {
-    assert_mismatch(&["root 0", "root 1"], async |team, odd| {
-        team.bcast((!odd).into(), &mut [1]).await
+    assert_mismatch(&["root 0", "root 1"], async |team, deviates| {
+        team.bcast((!deviates).into(), &mut [1]).await
     });
 }
 
@@ -168,11 +166,11 @@ fn ranks_that_each_wait_for_the_other_as_the_root_end_the_job() {
 fn different_lengths_end_the_job_and_no_data_is_accepted() {
     for (algorithm, lengths) in [("auto", [0, 1]), ("chain", [4096, 2048]), ("tree", [3, 4])] {
         let phrases = lengths.map(|len| format!("{len} × u8"));
-        assert_mismatch(&[&phrases[0], &phrases[1]], async |team, odd| {
-            let mut data = vec![u8::from(!odd); lengths[usize::from(odd)]];
+        assert_mismatch(&[&phrases[0], &phrases[1]], async |team, deviates| {
+            let mut data = vec![u8::from(!deviates); lengths[usize::from(deviates)]];
             let result =
                 team.using(Algorithm::named(algorithm).chunk(1024)).bcast(0, &mut data).await;
-            assert!(!odd || (result.is_err() && !data.contains(&1)));
+            assert!(!deviates || (result.is_err() && !data.contains(&1)));
             result
         });
     }
@@ -180,31 +178,43 @@ fn different_lengths_end_the_job_and_no_data_is_accepted() {
 
 #[test]
 fn different_types_of_one_size_end_the_job() {
-    assert_mismatch(&["f32", "i32"], async |team, odd| match odd {
-        true => team.allreduce(&mut [1f32], Sum).await,
-        false => team.allreduce(&mut [1i32], Sum).await,
+    assert_mismatch(&["f32", "i32"], async |team, deviates| {
+        if deviates {
+            team.allreduce(&mut [1f32], Sum).await
+        } else {
+            team.allreduce(&mut [1i32], Sum).await
+        }
     });
-    assert_mismatch(&["u8", "bool"], async |team, odd| match odd {
-        true => team.allgather_values(true).await.map(drop),
-        false => team.allgather_values(1u8).await.map(drop),
+    assert_mismatch(&["u8", "bool"], async |team, deviates| {
+        if deviates {
+            team.allgather_values(true).await.map(drop)
+        } else {
+            team.allgather_values(1u8).await.map(drop)
+        }
     });
 }
 
 #[test]
 fn different_operators_counts_or_algorithms_end_the_job() {
-    assert_mismatch(&["allreduce"], async |team, odd| match odd {
-        true => team.allreduce(&mut [1], Max).await,
-        false => team.allreduce(&mut [1], Min).await,
+    assert_mismatch(&["allreduce"], async |team, deviates| {
+        if deviates {
+            team.allreduce(&mut [1], Max).await
+        } else {
+            team.allreduce(&mut [1], Min).await
+        }
     });
-    assert_mismatch(&["allgatherv"], async |team, odd| {
-        team.allgatherv(&[1], &mut [0; 3], if odd { &[2, 1] } else { &[1, 2] }).await
+    assert_mismatch(&["allgatherv"], async |team, deviates| {
+        team.allgatherv(&[1], &mut [0; 3], if deviates { &[2, 1] } else { &[1, 2] }).await
     });
-    assert_mismatch(&["scan"], async |team, odd| {
-        team.using(if odd { "chain" } else { "doubling" }).scan(&mut [1], Sum).await
+    assert_mismatch(&["scan"], async |team, deviates| {
+        team.using(if deviates { "chain" } else { "doubling" }).scan(&mut [1], Sum).await
     });
-    assert_mismatch(&["alltoallv"], async |team, odd| match odd {
-        true => team.alltoallv(&[], &[0, 0], &mut [0u8; 2], &[2, 0]).await,
-        false => team.alltoallv(&[1u8], &[0, 1], &mut [], &[0, 0]).await,
+    assert_mismatch(&["alltoallv"], async |team, deviates| {
+        if deviates {
+            team.alltoallv(&[], &[0, 0], &mut [0u8; 2], &[2, 0]).await
+        } else {
+            team.alltoallv(&[1u8], &[0, 1], &mut [], &[0, 0]).await
+        }
     });
 }
 

@@ -7,7 +7,7 @@ use superstep::prelude::*;
 use superstep::testing::{Processes, processes, simulated};
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 
-use crate::check::{Element, Trial, Wide};
+use crate::check::{Element, TestCall, Wide};
 
 const RANKS: [usize; 12] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17];
 
@@ -34,8 +34,8 @@ struct Axes {
     name: &'static str,
     cases: Vec<Case>,
     degrees: Vec<usize>,
-    /// Into how many chunks the vector is cut; with 0, the model picks the chunk.
-    cuts: Vec<usize>,
+    /// Into how many chunks the vector is split; with 0, the model picks the chunk.
+    chunk_counts: Vec<usize>,
     roots: Vec<usize>,
     lengths: Vec<usize>,
 }
@@ -61,7 +61,7 @@ impl Axes {
                     name: entry.map_or("auto", |entry| entry.name),
                     cases,
                     degrees,
-                    cuts: if entry.is_some_and(|entry| entry.has_chunk()) {
+                    chunk_counts: if entry.is_some_and(|entry| entry.has_chunk()) {
                         vec![0, 2, 7]
                     } else {
                         vec![0]
@@ -90,17 +90,17 @@ impl Axes {
             self.roots.len(),
             self.degrees.len(),
             self.cases.len(),
-            self.cuts.len(),
+            self.chunk_counts.len(),
         ]
     }
 
-    fn trial<T>(&self, [length, root, degree, case, cuts]: [usize; 5]) -> Trial {
+    fn call<T>(&self, [length, root, degree, case, chunk_counts]: [usize; 5]) -> TestCall {
         let len = self.lengths[length];
         let mut algorithm = Algorithm::named(self.name).degree(self.degrees[degree]);
-        if let Some(chunk) = (len * size_of::<T>()).checked_div(self.cuts[cuts]) {
+        if let Some(chunk) = (len * size_of::<T>()).checked_div(self.chunk_counts[chunk_counts]) {
             algorithm = algorithm.chunk(chunk + 1);
         }
-        Trial { case: self.cases[case], algorithm, root: self.roots[root], len }
+        TestCall { case: self.cases[case], algorithm, root: self.roots[root], len }
     }
 
     /// Every value of every argument, in combinations that vary with `seed`.
@@ -114,11 +114,11 @@ impl Axes {
 
     /// Every combination of length, root, degree and case.
     fn each_combination(&self) -> Vec<[usize; 5]> {
-        let [lengths, roots, degrees, cases, cuts] = self.sizes();
+        let [lengths, roots, degrees, cases, chunk_counts] = self.sizes();
         let point = |n: usize| {
             let (length, root) = (n % lengths, n / lengths % roots);
             let (degree, case) = (n / lengths / roots % degrees, n / lengths / roots / degrees);
-            [length, root, degree, case, (length + root + degree + case) % cuts]
+            [length, root, degree, case, (length + root + degree + case) % chunk_counts]
         };
         (0..lengths * roots * degrees * cases).map(point).collect()
     }
@@ -129,7 +129,7 @@ pub async fn sample<T: Element>(comm: &Comm, lengths: &[usize], seed: usize) -> 
     let algorithms = Axes::of_all(comm, lengths);
     for (number, axes) in algorithms.iter().enumerate() {
         for point in axes.each_value(seed * 13 + number * 7) {
-            axes.trial::<T>(point).check::<T>(comm).await?;
+            axes.call::<T>(point).check::<T>(comm).await?;
         }
     }
     Ok(algorithms.len())
@@ -153,9 +153,9 @@ fn every_algorithm_equals_the_sequential_answer() {
 fn simulate(p: usize) {
     simulated(p, async |bsp| {
         for (number, axes) in Axes::of_all(bsp, &[1, 3]).iter().enumerate() {
-            let mut trial = axes.trial::<u64>(axes.each_value(p + number)[0]);
-            trial.algorithm = trial.algorithm.chunk(16);
-            trial.check::<u64>(bsp).await?;
+            let mut call = axes.call::<u64>(axes.each_value(p + number)[0]);
+            call.algorithm = call.algorithm.chunk(16);
+            call.check::<u64>(bsp).await?;
         }
         Ok(())
     })
@@ -164,13 +164,17 @@ fn simulate(p: usize) {
 
 #[test]
 fn every_algorithm_is_right_on_a_simulated_network_that_reorders() {
-    [12, 31].into_iter().for_each(simulate);
+    for p in [12, 31] {
+        simulate(p);
+    }
 }
 
 #[test]
 #[ignore = "takes minutes unless optimised"]
 fn every_algorithm_is_right_for_any_number_of_simulated_ranks() {
-    (1..=64).chain([100, 257]).for_each(simulate);
+    for p in (1..=64).chain([100, 257]) {
+        simulate(p);
+    }
 }
 
 #[test]
@@ -181,7 +185,7 @@ fn every_algorithm_equals_the_sequential_answer_in_every_combination() {
         job.run(async |bsp| {
             for axes in Axes::of_all(bsp, &lengths(p, 1024, 40_000)) {
                 for point in axes.each_combination() {
-                    axes.trial::<u64>(point).check::<u64>(bsp).await?;
+                    axes.call::<u64>(point).check::<u64>(bsp).await?;
                 }
             }
             Ok(())
@@ -191,13 +195,13 @@ fn every_algorithm_equals_the_sequential_answer_in_every_combination() {
 }
 
 #[test]
-fn every_algorithm_copes_with_more_than_a_peer_takes_unasked() {
+fn every_algorithm_copes_with_messages_beyond_the_credit() {
     let job = Processes::new(3).timeout(Duration::from_secs(300));
     job.run(async |bsp| {
         for (number, axes) in Axes::of_all(bsp, &[7000]).iter().enumerate() {
-            let mut trial = axes.trial::<Wide>(axes.each_value(number)[0]);
-            trial.algorithm = trial.algorithm.chunk(3 << 20);
-            trial.check::<Wide>(bsp).await?;
+            let mut call = axes.call::<Wide>(axes.each_value(number)[0]);
+            call.algorithm = call.algorithm.chunk(3 << 20);
+            call.check::<Wide>(bsp).await?;
         }
         Ok(())
     })

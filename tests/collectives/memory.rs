@@ -120,9 +120,8 @@ fn a_broadcast_above_4_gib_is_right() {
         let before = peak();
         // The second sends it all as one message.
         for algorithm in ["auto", "naive_bcast"] {
-            match bsp.rank() {
-                1 => data.iter_mut().enumerate().for_each(|(index, place)| *place = word(index)),
-                _ => data.fill(1),
+            for (index, value) in data.iter_mut().enumerate() {
+                *value = if bsp.rank() == 1 { word(index) } else { 1 };
             }
             bsp.using(algorithm).bcast(1, bytemuck::cast_slice_mut::<u64, u8>(&mut data)).await?;
             assert!(

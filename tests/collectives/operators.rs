@@ -72,7 +72,7 @@ fn elements_may_have_any_size_and_alignment() {
     .unwrap();
 }
 
-/// Terms whose sum depends on the brackets.
+/// Terms whose sum depends on their grouping.
 fn terms(rank: usize, len: usize) -> Vec<f64> {
     (0..len)
         .map(|index| ((rank * 7 + index) as f64).sin() * 10f64.powi(((rank + index) % 9) as i32))
@@ -125,7 +125,7 @@ fn the_reproducible_setting_gives_the_bits_of_a_loop() {
 }
 
 #[test]
-fn whole_operands_are_never_cut() {
+fn whole_operands_are_never_split() {
     // Joins two words of up to 9 letters.
     let join = |result: &mut [u8], left: &[u8], right: &[u8]| {
         assert!(
@@ -135,7 +135,9 @@ fn whole_operands_are_never_cut() {
         );
         let letters = left[..9].iter().chain(&right[..9]).filter(|&&letter| letter != 0);
         result.fill(0);
-        result.iter_mut().zip(letters).for_each(|(place, &letter)| *place = letter);
+        for (byte, &letter) in result.iter_mut().zip(letters) {
+            *byte = letter;
+        }
     };
     processes(5, async |bsp| {
         let call = Collective::new(bsp.comm(), Signature::new("whole"));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use superstep::testing::Simulated;
 use superstep_collectives::raw::tuning::{
-    Case, Choice, Entry, Layout, ModelParameters, Operation, Order, Trial,
+    Case, Choice, Layout, ModelParameters, Operation, Order, TableEntry, Trial,
 };
 
 const BANDWIDTH: f64 = 12.5e6;
@@ -37,7 +37,7 @@ fn ratios(operation: Operation, regime: Regime) -> Vec<(Choice, f64)> {
     let runs = job.run(async |bsp| {
         let (layout, mut ratios) = (Layout::of(bsp), Vec::new());
         // Those that run only by name are modelled for one rank a host.
-        let is_modelled = |algorithm: &&Entry| algorithm.automatic || ranks_per_host == 1;
+        let is_modelled = |algorithm: &&TableEntry| algorithm.automatic || ranks_per_host == 1;
         for algorithm in operation.algorithms().iter().filter(is_modelled) {
             let Some(case) = cases.iter().find(|case| algorithm.applies(case, &layout)) else {
                 continue;

@@ -6,10 +6,10 @@ use superstep::prelude::*;
 use superstep::testing::{Processes, Simulated};
 use superstep::{Result, Signature};
 use superstep_collectives::raw::tuning::{
-    Case, Layout, Operation, Trial, candidates, choose, observe_now,
+    Case, Layout, Operation, Trial, candidates, cheapest, choose, observe_now,
 };
 
-use crate::{alike, chosen, lab};
+use crate::{agreed, chosen, switched_hosts};
 
 const SIZES: [usize; 6] = [3000, 40_000, 3000, 8, 40_000, 9000];
 
@@ -43,7 +43,7 @@ async fn overlapping(bsp: &mut Bsp) -> Result<Vec<String>> {
 fn calls_in_flight_agree_under_any_schedule() {
     for (seed, search) in (0..4).zip(["no", "yes"].into_iter().cycle()) {
         let job = Simulated::new(5).seed(seed).setting("BSP_COLL_ENABLE_SEARCH", search);
-        alike(job.run(overlapping));
+        agreed(job.run(overlapping));
     }
 }
 
@@ -51,12 +51,12 @@ fn calls_in_flight_agree_under_any_schedule() {
 fn real_ranks_agree_whatever_their_timings() {
     let job = Processes::new(4).setting("BSP_COLL_ENABLE_SEARCH", "yes");
     let job = job.setting("BSP_COLL_SEARCH_BUDGET", "0.03").hosts(&[0, 1, 1, 2]);
-    alike(job.run(overlapping));
+    agreed(job.run(overlapping));
 }
 
 #[test]
 fn a_search_keeps_data_and_rank_order_and_happens_once() {
-    let times = lab(6).setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
+    let times = switched_hosts(6).setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
         let mut times = Vec::new();
         for length in [900, 1000] {
             let (input, mut output) = (vec![bsp.rank() as u64 + 1; length], vec![0; length]);
@@ -74,7 +74,7 @@ fn a_search_keeps_data_and_rank_order_and_happens_once() {
 #[test]
 fn a_search_finds_the_best_despite_a_wrong_model() {
     let file = crate::tuning_file("[[parameters]]\nalpha = 0.1\nbeta = 8e-8");
-    let job = lab(7).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
+    let job = switched_hosts(7).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
     let case = Case::new(Operation::Bcast, 32 << 10);
     let time = async |bsp: &Bsp, trial: &mut Trial, choice| {
         bsp.barrier().await?;
@@ -83,9 +83,9 @@ fn a_search_finds_the_best_despite_a_wrong_model() {
         bsp.allreduce_value(bsp.time() - start, Max).await
     };
     let (model, searched, best) =
-        alike(job.setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
-            let (layout, machine) = (Layout::of(bsp), observe_now(bsp).await?);
-            let model = superstep_collectives::raw::tuning::cheapest(&case, &layout, &machine);
+        agreed(job.setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
+            let (layout, parameters) = (Layout::of(bsp), observe_now(bsp).await?);
+            let model = cheapest(&case, &layout, &parameters);
             let searched = chosen(bsp, case.operation, case.bytes).await?;
             let (mut trial, mut times) = (Trial::new(&case, bsp.size()), Vec::new());
             time(bsp, &mut trial, model).await?;
@@ -101,8 +101,9 @@ fn a_search_finds_the_best_despite_a_wrong_model() {
 
 #[test]
 fn a_search_keeps_to_its_budget() {
-    let job =
-        lab(8).setting("BSP_COLL_ENABLE_SEARCH", "yes").setting("BSP_COLL_SEARCH_BUDGET", "0.1");
+    let job = switched_hosts(8)
+        .setting("BSP_COLL_ENABLE_SEARCH", "yes")
+        .setting("BSP_COLL_SEARCH_BUDGET", "0.1");
     let times = job.run(async |bsp| {
         observe_now(bsp).await?;
         let start = bsp.time();

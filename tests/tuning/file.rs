@@ -27,8 +27,8 @@ fn a_file_as_editors_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
-fn a_fault_is_named_with_its_line_and_the_file_is_left_untouched() {
-    let faults = [
+fn an_error_is_named_with_its_line_and_the_file_is_left_untouched() {
+    let errors = [
         ("format = 1", "format = 2\nnovelty = 1", "F:2: the file has format 2"),
         ("format = 1", "", "F:1: a tuning file starts with `format = 1`"),
         ("hosts = 4", "hosts = 0", "F:6: "),
@@ -45,8 +45,8 @@ fn a_fault_is_named_with_its_line_and_the_file_is_left_untouched() {
         ("\"direct\"\n", "\"dir", "F:56: "),
     ];
     let found = Contents::parse(FORMAT_1, "").unwrap();
-    for (sound, damaged, message) in faults {
-        let text = FORMAT_1.replacen(sound, damaged, 1);
+    for (valid, damaged, message) in errors {
+        let text = FORMAT_1.replacen(valid, damaged, 1);
         let error = read(text.as_bytes()).unwrap_err();
         assert!(error.starts_with(message), "{damaged}: {error}");
 
@@ -69,7 +69,7 @@ fn what_is_no_tuning_file_is_refused() {
 }
 
 #[test]
-fn the_manuals_example_is_a_sound_file() {
+fn the_manuals_example_is_a_valid_file() {
     let (_, example) = include_str!("../../docs/tuning.md").split_once("```toml").unwrap();
     assert!(!Contents::parse(example.split_once("```").unwrap().0, "").unwrap().is_empty());
 }

@@ -5,7 +5,7 @@ use superstep_collectives::raw::tune_sync;
 use superstep_collectives::raw::tuning::Operation::{Bcast, Scan};
 use superstep_collectives::raw::tuning::{Case, SyncChoice, choice_for};
 
-use crate::{alike, chosen, lab, tuning_file};
+use crate::{agreed, chosen, switched_hosts, tuning_file};
 
 const RULES: &str = "
 [[force]]
@@ -24,8 +24,8 @@ degree = 3";
 #[test]
 fn a_rule_holds_to_the_byte() {
     let file = tuning_file(RULES);
-    let job = lab(4).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
-    let names = alike(job.run(async |bsp| {
+    let job = switched_hosts(4).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
+    let names = agreed(job.run(async |bsp| {
         let mut names = Vec::new();
         for bytes in [1000, 1001, 1010, 1011, 1001] {
             names.push(chosen(bsp, Bcast, bytes).await?);
@@ -40,9 +40,9 @@ fn a_rule_holds_to_the_byte() {
 #[test]
 fn the_call_goes_before_the_variable_and_that_before_the_file() {
     let file = tuning_file(RULES);
-    let job = (lab(4).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap()))
+    let job = (switched_hosts(4).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap()))
         .setting("BSP_COLL_BCAST", "chain,chunk=3K");
-    let choices = alike(job.run(async |bsp| {
+    let choices = agreed(job.run(async |bsp| {
         let (case, mut choices) = (Case::new(Bcast, 9000), Vec::new());
         for forced in
             [None, Some(Algorithm::named("knomial").degree(3).chunk(500)), Some("auto".into())]
@@ -56,8 +56,8 @@ fn the_call_goes_before_the_variable_and_that_before_the_file() {
 }
 
 #[test]
-fn a_variable_yields_where_its_algorithm_would_be_wrong() {
-    let digits = alike(lab(5).setting("BSP_COLL_ALLREDUCE", "ring").run(async |bsp| {
+fn a_variable_is_skipped_where_its_algorithm_would_be_wrong() {
+    let digits = agreed(switched_hosts(5).setting("BSP_COLL_ALLREDUCE", "ring").run(async |bsp| {
         let mut digits = [bsp.rank() as u64 + 1; 50];
         let append = |left: u64, right: u64| left * 10u64.pow(right.ilog10() + 1) + right;
         bsp.allreduce(&mut digits, append).await?;
@@ -69,7 +69,7 @@ fn a_variable_yields_where_its_algorithm_would_be_wrong() {
 #[test]
 fn a_wrong_setting_or_rule_is_named() {
     let file = tuning_file("[[force]]\noperation = 'scan'\nalgorithm = 'warp'");
-    let faults = [
+    let errors = [
         ("BSP_COLL_SCAN", "warp", "BSP_COLL_SCAN: scan has no algorithm \"warp\"; it has "),
         ("BSP_COLL_SCAN", "doubling,degree=1", "a degree is a whole number above 1"),
         ("BSP_COLL_SCAN", "chain,8K", "expected degree=N or chunk=BYTES"),
@@ -79,8 +79,9 @@ fn a_wrong_setting_or_rule_is_named() {
         ("BSP_COLL_TUNING_FILE", file.to_str().unwrap(), "scan has no algorithm \"warp\""),
         ("BSP_COLL_TUNING_FILE", "no-such.toml", "cannot read the tuning file no-such.toml"),
     ];
-    for (name, value, message) in faults {
-        let error = lab(2).setting(name, value).run(async |bsp| chosen(bsp, Scan, 8).await);
+    for (name, value, message) in errors {
+        let error =
+            switched_hosts(2).setting(name, value).run(async |bsp| chosen(bsp, Scan, 8).await);
         let error = error.unwrap_err().to_string();
         assert!(error.contains(message), "{name}={value}: {error}");
     }

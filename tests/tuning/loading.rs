@@ -6,13 +6,13 @@ use superstep::prelude::*;
 use superstep_collectives::raw::tuning::Operation::{Allreduce, Bcast, Scan};
 
 use crate::file::FORMAT_1;
-use crate::{alike, chosen, lab, tuning_file};
+use crate::{agreed, chosen, switched_hosts, tuning_file};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tuning/fixtures/format-1.toml");
 
 #[test]
 fn a_file_of_format_1_is_followed() {
-    let (choices, parameters) = alike(lab(4).run(async |bsp| {
+    let (choices, parameters) = agreed(switched_hosts(4).run(async |bsp| {
         let before = chosen(bsp, Scan, 4096).await?;
         // Only rank 0 reads.
         bsp.load_tuning(if bsp.rank() == 0 { FIXTURE } else { "no-such.toml" }).await?;
@@ -29,9 +29,9 @@ fn a_file_of_format_1_is_followed() {
 #[test]
 fn an_entry_serves_what_is_close_and_nothing_else() {
     let serves = |hosts: &[usize], machine: &str, bytes| {
-        let job = lab(hosts.len()).hosts(hosts).setting("BSP_COLL_MACHINE", machine);
+        let job = switched_hosts(hosts.len()).hosts(hosts).setting("BSP_COLL_MACHINE", machine);
         let job = job.setting("BSP_COLL_TUNING_FILE", FIXTURE);
-        alike(job.run(async |bsp| chosen(bsp, Scan, bytes).await)).starts_with("butterfly")
+        agreed(job.run(async |bsp| chosen(bsp, Scan, bytes).await)).starts_with("butterfly")
     };
     let apart: Vec<usize> = (0..17).collect();
     assert!(serves(&apart[..4], "lab", 16 << 10) && serves(&apart[..4], "lab", 520));
@@ -44,7 +44,7 @@ fn an_entry_serves_what_is_close_and_nothing_else() {
 #[test]
 fn a_refused_file_is_an_error_on_all_ranks_and_the_team_goes_on() {
     let damaged = tuning_file("[[choice]");
-    let (errors, choice) = alike(lab(3).run(async |bsp| {
+    let (errors, choice) = agreed(switched_hosts(3).run(async |bsp| {
         bsp.load_tuning(FIXTURE).await?;
         let results = [
             bsp.load_tuning(&damaged).await,
@@ -66,7 +66,7 @@ fn teams_search_on_their_own_and_one_save_keeps_it_all() {
     let file = folder.path().join("tuning.toml");
     fs::write(&file, FORMAT_1).unwrap();
     let run = || {
-        let times = lab(5).setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
+        let times = switched_hosts(5).setting("BSP_COLL_ENABLE_SEARCH", "yes").run(async |bsp| {
             bsp.load_tuning(folder.path().join("missing.toml")).await?;
             bsp.load_tuning(&file).await?;
             let team = bsp.split(u64::from(bsp.rank() >= 2), 0).await?;

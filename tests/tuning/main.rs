@@ -23,7 +23,7 @@ const RATE: f64 = 12.5e6;
 const LATENCY: Duration = Duration::from_micros(100);
 
 /// One rank a host on a switch, under the machine name `lab`.
-fn lab(ranks: usize) -> Simulated {
+fn switched_hosts(ranks: usize) -> Simulated {
     Simulated::new(ranks).switch(RATE, LATENCY / 2).setting("BSP_COLL_MACHINE", "lab")
 }
 
@@ -33,7 +33,7 @@ async fn chosen(comm: &Comm, operation: Operation, bytes: usize) -> superstep::R
 }
 
 /// The value on which all ranks must agree.
-fn alike<T: PartialEq + std::fmt::Debug>(values: superstep::Result<Vec<T>>) -> T {
+fn agreed<T: PartialEq + std::fmt::Debug>(values: superstep::Result<Vec<T>>) -> T {
     let mut values = values.unwrap();
     assert!(values.iter().all(|value| *value == values[0]), "the ranks differ: {values:?}");
     values.swap_remove(0)

@@ -6,7 +6,7 @@ use superstep::prelude::*;
 use superstep::testing::Simulated;
 use superstep_collectives::raw::tuning::Operation;
 
-use crate::{LATENCY, RATE, alike, chosen, lab, tuning_file};
+use crate::{LATENCY, RATE, agreed, chosen, switched_hosts, tuning_file};
 
 fn near(found: f64, right: f64, tolerance: f64) -> bool {
     (found / right - 1.0).abs() <= tolerance
@@ -14,7 +14,7 @@ fn near(found: f64, right: f64, tolerance: f64) -> bool {
 
 /// α and β as the model has them after one broadcast.
 fn after_broadcast(job: Simulated, bytes: usize) -> (f64, f64) {
-    alike(job.run(async |bsp| {
+    agreed(job.run(async |bsp| {
         bsp.bcast(0, &mut vec![0u8; bytes]).await?;
         bsp.parameters().map(|parameters| (parameters.alpha, parameters.beta))
     }))
@@ -32,7 +32,7 @@ fn the_first_long_collective_finds_alpha_and_beta() {
 
 #[test]
 fn a_short_job_pays_nothing_and_a_long_one_of_short_calls_observes() {
-    let times = lab(4).run(async |bsp| {
+    let times = switched_hosts(4).run(async |bsp| {
         bsp.allreduce(&mut [1u64; 16], Sum).await?;
         let (short, assumed) = (bsp.time(), bsp.parameters()?.beta);
         for _ in 0..256 {
@@ -50,7 +50,7 @@ fn a_short_job_pays_nothing_and_a_long_one_of_short_calls_observes() {
 fn the_network_changes_the_choice() {
     let on = |rate, latency| {
         let job = Simulated::new(13).switch(rate, Duration::from_micros(latency));
-        alike(job.run(async |bsp| chosen(bsp, Operation::Bcast, 64 << 10).await))
+        agreed(job.run(async |bsp| chosen(bsp, Operation::Bcast, 64 << 10).await))
     };
     let (narrow, distant) = (on(1.25e6, 5), on(12.5e9, 1000));
     assert!(narrow.contains("chunk") && distant.starts_with("knomial"), "{narrow}; {distant}");
@@ -58,14 +58,15 @@ fn the_network_changes_the_choice() {
 
 #[test]
 fn settings_and_the_file_go_before_what_is_observed() {
-    let (alpha, beta) = after_broadcast(lab(3).setting("BSP_ROUND_TRIP", "700"), 1 << 16);
+    let (alpha, beta) =
+        after_broadcast(switched_hosts(3).setting("BSP_ROUND_TRIP", "700"), 1 << 16);
     assert!(near(alpha, 350e-6, 1e-9) && near(beta, 1.0 / RATE, 0.02));
 
-    let (_, beta) = after_broadcast(lab(3).setting("BSP_SLOT_SIZE", "1460"), 8);
+    let (_, beta) = after_broadcast(switched_hosts(3).setting("BSP_SLOT_SIZE", "1460"), 8);
     assert!(near(beta, 1e-6, 1e-9));
 
     let file = tuning_file("[[parameters]]\nbeta = 1e-3\n[[parameters]]\nhosts = 1\nalpha = 9");
-    let job = lab(3).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
+    let job = switched_hosts(3).setting("BSP_COLL_TUNING_FILE", file.to_str().unwrap());
     let (alpha, beta) = after_broadcast(job, 1 << 16);
     assert!(near(alpha, LATENCY.as_secs_f64(), 0.15) && beta == 1e-3);
 }
@@ -73,15 +74,15 @@ fn settings_and_the_file_go_before_what_is_observed() {
 #[test]
 fn measured_parameters_predict_a_superstep() {
     const WORDS: usize = 30_000;
-    let results = lab(4).run(async |bsp| {
-        let machine = bsp.measure_parameters().await?;
-        assert_eq!(bsp.parameters()?, machine);
+    let results = switched_hosts(4).run(async |bsp| {
+        let parameters = bsp.measure_parameters().await?;
+        assert_eq!(bsp.parameters()?, parameters);
         let area = bsp.register(vec![0u64; WORDS]);
         bsp.sync().await?;
         let start = bsp.time();
         bsp.put(bsp.next(), area, 0, &[1; WORDS]);
         bsp.sync().await?;
-        Ok((bsp.time() - start, (WORDS as f64 * machine.g + machine.l) / machine.r))
+        Ok((bsp.time() - start, (WORDS as f64 * parameters.g + parameters.l) / parameters.r))
     });
     for (taken, predicted) in results.unwrap() {
         assert!(near(predicted, taken, 0.1), "{predicted} s predicted, {taken} s taken");

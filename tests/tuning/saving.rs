@@ -61,7 +61,7 @@ fn entries_join_a_file_of_comments_or_of_inline_tables() {
 
 /// Two processes do nothing but save, so a kill always finds them in a save.
 #[test]
-fn savers_that_race_and_are_killed_lose_no_entry() {
+fn concurrent_savers_that_are_killed_lose_no_entry() {
     if let (Ok(file), Ok(name)) = (std::env::var("SAVER_FILE"), std::env::var("SAVER_NAME")) {
         for number in 0..1000 {
             let machine = format!("{name}-{number}");
@@ -79,7 +79,7 @@ fn savers_that_race_and_are_killed_lose_no_entry() {
                 .args([
                     "--exact",
                     "--nocapture",
-                    "saving::savers_that_race_and_are_killed_lose_no_entry",
+                    "saving::concurrent_savers_that_are_killed_lose_no_entry",
                 ])
                 .env("SAVER_FILE", &file)
                 .env("SAVER_NAME", format!("{name}{round}"))

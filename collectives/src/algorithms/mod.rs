@@ -23,6 +23,6 @@ mod prelude {
     pub(crate) use superstep_runtime::{Bsp, Result, join_window};
 
     pub(crate) use crate::model::{Cost, LinkModel, MOST_COPIES, Model, Operation, Order};
-    pub(crate) use crate::table::{Cuts, Entry, entry};
+    pub(crate) use crate::table::{Chunked, TableEntry, entry};
     pub(crate) use crate::toolkit::*;
 }

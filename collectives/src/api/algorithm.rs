@@ -22,7 +22,7 @@ impl Algorithm {
         Algorithm { name: Cow::Owned(name.into()), degree: None, chunk: None }
     }
 
-    /// Sets the degree, which is at least 2: a rank deals with `degree − 1` others at a time.
+    /// Sets the degree, which is at least 2: a rank communicates with `degree − 1` others at a time.
     #[must_use]
     pub fn degree(self, degree: usize) -> Algorithm {
         Algorithm { degree: Some(degree), ..self }

@@ -6,7 +6,7 @@ use superstep_runtime::{Request, Result, Signature};
 use super::slices::typed;
 use super::using::Team;
 use crate::Operator;
-use crate::call::Arguments;
+use crate::call::CallArguments;
 use crate::model::Operation::{self, *};
 use crate::raw::Collective;
 use crate::toolkit::{BlockBuffers, Combine, Elementwise, NoOperator};
@@ -138,7 +138,7 @@ fn arguments<'a, T>(
     operation: Operation,
     name: &'static str,
     len: usize,
-) -> Arguments<'a> {
+) -> CallArguments<'a> {
     typed::<T>(team, name, len).non_blocking().arguments(operation)
 }
 
@@ -166,7 +166,7 @@ fn start_reduction<T: Pod + Send>(
 #[track_caller]
 fn start<T: Pod + Send>(
     team: &(impl Team + ?Sized),
-    call: Arguments<'_>,
+    call: CallArguments<'_>,
     mut data: Vec<T>,
     output: Option<usize>,
     operator: impl Combine + 'static,

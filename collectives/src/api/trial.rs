@@ -1,4 +1,4 @@
-//! Running a given choice on made-up data, to time it.
+//! Running a given choice on scratch buffers, to time it.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use superstep_runtime::{Comm, Result, Signature};
@@ -13,7 +13,8 @@ use crate::toolkit::{Blocks, Buffers, Combine, Elementwise};
 pub struct Trial {
     case: Case,
     ranks: usize,
-    /// Zeros, which a sum keeps. They are written, so that each page is a page of its own.
+    /// Zeros, so that sums leave them as they are. They are written once, or all their pages would
+    /// be the kernel's one zero page.
     input: Vec<u64>,
     output: Vec<u64>,
 }

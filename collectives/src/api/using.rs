@@ -21,7 +21,8 @@ pub struct Caller<'a> {
     pub(crate) reproducible: bool,
 }
 
-/// Cannot be named outside this crate, so that methods can be added to the traits built on it.
+/// What collectives can be called on. It cannot be named outside this crate, so that methods can be
+/// added to the traits built on it.
 pub trait Team: Sync {
     #[doc(hidden)]
     fn caller(&self) -> Caller<'_>;

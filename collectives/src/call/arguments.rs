@@ -10,11 +10,11 @@ use super::TeamState;
 use super::running::{BegunCall, Geometry};
 use crate::api::Caller;
 use crate::model::{Case, Order};
-use crate::toolkit::{Combine, Input, Output};
+use crate::toolkit::{Combine, InputMemory, OutputMemory};
 use crate::tuning::choose;
 
 /// A call's arguments, without the data. All lengths are in bytes.
-pub(crate) struct Arguments<'a> {
+pub(crate) struct CallArguments<'a> {
     caller: Caller<'a>,
     signature: Signature,
     geometry: Geometry,
@@ -24,14 +24,14 @@ pub(crate) struct Arguments<'a> {
     error: Option<String>,
 }
 
-impl<'a> Arguments<'a> {
+impl<'a> CallArguments<'a> {
     pub fn new(
         caller: Caller<'a>,
         signature: Signature,
         case: Case,
         type_size: Option<usize>,
     ) -> Self {
-        Arguments { caller, signature, geometry: Geometry::new(case), type_size, error: None }
+        CallArguments { caller, signature, geometry: Geometry::new(case), type_size, error: None }
     }
 
     /// The bytes of the whole vector.
@@ -163,23 +163,31 @@ impl<'a> Arguments<'a> {
     }
 
     /// Checks the memory of input blocks that add up to `total`.
-    pub fn input<'b>(&mut self, input: Result<Input<'b>, String>, total: usize) -> Input<'b> {
+    pub fn input<'b>(
+        &mut self,
+        input: Result<InputMemory<'b>, String>,
+        total: usize,
+    ) -> InputMemory<'b> {
         match &input {
-            Ok(Input::Packed(bytes)) => _ = self.expect("input", bytes.len(), total),
+            Ok(InputMemory::Packed(bytes)) => _ = self.expect("input", bytes.len(), total),
             Ok(_) => {}
             Err(cause) => self.fail(format!("in the input, {cause}")),
         }
-        input.unwrap_or(Input::Packed(&[]))
+        input.unwrap_or(InputMemory::Packed(&[]))
     }
 
     /// Checks the memory of output blocks that add up to `total`.
-    pub fn output<'b>(&mut self, output: Result<Output<'b>, String>, total: usize) -> Output<'b> {
+    pub fn output<'b>(
+        &mut self,
+        output: Result<OutputMemory<'b>, String>,
+        total: usize,
+    ) -> OutputMemory<'b> {
         match &output {
-            Ok(Output::Packed(bytes)) => _ = self.expect("output", bytes.len(), total),
+            Ok(OutputMemory::Packed(bytes)) => _ = self.expect("output", bytes.len(), total),
             Ok(_) => {}
             Err(cause) => self.fail(format!("in the output, {cause}")),
         }
-        output.unwrap_or(Output::Packed(&mut []))
+        output.unwrap_or(OutputMemory::Packed(&mut []))
     }
 
     fn require_addressable(&mut self, bytes: usize) -> &mut Self {
@@ -210,7 +218,7 @@ impl<'a> Arguments<'a> {
     /// Numbers the call and chooses its algorithm.
     #[track_caller]
     pub fn begin(self) -> BegunCall {
-        let Arguments { caller, signature, mut geometry, error, .. } = self;
+        let CallArguments { caller, signature, mut geometry, error, .. } = self;
         let case = &mut geometry.case;
         let team = TeamState::of(caller.comm);
         let reproducible = team.reproducible.clone().map(|always| always || caller.reproducible);

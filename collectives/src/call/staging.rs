@@ -1,45 +1,55 @@
 //! Gives an algorithm its buffers in the form that it needs. All copies that this takes are here.
 
+use futures_util::future::BoxFuture;
 use superstep_runtime::Result;
 
 use crate::model::Operation;
-use crate::table::{Run, RunPacked, Running};
-use crate::toolkit::{BlockBuffers, Buffers, Context, Input, Output, Scratch};
+use crate::table::{Run, RunPacked};
+use crate::toolkit::{BlockBuffers, Buffers, Context, InputMemory, OutputMemory, Scratch};
 
 pub(super) fn run<'a>(
     cx: &'a Context<'a>,
     operation: Operation,
     algorithm: Run,
     data: BlockBuffers<'a>,
-) -> Running<'a> {
+) -> BoxFuture<'a, Result<()>> {
     match (operation, algorithm, data.input, data.output) {
-        (Operation::Alltoall, _, Input::InPlace, output) => {
+        (Operation::Alltoall, _, InputMemory::InPlace, output) => {
             Box::pin(alltoall_in_place(cx, algorithm, output))
         }
-        (Operation::ReduceScatter, _, Input::InPlace, output) => {
+        (Operation::ReduceScatter, _, InputMemory::InPlace, output) => {
             Box::pin(reduce_scatter_in_place(cx, algorithm, output.into_packed()))
         }
         (_, Run::Blockwise(run), input, output) => run(cx, BlockBuffers { input, output }),
-        (_, Run::Packed(run), Input::Separate(input), output) => {
+        (_, Run::Packed(run), InputMemory::Separate(input), output) => {
             Box::pin(from_separate_blocks(cx, run, input, output.into_packed()))
         }
-        (_, Run::Packed(run), input, Output::Separate(output)) => {
+        (_, Run::Packed(run), input, OutputMemory::Separate(output)) => {
             Box::pin(into_separate_blocks(cx, run, input.packed(), output))
         }
-        (_, Run::Packed(run), input, Output::Packed(output)) => {
+        (_, Run::Packed(run), input, OutputMemory::Packed(output)) => {
             run(cx, Buffers { input: input.packed(), output })
         }
     }
 }
 
 /// Sends from a copy, since a block may be received before the one in its place has been sent.
-async fn alltoall_in_place(cx: &Context<'_>, algorithm: Run, output: Output<'_>) -> Result<()> {
+async fn alltoall_in_place(
+    cx: &Context<'_>,
+    algorithm: Run,
+    output: OutputMemory<'_>,
+) -> Result<()> {
     let copy = match &output {
-        Output::Packed(bytes) => cx.pool.copy_of(bytes),
-        Output::Separate(slices) => pack(cx, slices),
+        OutputMemory::Packed(bytes) => cx.pool.copy_of(bytes),
+        OutputMemory::Separate(slices) => pack(cx, slices),
     };
-    run(cx, Operation::Alltoall, algorithm, BlockBuffers { input: Input::Packed(&copy), output })
-        .await
+    run(
+        cx,
+        Operation::Alltoall,
+        algorithm,
+        BlockBuffers { input: InputMemory::Packed(&copy), output },
+    )
+    .await
 }
 
 /// The result replaces the front of the vector, which other ranks need until the call ends.

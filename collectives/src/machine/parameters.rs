@@ -43,18 +43,14 @@ pub struct Parameters {
 
 impl Parameters {
     /// What the cost model implies for ranks that compute `r` flops a second.
-    pub(crate) fn estimate(
-        machine: &ModelParameters,
-        layout: &Layout,
-        r: Option<f64>,
-    ) -> Parameters {
+    pub(crate) fn estimate(model: &ModelParameters, layout: &Layout, r: Option<f64>) -> Parameters {
         let seconds = |operation, bytes| {
             let case = Case::new(operation, bytes);
-            cheapest(&case, layout, machine).cost(&case, layout, machine)
+            cheapest(&case, layout, model).cost(&case, layout, model)
         };
         let (alpha, beta) = match layout.hosts() {
-            1 => (machine.overhead, machine.copy),
-            _ => (machine.alpha, machine.beta),
+            1 => (model.overhead, model.copy),
+            _ => (model.alpha, model.beta),
         };
         let long = 16 << 20;
         let word = WORD * beta.max(seconds(Operation::Alltoall, long) / long as f64);
@@ -70,16 +66,16 @@ impl Parameters {
 pub(crate) async fn measure_parameters(comm: &Comm) -> Result<Parameters> {
     let link = observe(comm).await?;
     let r = computing_rate(comm).await?;
-    let mut exchange = Exchange::new(comm);
-    let empty = exchange.median_seconds(0, 1).await?;
+    let mut relation = HRelation::new(comm);
+    let empty = relation.median_seconds(0, 1).await?;
     // Long enough to dwarf the empty superstep and a token bucket's burst.
     let mut words = 4 << 10;
-    while words < exchange.most_words && exchange.seconds(words, words).await? < 0.02 + 4.0 * empty
+    while words < relation.most_words && relation.seconds(words, words).await? < 0.02 + 4.0 * empty
     {
         words *= 2;
     }
-    let long = (exchange.median_seconds(words, words).await? - empty).max(f64::MIN_POSITIVE);
-    let single = exchange.median_seconds(words, 1).await? - empty;
+    let long = (relation.median_seconds(words, words).await? - empty).max(f64::MIN_POSITIVE);
+    let single = relation.median_seconds(words, 1).await? - empty;
     Ok(Parameters {
         r,
         g: long / words as f64 * r,
@@ -102,7 +98,9 @@ async fn computing_rate(comm: &Comm) -> Result<f64> {
     let (start, mut flops) = (comm.time(), 0.0);
     while comm.time() - start < least {
         for _ in 0..16 {
-            y.iter_mut().zip(black_box(&x)).for_each(|(y, x)| *y += 0.5 * x);
+            for (y, x) in y.iter_mut().zip(black_box(&x)) {
+                *y += 0.5 * x;
+            }
             black_box(&mut y);
             flops += 2.0 * LENGTH as f64;
         }
@@ -113,7 +111,7 @@ async fn computing_rate(comm: &Comm) -> Result<f64> {
 }
 
 /// Supersteps in which each rank sends and receives the same number of words.
-struct Exchange<'a> {
+struct HRelation<'a> {
     comm: &'a Comm,
     bsp: Bsp,
     area: Area<u64>,
@@ -121,12 +119,12 @@ struct Exchange<'a> {
     source: Vec<u64>,
 }
 
-impl<'a> Exchange<'a> {
-    fn new(comm: &'a Comm) -> Exchange<'a> {
+impl<'a> HRelation<'a> {
+    fn new(comm: &'a Comm) -> HRelation<'a> {
         let most_words = 128 << 10;
         let mut bsp = Bsp::new(comm);
         let area = bsp.register(vec![0; most_words]);
-        Exchange { comm, bsp, area, most_words, source: vec![1; most_words] }
+        HRelation { comm, bsp, area, most_words, source: vec![1; most_words] }
     }
 
     /// The slowest rank's time for `words` words, in puts of at most `put_words`.

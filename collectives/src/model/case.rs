@@ -70,7 +70,7 @@ impl Operation {
 pub enum Order {
     /// In any order: the operator commutes, or there is none.
     Any,
-    /// In rank order, with any brackets.
+    /// In rank order, with any grouping.
     Rank,
     /// One rank after another, as a loop would.
     Sequential,
@@ -83,7 +83,7 @@ pub struct Case {
     pub operation: Operation,
     /// The whole vector: all blocks of a gather, say. 0 if some ranks do not know it.
     pub bytes: usize,
-    /// The bytes that no cut may separate.
+    /// The bytes that no chunk or block may split.
     pub element: usize,
     /// What the operator demands.
     pub order: Order,

@@ -42,7 +42,8 @@ impl Layout {
         let mut kernels = HashMap::<u64, (usize, usize)>::new();
         for host in members.iter().map(|&rank| roster.host(rank)) {
             let (ranks, cores) = kernels.entry(host.kernel).or_insert((0, 1));
-            (*ranks, *cores) = (*ranks + 1, host.cores.max(*cores));
+            *ranks += 1;
+            *cores = host.cores.max(*cores);
         }
         let crowding =
             kernels.values().map(|&(ranks, cores)| ranks as f64 / cores as f64).fold(0.0, f64::max);

@@ -1,8 +1,9 @@
-//! The machine, as the cost model sees it.
+//! The cost model's constants for a machine.
 
 use serde::{Deserialize, Serialize};
 
-/// What messages and computation cost, in seconds.
+/// What messages and computation cost, in seconds. The cost model needs more than the BSP
+/// [`Parameters`](crate::Parameters) hold, and estimates those from these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelParameters {
     /// An empty message between two hosts, one way, `overhead` included.

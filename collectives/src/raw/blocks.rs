@@ -5,25 +5,25 @@
 use std::ops::Range;
 
 use crate::call::total;
-use crate::toolkit::{Input, Output, carve};
+use crate::toolkit::{InputMemory, OutputMemory, split_ranges};
 
 /// A block of bytes to send to each rank. They may overlap, since they are only read.
 pub struct InputBlocks<'a> {
     /// Where each block would start were they packed, and then their total.
     pub(super) starts: Vec<usize>,
-    pub(super) memory: Result<Input<'a>, String>,
+    pub(super) memory: Result<InputMemory<'a>, String>,
 }
 
 /// A block of bytes to receive from each rank. No two may overlap, and the gaps are left alone.
 pub struct OutputBlocks<'a> {
     pub(super) starts: Vec<usize>,
-    pub(super) memory: Result<Output<'a>, String>,
+    pub(super) memory: Result<OutputMemory<'a>, String>,
 }
 
 impl<'a> InputBlocks<'a> {
     /// Blocks of `counts` bytes that follow one another and fill `buffer`.
     pub fn packed(buffer: &'a [u8], counts: impl IntoIterator<Item = usize>) -> Self {
-        InputBlocks { starts: starts(counts), memory: Ok(Input::Packed(buffer)) }
+        InputBlocks { starts: starts(counts), memory: Ok(InputMemory::Packed(buffer)) }
     }
 
     /// Block i is the `counts[i]` bytes from `buffer[displacements[i]]` on. The displacement of an
@@ -42,7 +42,7 @@ impl<'a> InputBlocks<'a> {
 impl<'a> OutputBlocks<'a> {
     /// Blocks of `counts` bytes that follow one another and fill `buffer`.
     pub fn packed(buffer: &'a mut [u8], counts: impl IntoIterator<Item = usize>) -> Self {
-        OutputBlocks { starts: starts(counts), memory: Ok(Output::Packed(buffer)) }
+        OutputBlocks { starts: starts(counts), memory: Ok(OutputMemory::Packed(buffer)) }
     }
 
     /// Block i is the `counts[i]` bytes from `buffer[displacements[i]]` on. The displacement of an
@@ -55,15 +55,15 @@ impl<'a> OutputBlocks<'a> {
         let starts = starts(counts);
         let memory = ranges_within(buffer.len(), &starts, displacements).and_then(|ranges| {
             if let Some(all) = packed_range(&ranges) {
-                return Ok(Output::Packed(&mut buffer[all]));
+                return Ok(OutputMemory::Packed(&mut buffer[all]));
             }
             let order = disjoint_order(&ranges)?;
             let mut slices: Vec<&mut [u8]> = ranges.iter().map(|_| Default::default()).collect();
-            let ascending = carve(buffer, order.iter().map(|&block| ranges[block].clone()));
+            let ascending = split_ranges(buffer, order.iter().map(|&block| ranges[block].clone()));
             for (&block, slice) in order.iter().zip(ascending) {
                 slices[block] = slice;
             }
-            Ok(Output::Separate(slices))
+            Ok(OutputMemory::Separate(slices))
         });
         OutputBlocks { starts, memory }
     }
@@ -107,9 +107,11 @@ pub(super) fn ranges<D>(
         let count = starts[block + 1] - starts[block];
         ranges.push(if count == 0 { 0..0 } else { locate(block, count, displacement)? });
     }
-    let given = ranges.len() + displacements.count();
-    if given != counts {
-        return Err(format!("there are {given} displacements for {counts} counts"));
+    if ranges.len() < counts {
+        return Err(format!("there are {} displacements for {counts} counts", ranges.len()));
+    }
+    if displacements.next().is_some() {
+        return Err(format!("there are more displacements than the {counts} counts"));
     }
     Ok(ranges)
 }
@@ -118,10 +120,10 @@ pub(super) fn ranges<D>(
 pub(super) fn input<'a>(
     ranges: Vec<Range<usize>>,
     slice: impl Fn(Range<usize>) -> &'a [u8],
-) -> Input<'a> {
+) -> InputMemory<'a> {
     match packed_range(&ranges) {
-        Some(all) => Input::Packed(slice(all)),
-        None => Input::Separate(ranges.into_iter().map(slice).collect()),
+        Some(all) => InputMemory::Packed(slice(all)),
+        None => InputMemory::Separate(ranges.into_iter().map(slice).collect()),
     }
 }
 

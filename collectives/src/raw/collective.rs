@@ -5,10 +5,10 @@ use superstep_runtime::{Result, Signature};
 use super::blocks::starts;
 use super::{Combine, InputBlocks, OutputBlocks};
 use crate::api::{Caller, Team};
-use crate::call::{Arguments, total};
+use crate::call::{CallArguments, total};
 use crate::model::Case;
 use crate::model::Operation::{self, *};
-use crate::toolkit::{BlockBuffers, Input, Output};
+use crate::toolkit::{BlockBuffers, InputMemory, OutputMemory};
 
 /// One collective call, about to be made. The [module](super) gives the rules.
 #[derive(Clone, Copy)]
@@ -49,14 +49,14 @@ impl<'a> Collective<'a> {
         Collective { tuned_in_place: true, ..self }
     }
 
-    pub(crate) fn arguments(self, operation: Operation) -> Arguments<'a> {
+    pub(crate) fn arguments(self, operation: Operation) -> CallArguments<'a> {
         let case = Case {
             element: self.type_size.unwrap_or(1),
             blocking: self.blocking,
             in_place: self.tuned_in_place,
             ..Case::new(operation, 0)
         };
-        Arguments::new(self.caller, self.signature, case, self.type_size)
+        CallArguments::new(self.caller, self.signature, case, self.type_size)
     }
 
     /// Ends when all ranks have called it.
@@ -172,9 +172,9 @@ impl<'a> Collective<'a> {
         let output = if call.is_root() {
             call.output(output.memory, call.bytes())
         } else {
-            Output::Packed(&mut [])
+            OutputMemory::Packed(&mut [])
         };
-        call.begin().moving(BlockBuffers { input: Input::new(input), output })
+        call.begin().moving(BlockBuffers { input: InputMemory::new(input), output })
     }
 
     /// As [`gather`](Self::gather), where only the root knows the counts, as in `MPI_Gatherv`. The
@@ -197,10 +197,10 @@ impl<'a> Collective<'a> {
             }
             _ => {
                 expect_non_root(&mut call, input);
-                Output::Packed(&mut [])
+                OutputMemory::Packed(&mut [])
             }
         };
-        call.begin().moving(BlockBuffers { input: Input::new(input), output })
+        call.begin().moving(BlockBuffers { input: InputMemory::new(input), output })
     }
 
     /// Copies block i of the root's `input` to rank i's `output`. The others' `input` is ignored.
@@ -236,9 +236,9 @@ impl<'a> Collective<'a> {
         let input = if call.is_root() {
             call.input(input.memory, call.bytes())
         } else {
-            Input::Packed(&[])
+            InputMemory::Packed(&[])
         };
-        let output = Output::Packed(output.unwrap_or_default());
+        let output = OutputMemory::Packed(output.unwrap_or_default());
         call.begin().moving(BlockBuffers { input, output })
     }
 
@@ -262,10 +262,10 @@ impl<'a> Collective<'a> {
             }
             _ => {
                 expect_non_root(&mut call, output.as_deref());
-                Input::Packed(&[])
+                InputMemory::Packed(&[])
             }
         };
-        let output = Output::Packed(output.unwrap_or_default());
+        let output = OutputMemory::Packed(output.unwrap_or_default());
         call.begin().moving(BlockBuffers { input, output })
     }
 
@@ -298,7 +298,7 @@ impl<'a> Collective<'a> {
             call.expect("input", input.len(), own);
         }
         let output = call.output(output.memory, call.bytes());
-        call.begin().moving(BlockBuffers { input: Input::new(input), output })
+        call.begin().moving(BlockBuffers { input: InputMemory::new(input), output })
     }
 
     /// Splits both buffers into a block for each rank, and copies block j of rank i's `input` to
@@ -334,7 +334,7 @@ impl<'a> Collective<'a> {
             }
             None => {
                 call.local_counts(output.starts);
-                Input::InPlace
+                InputMemory::InPlace
             }
         };
         let output = call.output(output.memory, received);
@@ -380,7 +380,7 @@ impl<'a> Collective<'a> {
 }
 
 /// Checks a rank's own block in a gather or a scatter. Without one, it works in place.
-fn expect_own_block(call: &mut Arguments<'_>, what: &str, block: Option<&[u8]>, count: usize) {
+fn expect_own_block(call: &mut CallArguments<'_>, what: &str, block: Option<&[u8]>, count: usize) {
     match block {
         Some(block) => call.expect(what, block.len(), count),
         None => call.expect_root_in_place(),
@@ -388,7 +388,7 @@ fn expect_own_block(call: &mut Arguments<'_>, what: &str, block: Option<&[u8]>, 
 }
 
 /// Checks a rank that has no counts.
-fn expect_non_root(call: &mut Arguments<'_>, own_block: Option<&[u8]>) {
+fn expect_non_root(call: &mut CallArguments<'_>, own_block: Option<&[u8]>) {
     call.require(!call.is_root(), || "the root must pass the blocks".into());
     if own_block.is_none() {
         call.expect_root_in_place();

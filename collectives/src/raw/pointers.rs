@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::blocks::{disjoint_order, input, packed_range, ranges, starts};
 use super::{InputBlocks, OutputBlocks};
-use crate::toolkit::Output;
+use crate::toolkit::OutputMemory;
 
 /// The `len` bytes at `start`, which is ignored if `len` is 0.
 ///
@@ -74,10 +74,10 @@ impl OutputBlocks<'_> {
             |range: Range<usize>| unsafe { lend_mut(base.with_addr(range.start), range.len()) };
         let memory = addresses(base, &starts, displacements).and_then(|ranges| {
             if let Some(all) = packed_range(&ranges) {
-                return Ok(Output::Packed(slice(all)));
+                return Ok(OutputMemory::Packed(slice(all)));
             }
             disjoint_order(&ranges)?;
-            Ok(Output::Separate(ranges.into_iter().map(slice).collect()))
+            Ok(OutputMemory::Separate(ranges.into_iter().map(slice).collect()))
         });
         OutputBlocks { starts, memory }
     }

@@ -12,9 +12,9 @@
 pub use crate::api::Trial;
 pub use crate::machine::{ObservedLink, observe};
 pub use crate::model::{Case, Layout, ModelParameters, Operation, Order};
-pub use crate::table::{Choice, Entry, candidates, cheapest};
+pub use crate::table::{Choice, TableEntry, candidates, cheapest};
 pub use crate::tuning::file::{Contents, Missing, check_savable, read_file, save_file};
-pub use crate::tuning::memory::TOPIC;
+pub use crate::tuning::rank_cache::TOPIC;
 pub use crate::tuning::search::SearchResult;
 pub use crate::tuning::settings::{
     EXPLAIN, FILE, OUTPUT, SEARCH, Settings, TEXT, operation_names, parse_algorithm, parse_seconds,

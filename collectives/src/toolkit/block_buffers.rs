@@ -1,14 +1,14 @@
 //! A call's input and output, where each rank's block may lie anywhere in memory.
 
-use super::{Blocks, Buffers, carve};
+use super::{Blocks, Buffers, split_ranges};
 
 /// The caller's buffers, for an algorithm that sends and receives each block on its own.
 pub(crate) struct BlockBuffers<'a> {
-    pub input: Input<'a>,
-    pub output: Output<'a>,
+    pub input: InputMemory<'a>,
+    pub output: OutputMemory<'a>,
 }
 
-pub(crate) enum Input<'a> {
+pub(crate) enum InputMemory<'a> {
     /// It is in the output.
     InPlace,
     /// One vector, or blocks that follow one another in rank order.
@@ -17,20 +17,20 @@ pub(crate) enum Input<'a> {
     Separate(Vec<&'a [u8]>),
 }
 
-pub(crate) enum Output<'a> {
+pub(crate) enum OutputMemory<'a> {
     Packed(&'a mut [u8]),
     Separate(Vec<&'a mut [u8]>),
 }
 
-impl<'a> Input<'a> {
-    pub fn new(input: Option<&'a [u8]>) -> Input<'a> {
-        input.map_or(Input::InPlace, Input::Packed)
+impl<'a> InputMemory<'a> {
+    pub fn new(input: Option<&'a [u8]>) -> InputMemory<'a> {
+        input.map_or(InputMemory::InPlace, InputMemory::Packed)
     }
 
     /// The input, if it is one slice.
     pub fn packed(&self) -> Option<&'a [u8]> {
         match *self {
-            Input::Packed(bytes) => Some(bytes),
+            InputMemory::Packed(bytes) => Some(bytes),
             _ => None,
         }
     }
@@ -38,27 +38,31 @@ impl<'a> Input<'a> {
     /// The block for `rank`, in a call that does not work in place.
     pub fn block(&self, blocks: Blocks<'_>, rank: usize) -> &'a [u8] {
         match self {
-            Input::InPlace => unreachable!("an input that is in place has no blocks of its own"),
-            Input::Packed(bytes) => &bytes[blocks.get(rank)],
-            Input::Separate(slices) => slices[rank],
+            InputMemory::InPlace => {
+                unreachable!("an input that is in place has no blocks of its own")
+            }
+            InputMemory::Packed(bytes) => &bytes[blocks.get(rank)],
+            InputMemory::Separate(slices) => slices[rank],
         }
     }
 }
 
-impl<'a> Output<'a> {
+impl<'a> OutputMemory<'a> {
     /// An output that is one block or one vector.
     pub fn into_packed(self) -> &'a mut [u8] {
         match self {
-            Output::Packed(bytes) => bytes,
-            Output::Separate(_) => unreachable!("only an output of several blocks can have gaps"),
+            OutputMemory::Packed(bytes) => bytes,
+            OutputMemory::Separate(_) => {
+                unreachable!("only an output of several blocks can have gaps")
+            }
         }
     }
 
     /// The block from each rank.
     pub fn into_blocks(self, blocks: Blocks<'_>) -> Vec<&'a mut [u8]> {
         match self {
-            Output::Packed(bytes) => carve(bytes, blocks.iter()).collect(),
-            Output::Separate(slices) => slices,
+            OutputMemory::Packed(bytes) => split_ranges(bytes, blocks.iter()).collect(),
+            OutputMemory::Separate(slices) => slices,
         }
     }
 }
@@ -66,7 +70,7 @@ impl<'a> Output<'a> {
 impl<'a> BlockBuffers<'a> {
     /// Without an input, the call works in place.
     pub fn packed(input: Option<&'a [u8]>, output: &'a mut [u8]) -> BlockBuffers<'a> {
-        BlockBuffers { input: Input::new(input), output: Output::Packed(output) }
+        BlockBuffers { input: InputMemory::new(input), output: OutputMemory::Packed(output) }
     }
 }
 
@@ -78,7 +82,7 @@ impl<'a> From<Buffers<'a>> for BlockBuffers<'a> {
 
 /// In an allgather, gives the rank's own block and where to copy it, which is empty in place.
 pub(crate) fn take_own_block<'a>(
-    input: &Input<'a>,
+    input: &InputMemory<'a>,
     in_output: &mut &'a mut [u8],
 ) -> (&'a [u8], &'a mut [u8]) {
     let in_output = std::mem::take(in_output);

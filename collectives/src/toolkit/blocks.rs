@@ -1,4 +1,4 @@
-//! Cutting a vector into consecutive blocks.
+//! Splitting a vector into consecutive blocks.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub(crate) enum Blocks<'a> {
 }
 
 impl Blocks<'_> {
-    /// Cuts `len` bytes between elements.
+    /// Splits `len` bytes into `count` blocks, between elements.
     pub fn even(len: usize, element: usize, count: usize) -> Blocks<'static> {
         Blocks::Even { count, elements: len / element, element }
     }
@@ -65,25 +65,29 @@ impl Blocks<'_> {
 }
 
 /// A range of ranks in nearly equal parts.
-pub(crate) struct Cut {
+pub(crate) struct Partition {
     start: usize,
     parts: Blocks<'static>,
-    /// The part that holds the rank in question.
+    /// The part that holds the given rank.
     pub own: usize,
 }
 
-impl Cut {
-    /// Cuts `ranks` into `degree` parts, then the part that holds `rank`, until it stands alone.
-    pub fn nested(ranks: Range<usize>, rank: usize, degree: usize) -> impl Iterator<Item = Cut> {
-        let cut = move |ranks: Range<usize>| {
+impl Partition {
+    /// Splits `ranks` into `degree` parts, then the part that holds `rank`, until it stands alone.
+    pub fn nested(
+        ranks: Range<usize>,
+        rank: usize,
+        degree: usize,
+    ) -> impl Iterator<Item = Partition> {
+        let split = move |ranks: Range<usize>| {
             let (start, len, count) = (ranks.start, ranks.len(), degree.min(ranks.len()));
-            (len > 1).then(|| Cut {
+            (len > 1).then(|| Partition {
                 start,
                 parts: Blocks::even(len, 1, count),
                 own: (rank - start) * count / len,
             })
         };
-        std::iter::successors(cut(ranks), move |outer| cut(outer.part(outer.own)))
+        std::iter::successors(split(ranks), move |outer| split(outer.part(outer.own)))
     }
 
     pub fn count(&self) -> usize {
@@ -102,21 +106,25 @@ pub(crate) fn take_front<'a>(bytes: &mut &'a mut [u8], len: usize) -> &'a mut [u
 }
 
 /// Borrows ascending, disjoint ranges of `bytes` all at once.
-pub(crate) fn carve(
+pub(crate) fn split_ranges(
     mut bytes: &mut [u8],
     ranges: impl Iterator<Item = Range<usize>> + Send,
 ) -> impl Iterator<Item = &mut [u8]> + Send {
     let mut passed = 0;
     ranges.map(move |range| {
-        let (piece, rest) =
+        let (slice, rest) =
             std::mem::take(&mut bytes)[range.start - passed..].split_at_mut(range.len());
-        (bytes, passed) = (rest, range.end);
-        piece
+        bytes = rest;
+        passed = range.end;
+        slice
     })
 }
 
-/// Cuts `bytes` into `count` equal slots, even if they are empty.
-pub(crate) fn slots(bytes: &mut [u8], count: usize) -> impl Iterator<Item = &mut [u8]> + Send {
+/// Splits `bytes` into `count` equal parts, even if they are empty.
+pub(crate) fn split_equally(
+    bytes: &mut [u8],
+    count: usize,
+) -> impl Iterator<Item = &mut [u8]> + Send {
     let len = bytes.len() / count.max(1);
-    carve(bytes, (0..count).map(move |slot| slot * len..(slot + 1) * len))
+    split_ranges(bytes, (0..count).map(move |part| part * len..(part + 1) * len))
 }

@@ -4,7 +4,7 @@ use superstep_runtime::Result;
 
 use super::{Combine, Context};
 
-/// The caller's buffers, or a piece of them.
+/// The caller's buffers, or a chunk of them.
 ///
 /// In a reduction they hold a running value. It starts in `input`, and moves to `output` with the
 /// first combination.
@@ -25,7 +25,7 @@ impl<'a> Buffers<'a> {
     }
 
     /// The input and the output of an algorithm that is never run in place.
-    pub fn apart(self) -> (&'a [u8], &'a mut [u8]) {
+    pub fn into_input_and_output(self) -> (&'a [u8], &'a mut [u8]) {
         (self.input.unwrap_or_default(), self.output)
     }
 
@@ -45,29 +45,29 @@ impl<'a> Buffers<'a> {
     }
 
     /// Lends the buffers to work that will leave the value in the output.
-    pub fn hand_over(&mut self) -> Buffers<'_> {
+    pub fn lend_output(&mut self) -> Buffers<'_> {
         Buffers { input: self.input.take(), output: self.output }
     }
 
-    /// The value, with `room` to go on in, so that the output is free for something else.
-    pub fn set_aside<'b>(&self, room: &'b mut [u8]) -> Buffers<'b>
+    /// The value, with `buffer` as its output, so that this output is free for something else.
+    pub fn with_output<'b>(&self, buffer: &'b mut [u8]) -> Buffers<'b>
     where
         'a: 'b,
     {
         if self.input.is_none() {
-            room.copy_from_slice(self.output);
+            buffer.copy_from_slice(self.output);
         }
-        Buffers { input: self.input, output: room }
+        Buffers { input: self.input, output: buffer }
     }
 
-    /// Pieces of `size` bytes, each with a tag of its own. Empty buffers are one piece.
-    pub fn pieces(mut self, size: usize) -> impl Iterator<Item = (u32, Buffers<'a>)> + Send {
+    /// Chunks of `size` bytes, each with a tag of its own. Empty buffers are one chunk.
+    pub fn chunks(mut self, size: usize) -> impl Iterator<Item = (u32, Buffers<'a>)> + Send {
         let count = self.len().div_ceil(size).max(1);
         (0..count).map(move |index| (index as u32, self.split_off(size.min(self.len()))))
     }
 
-    /// Moves the value to the output.
-    pub fn settle(&mut self) {
+    /// Copies the value to the output, unless it is there.
+    pub fn copy_to_output(&mut self) {
         if let Some(input) = self.input.take() {
             self.output.copy_from_slice(input);
         }
@@ -95,23 +95,32 @@ impl<'a> Buffers<'a> {
         }
     }
 
-    /// Combines `others` and the value from left to right. The value comes after `place` of them.
+    /// Combines `others` and the value from left to right. The value comes after `position` of them.
     pub fn fold<'b>(
         &mut self,
         operator: &dyn Combine,
         mut others: impl Iterator<Item = &'b mut [u8]>,
-        place: usize,
+        position: usize,
     ) {
-        let before = others.by_ref().take(place).reduce(|total, next| {
-            operator.append(total, next);
-            total
-        });
-        before.into_iter().for_each(|before| self.prepend(operator, before));
-        others.for_each(|next| self.append(operator, next));
+        let mut before = others.by_ref().take(position);
+        if let Some(total) = before.next() {
+            for next in before {
+                operator.append(total, next);
+            }
+            self.prepend(operator, total);
+        }
+        for next in others {
+            self.append(operator, next);
+        }
     }
 
     /// Receives a value and prepends it.
-    pub async fn absorb(&mut self, cx: &Context<'_>, from: usize, tag: u32) -> Result<()> {
+    pub async fn recv_and_prepend(
+        &mut self,
+        cx: &Context<'_>,
+        from: usize,
+        tag: u32,
+    ) -> Result<()> {
         if let Some(input) = self.input.take() {
             cx.comm.recv_into(from, tag, self.output).await?;
             cx.operator.append(self.output, input);

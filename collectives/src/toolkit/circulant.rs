@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use superstep_runtime::Result;
 
-use super::{Blocks, Context, all, both};
+use super::{Blocks, Context, join_all, send_while_receiving};
 
 /// The blocks that each round of a reduce-scatter sends away: from ⌈p/2⌉..p down to 1..2.
 pub(crate) fn skips(p: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + Send {
@@ -23,14 +23,18 @@ pub(crate) async fn reduce_scatter(
 ) -> Result<()> {
     for skip in skips(cx.comm.size()) {
         let (sent, kept) = (wrapped(cx, blocks, skip.clone()), wrapped(cx, blocks, 0..skip.len()));
-        let mut inbox = [cx.pool.take(kept.0[0].len()), cx.pool.take(kept.0[1].len())];
+        let mut received = [cx.pool.take(kept.0[0].len()), cx.pool.take(kept.0[1].len())];
         let (to, from, outgoing) = (cx.ahead(skip.start), cx.behind(skip.start), &*vector);
-        both(
-            all(sent.0.into_iter().take(sent.1).map(|range| cx.comm.send(to, 0, &outgoing[range]))),
-            all(inbox.iter_mut().take(kept.1).map(|room| cx.comm.recv_into(from, 0, room))),
+        send_while_receiving(
+            join_all(
+                sent.0.into_iter().take(sent.1).map(|range| cx.comm.send(to, 0, &outgoing[range])),
+            ),
+            join_all(
+                received.iter_mut().take(kept.1).map(|buffer| cx.comm.recv_into(from, 0, buffer)),
+            ),
         )
         .await?;
-        for (range, value) in kept.0.into_iter().zip(&inbox) {
+        for (range, value) in kept.0.into_iter().zip(&received) {
             cx.operator.append(&mut vector[range], value);
         }
     }
@@ -50,15 +54,16 @@ pub(crate) async fn allgather(
             .get_disjoint_mut([known, more_known, new, more_new])
             .expect("blocks do not overlap");
         let (to, from) = (cx.behind(skip.start), cx.ahead(skip.start));
-        both(
-            all([known, more_known]
-                .into_iter()
-                .take(sends)
-                .map(|bytes| cx.comm.send(to, 0, bytes))),
-            all([new, more_new]
-                .into_iter()
-                .take(receives)
-                .map(|room| cx.comm.recv_into(from, 0, room))),
+        send_while_receiving(
+            join_all(
+                [known, more_known].into_iter().take(sends).map(|bytes| cx.comm.send(to, 0, bytes)),
+            ),
+            join_all(
+                [new, more_new]
+                    .into_iter()
+                    .take(receives)
+                    .map(|buffer| cx.comm.recv_into(from, 0, buffer)),
+            ),
         )
         .await?;
     }

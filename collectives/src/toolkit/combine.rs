@@ -9,7 +9,7 @@ use bytemuck::{Pod, bytes_of, pod_read_unaligned, try_cast_slice, try_cast_slice
 use superstep_runtime::Comm;
 
 use super::scratch::Word;
-use super::{Pool, slots};
+use super::{Pool, split_equally};
 use crate::Operator;
 
 /// An associative operator ⊕ on bytes. `left` stands for lower ranks, unless it commutes.
@@ -41,7 +41,7 @@ pub trait Combine: Send + Sync {
 impl dyn Combine + '_ {
     /// Replaces each of `count` equal parts of `table` by the combination of all up to it.
     pub(crate) fn scan(&self, table: &mut [u8], count: usize) {
-        let mut parts = slots(table, count);
+        let mut parts = split_equally(table, count);
         let Some(mut before) = parts.next() else { return };
         for part in parts {
             self.prepend(before, part);

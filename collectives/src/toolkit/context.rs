@@ -25,7 +25,7 @@ pub(crate) struct Context<'a> {
     /// Whether a scan leaves out the rank's own value.
     pub exclusive: bool,
     pub root: usize,
-    /// The bytes that no cut may separate; at least 1.
+    /// The bytes that no chunk or block may split; at least 1.
     pub element: usize,
     /// Each rank's block of the whole vector; in an all-to-all, of the input.
     pub blocks: Blocks<'a>,
@@ -39,7 +39,7 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     /// This rank, and the number of ranks.
-    pub fn place(&self) -> (usize, usize) {
+    pub fn rank_and_size(&self) -> (usize, usize) {
         (self.comm.rank(), self.comm.size())
     }
 
@@ -54,41 +54,44 @@ impl Context<'_> {
     }
 
     /// Sends to one rank while receiving from another.
-    pub fn swap<'b>(
+    pub fn send_recv<'b>(
         &'b self,
         tag: u32,
         (to, outgoing): (usize, &'b [u8]),
         (from, incoming): (usize, &'b mut [u8]),
     ) -> impl Future<Output = Result<()>> + Send {
-        both(self.comm.send(to, tag, outgoing), self.comm.recv_into(from, tag, incoming))
+        send_while_receiving(
+            self.comm.send(to, tag, outgoing),
+            self.comm.recv_into(from, tag, incoming),
+        )
     }
 
-    /// Swaps with every other rank, `degree − 1` at a time, and each rank in a different order.
-    pub fn swap_with_all<'b>(
+    /// Exchanges with every other rank, `degree − 1` at a time, and each rank in a different order.
+    pub fn exchange_with_all<'b>(
         &'b self,
         tag: u32,
         outgoing: impl Fn(usize) -> &'b [u8] + Send,
         incoming: impl Iterator<Item = &'b mut [u8]>,
     ) -> impl Future<Output = Result<()>> + Send {
         let mut incoming: Vec<_> = incoming.collect();
-        let swaps = (1..self.comm.size()).map(move |distance| {
+        let exchanges = (1..self.comm.size()).map(move |distance| {
             let (to, from) = (self.ahead(distance), self.behind(distance));
-            self.swap(tag, (to, outgoing(to)), (from, std::mem::take(&mut incoming[from])))
+            self.send_recv(tag, (to, outgoing(to)), (from, std::mem::take(&mut incoming[from])))
         });
-        join_window(self.degree - 1, swaps)
+        join_window(self.degree - 1, exchanges)
     }
 }
 
 /// Runs sends beside receives. The sends begin first, since other ranks wait for them.
-pub(crate) fn both(
+pub(crate) fn send_while_receiving(
     sends: impl Future<Output = Result<()>>,
     receives: impl Future<Output = Result<()>>,
 ) -> impl Future<Output = Result<()>> {
     try_join(sends, receives).map_ok(drop)
 }
 
-/// Runs all of `futures` at once.
-pub(crate) fn all<F: Future<Output = Result<()>> + Send>(
+/// Runs all of `futures` at once, until one fails.
+pub(crate) fn join_all<F: Future<Output = Result<()>> + Send>(
     futures: impl Iterator<Item = F> + Send,
 ) -> impl Future<Output = Result<()>> + Send {
     join_window(usize::MAX, futures)

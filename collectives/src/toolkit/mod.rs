@@ -9,12 +9,14 @@ mod context;
 mod scratch;
 mod tree;
 
-pub(crate) use block_buffers::{BlockBuffers, Input, Output, copy_unless_in_place, take_own_block};
-pub(crate) use blocks::{Blocks, Cut, carve, slots, take_front};
+pub(crate) use block_buffers::{
+    BlockBuffers, InputMemory, OutputMemory, copy_unless_in_place, take_own_block,
+};
+pub(crate) use blocks::{Blocks, Partition, split_equally, split_ranges, take_front};
 pub(crate) use buffers::Buffers;
 pub(crate) use circulant::skips;
 pub(crate) use combine::NoOperator;
 pub use combine::{Combine, Elementwise, InPlaceOperator, WholeOperator};
-pub(crate) use context::{Context, WINDOW, all, both, powers, window};
+pub(crate) use context::{Context, WINDOW, join_all, powers, send_while_receiving, window};
 pub(crate) use scratch::{Pool, Scratch};
 pub(crate) use tree::{Shape, Tree};

@@ -1,4 +1,4 @@
-//! The public calls.
+//! The public calls that load, save and measure.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -7,12 +7,12 @@ use std::sync::Arc;
 use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result, Signature};
 
-use super::context::Context;
+use super::config::TeamConfig;
 use super::file::{Contents, Measured, save_file};
-use super::later::Later;
-use super::memory::Memory;
-use super::sources::{Library, read_text, share_file};
-use super::team::{Slot, Tuner};
+use super::rank_cache::RankCache;
+use super::shared_task::SharedTask;
+use super::sources::{LoadedFiles, read_text, share_file};
+use super::tuner::{Tuner, TunerCell};
 use super::{agree, sync};
 use crate::machine::{Parameters, measure_parameters};
 
@@ -52,12 +52,12 @@ impl Tuning for Comm {
         let started = Tuner::with(&call, |tuner| start_loading(tuner, &call, path.as_ref()));
         async move {
             let loaded = async {
-                let (context, loading) = started?;
-                let (library, verdict) = loading.wait(&call).await?;
-                let plan = verdict.and_then(|()| sync::asked_for(&context, &library.book, false));
-                Ok(plan.map(|plan| super::adopt(&call, &context, plan)))
+                let (config, loading) = started?;
+                let (files, outcome) = loading.wait(&call).await?;
+                let plan = outcome.and_then(|()| sync::asked_for(&config, &files.entries, false));
+                Ok(plan.map(|plan| super::adopt(&call, &config, plan)))
             };
-            let loaded = loaded.await.map(|verdict| verdict.map_err(|cause| call.invalid(cause)));
+            let loaded = loaded.await.map(|outcome| outcome.map_err(|cause| call.invalid(cause)));
             call.finish(loaded)?
         }
     }
@@ -70,45 +70,46 @@ impl Tuning for Comm {
         async move {
             let saved = async {
                 let (sources, last_search) = state?;
-                let (library, _) = sources.wait(&call).await?;
-                Later::wait_if_any(last_search.as_ref(), &call).await?;
-                let own = Memory::with(&call, |memory| memory.found.clone());
-                let own = Vec::from_iter((!own.is_empty()).then(|| own.to_text()));
+                let (files, _) = sources.wait(&call).await?;
+                SharedTask::wait_if_any(last_search.as_ref(), &call).await?;
+                let own = RankCache::with(&call, |cache| cache.found.clone());
+                let own = if own.is_empty() { Vec::new() } else { vec![own.to_text()] };
                 let texts = agree::collect(&call, own).await?;
-                let save = || save_file(&path, &Contents::of_ranks(texts)?, &library.contents);
+                let save = || save_file(&path, &Contents::of_ranks(texts)?, &files.contents);
                 agree::share(&call, save).await
             };
-            let saved = saved.await.map(|verdict| verdict.map_err(|cause| call.invalid(cause)));
+            let saved = saved.await.map(|outcome| outcome.map_err(|cause| call.invalid(cause)));
             call.finish(saved)?
         }
     }
 
     fn parameters(&self) -> Result<Parameters> {
-        let context = Context::new(self)?;
-        let sources = self.team_state(Slot::default).lock().as_ref().map(|t| t.sources.clone());
-        let library = match sources.as_ref().and_then(|sources| sources.library.get()) {
-            Some(library) => library.clone(),
-            None => Library::new(Library::at_hand(self)?, &context),
+        let config = TeamConfig::new(self)?;
+        let sources =
+            self.team_state(TunerCell::default).lock().as_ref().map(|t| t.sources.clone());
+        let files = match sources.as_ref().and_then(|sources| sources.files.get()) {
+            Some(files) => files.clone(),
+            None => LoadedFiles::new(LoadedFiles::local_contents(self)?, &config),
         };
-        let filed = &library.book.parameters;
+        let in_file = &files.entries.parameters;
         let measured = *self.team_state(LastMeasured::default).0.lock().unwrap();
         let known = measured.unwrap_or_else(|| {
             let observed = sources.as_ref().and_then(|sources| sources.get()?.1);
             Parameters::estimate(
-                &context.machine(&library.book, observed),
-                &context.layout,
-                filed.r,
+                &config.model_parameters(&files.entries, observed),
+                &config.layout,
+                in_file.r,
             )
         });
         let unless_estimated = |value: Option<f64>| value.filter(|_| measured.is_some());
         Ok(Parameters {
-            r: filed.r.unwrap_or(known.r),
-            g: filed.g.unwrap_or(known.g),
-            l: filed.l.unwrap_or(known.l),
-            n_half: filed.n_half.unwrap_or(known.n_half),
+            r: in_file.r.unwrap_or(known.r),
+            g: in_file.g.unwrap_or(known.g),
+            l: in_file.l.unwrap_or(known.l),
+            n_half: in_file.n_half.unwrap_or(known.n_half),
             // An estimate has these from the file already, unless a setting overrides them.
-            alpha: unless_estimated(filed.alpha).unwrap_or(known.alpha),
-            beta: unless_estimated(filed.beta).unwrap_or(known.beta),
+            alpha: unless_estimated(in_file.alpha).unwrap_or(known.alpha),
+            beta: unless_estimated(in_file.beta).unwrap_or(known.beta),
         })
     }
 
@@ -117,12 +118,12 @@ impl Tuning for Comm {
         let call = self.begin(Signature::new("measure_parameters"));
         async move {
             let measured = async {
-                let site = Context::new(&call)?.site;
+                let target = TeamConfig::new(&call)?.target;
                 let parameters = measure_parameters(&call).await?;
                 *call.team_state(LastMeasured::default).0.lock().unwrap() = Some(parameters);
                 if call.rank() == 0 {
-                    let shape = (site.hosts, site.ranks_per_host);
-                    Memory::record(&call, entry(site.machine, shape, &parameters));
+                    let shape = (target.hosts, target.ranks_per_host);
+                    RankCache::record(&call, entry(target.machine, shape, &parameters));
                 }
                 Ok(parameters)
             };
@@ -132,26 +133,26 @@ impl Tuning for Comm {
     }
 }
 
-/// The library after a load, which is the one before it if the file was refused.
-type Loading = Later<(Arc<Library>, Result<(), String>)>;
+/// The loaded files after a load, which are those before it if the file was refused.
+type Loading = SharedTask<(Arc<LoadedFiles>, Result<(), String>)>;
 
-fn start_loading(tuner: &mut Tuner, call: &Comm, path: &Path) -> (Arc<Context>, Loading) {
-    let (comm, context, path) = (call.duplicate(), tuner.context.clone(), path.to_owned());
-    let before = tuner.sources.library.clone();
-    let loading: Loading = Later::spawn(call, async move {
+fn start_loading(tuner: &mut Tuner, call: &Comm, path: &Path) -> (Arc<TeamConfig>, Loading) {
+    let (comm, config, path) = (call.duplicate(), tuner.config.clone(), path.to_owned());
+    let before = tuner.sources.files.clone();
+    let loading: Loading = SharedTask::spawn(call, async move {
         let before = before.wait(&comm).await?;
-        Ok(match share_file(&comm, || read_text(&path, &context)).await? {
+        Ok(match share_file(&comm, || read_text(&path, &config)).await? {
             Ok(more) => {
                 let mut all = Contents::clone(&before.contents);
                 all.extend(more);
-                (Library::new(Arc::new(all), &context), Ok(()))
+                (LoadedFiles::new(Arc::new(all), &config), Ok(()))
             }
             Err(cause) => (before, Err(cause)),
         })
     });
     let (comm, pending) = (call.clone(), loading.clone());
-    tuner.replace_library(Later::spawn(call, async move { Ok(pending.wait(&comm).await?.0) }));
-    (tuner.context.clone(), loading)
+    tuner.replace_files(SharedTask::spawn(call, async move { Ok(pending.wait(&comm).await?.0) }));
+    (tuner.config.clone(), loading)
 }
 
 fn entry(machine: String, shape: (NonZeroUsize, NonZeroUsize), measured: &Parameters) -> Contents {

@@ -2,24 +2,24 @@
 
 use std::fmt::Write;
 
-use super::book::Book;
-use super::context::Context;
+use super::config::TeamConfig;
 use super::file::Tuned;
 use super::search::SearchResult;
 use super::settings::{check_name, variable};
 use super::size::{show_size, show_time};
+use super::team_entries::TeamEntries;
 use crate::Algorithm;
 use crate::machine::ObservedLink;
 use crate::model::{Case, ModelParameters, Order};
 use crate::table::{Choice, candidates, cheapest};
 
-/// Elements up to this size are cut into chunks and blocks as freely as numbers are.
+/// Elements up to this size are split into chunks and blocks as freely as numbers are.
 pub(super) const SMALL_ELEMENT: usize = 256;
 
-/// All that a choice rests on.
-pub(super) struct Facts<'a> {
-    pub context: &'a Context,
-    pub book: &'a Book,
+/// All that a choice depends on, besides the call.
+pub(super) struct DecisionInputs<'a> {
+    pub config: &'a TeamConfig,
+    pub entries: &'a TeamEntries,
     pub observed: Option<ObservedLink>,
     pub searched: Option<&'a SearchResult>,
 }
@@ -33,7 +33,7 @@ enum Reason<'a> {
     Model,
 }
 
-/// Whether a race on numbers in even blocks says anything about `case`.
+/// Whether a search on numbers in even blocks says anything about `case`.
 pub(super) fn is_tunable(case: &Case) -> bool {
     !case.uneven && case.element <= SMALL_ELEMENT
 }
@@ -43,12 +43,12 @@ pub(super) fn stored(name: &str, degree: Option<usize>, chunk: Option<usize>) ->
     Algorithm { name: name.to_owned().into(), degree, chunk }
 }
 
-impl<'a> Facts<'a> {
+impl<'a> DecisionInputs<'a> {
     /// The choice for all sizes that [`rounded`] takes to the same one.
     pub fn decide(&self, case: &Case, forced: Option<&Algorithm>) -> Result<Choice, String> {
-        let machine = self.context.machine(self.book, self.observed);
-        let (choice, reason) = self.choose(case, forced, &machine)?;
-        self.context.explain(|| self.explanation(case, choice, &reason, &machine));
+        let parameters = self.config.model_parameters(self.entries, self.observed);
+        let (choice, reason) = self.choose(case, forced, &parameters)?;
+        self.config.explain(|| self.explanation(case, choice, &reason, &parameters));
         Ok(choice)
     }
 
@@ -56,55 +56,57 @@ impl<'a> Facts<'a> {
         &self,
         case: &Case,
         forced: Option<&Algorithm>,
-        machine: &ModelParameters,
+        parameters: &ModelParameters,
     ) -> Result<(Choice, Reason<'a>), String> {
-        let Context { settings, layout, site, .. } = self.context;
+        let TeamConfig { settings, layout, target, .. } = self.config;
         let (operation, rounded) = (case.operation.name(), rounded(case));
-        let resolve = |algorithm: &Algorithm| algorithm.resolve(&rounded, layout, machine);
+        let resolve = |algorithm: &Algorithm| algorithm.resolve(&rounded, layout, parameters);
         if let Some(algorithm) = forced {
             return Ok((resolve(algorithm)?, Reason::Call));
         }
-        // A variable or a rule speaks for a whole program, so it yields where it would be wrong.
-        let yielding = |algorithm: &Algorithm| {
-            let skipped = |cause: &String| self.context.explain(|| format!("not forced: {cause}"));
+        // A variable or a rule covers a whole program, so it is skipped for calls that it cannot serve.
+        let if_applicable = |algorithm: &Algorithm| {
+            let skipped = |cause: &String| self.config.explain(|| format!("not forced: {cause}"));
             resolve(algorithm).inspect_err(skipped).ok()
         };
-        if let Some(choice) = settings.forced.get(operation).and_then(yielding) {
+        if let Some(choice) = settings.forced.get(operation).and_then(if_applicable) {
             return Ok((choice, Reason::Variable));
         }
-        if let Some((_, rule)) = self.book.rule(operation, case.bytes) {
+        if let Some((_, rule)) = self.entries.rule(operation, case.bytes) {
             check_name(operation, &rule.algorithm)
                 .map_err(|cause| format!("a [[force]] of the tuning file: {cause}"))?;
-            if let Some(choice) = yielding(&stored(&rule.algorithm, rule.degree, rule.chunk)) {
+            if let Some(choice) = if_applicable(&stored(&rule.algorithm, rule.degree, rule.chunk)) {
                 return Ok((choice, Reason::Rule));
             }
         }
-        if let Some(outcome) = self.searched
-            && let Ok(choice) = resolve(&stored(&outcome.algorithm, outcome.degree, outcome.chunk))
+        if let Some(result) = self.searched
+            && let Ok(choice) = resolve(&stored(&result.algorithm, result.degree, result.chunk))
         {
-            return Ok((choice, Reason::Search(outcome)));
+            return Ok((choice, Reason::Search(result)));
         }
         if is_tunable(case) {
-            let key = site.key(case);
+            let key = target.key(case);
             let usable = |entry: &'a Tuned| {
                 // A chunk that held the entry's whole vector says nothing about a longer one.
                 let chunk = entry.chunk.filter(|&chunk| chunk < entry.bytes || chunk >= case.bytes);
                 Some((resolve(&stored(&entry.algorithm, entry.degree, chunk)).ok()?, entry))
             };
-            if let Some((choice, entry)) = self.book.exact(&key).find_map(usable) {
+            if let Some((choice, entry)) = self.entries.exact(&key).find_map(usable) {
                 return Ok((choice, Reason::Entry { entry, exact: true }));
             }
             // What won at another size may need too much memory at this one.
-            let sensible = |(choice, _): &(Choice, _)| {
-                let frugal = candidates(&rounded, layout);
+            let fits_in_memory = |(choice, _): &(Choice, _)| {
+                let allowed = candidates(&rounded, layout);
                 !choice.algorithm.automatic
-                    || frugal.iter().any(|c| c.algorithm == choice.algorithm)
+                    || allowed.iter().any(|c| c.algorithm == choice.algorithm)
             };
-            if let Some((choice, entry)) = self.book.close(&key).filter_map(usable).find(sensible) {
+            if let Some((choice, entry)) =
+                self.entries.close(&key).filter_map(usable).find(fits_in_memory)
+            {
                 return Ok((choice, Reason::Entry { entry, exact: false }));
             }
         }
-        Ok((cheapest(&rounded, layout, machine), Reason::Model))
+        Ok((cheapest(&rounded, layout, parameters), Reason::Model))
     }
 
     fn explanation(
@@ -112,7 +114,7 @@ impl<'a> Facts<'a> {
         case: &Case,
         choice: Choice,
         why: &Reason,
-        machine: &ModelParameters,
+        parameters: &ModelParameters,
     ) -> String {
         let why = match why {
             Reason::Call => "forced by the call".to_owned(),
@@ -125,38 +127,43 @@ impl<'a> Facts<'a> {
                 entry.hosts,
                 entry.ranks_per_host
             ),
-            Reason::Search(outcome) => outcome.explanation(),
-            Reason::Model => self.prediction(&rounded(case), choice, machine),
+            Reason::Search(result) => result.explanation(),
+            Reason::Model => self.prediction(&rounded(case), choice, parameters),
         };
         let mut line = case.operation.name().to_owned();
         if case.bytes > 0 {
             write!(line, " of {}", show_size(case.bytes)).unwrap();
         }
-        let traits = [
+        let properties = [
             (case.order == Order::Rank, ", in rank order"),
             (case.order == Order::Sequential, ", reproducible"),
             (case.uneven, ", uneven"),
             (case.counts_at_root, ", counts at the root"),
             (!case.blocking, ", non-blocking"),
         ];
-        line.extend(traits.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words));
+        for (holds, words) in properties {
+            if holds {
+                line.push_str(words);
+            }
+        }
         format!("{line}: {choice}; {why}")
     }
 
-    fn prediction(&self, case: &Case, choice: Choice, machine: &ModelParameters) -> String {
-        let Context { settings, layout, site, .. } = self.context;
-        let cost = |choice: &Choice| choice.cost(case, layout, machine);
+    fn prediction(&self, case: &Case, choice: Choice, parameters: &ModelParameters) -> String {
+        let TeamConfig { settings, layout, target, .. } = self.config;
+        let cost = |choice: &Choice| choice.cost(case, layout, parameters);
         let mut line = format!("by the model: {}", show_time(cost(&choice)));
-        let rivals =
+        let others =
             candidates(case, layout).into_iter().filter(|c| c.algorithm != choice.algorithm);
-        if let Some(rival) = rivals.min_by(|one, other| cost(one).total_cmp(&cost(other))) {
-            write!(line, ", against {} for {rival}", show_time(cost(&rival))).unwrap();
+        if let Some(second) = others.min_by(|one, other| cost(one).total_cmp(&cost(other))) {
+            write!(line, ", against {} for {second}", show_time(cost(&second))).unwrap();
         }
-        let (alpha, beta) = match site.crosses_hosts() {
-            true => (machine.alpha, machine.beta),
-            false => (machine.overhead, machine.copy),
+        let (alpha, beta) = if target.crosses_hosts() {
+            (parameters.alpha, parameters.beta)
+        } else {
+            (parameters.overhead, parameters.copy)
         };
-        let source = |set: bool, filed: Option<f64>| match (set, filed, self.observed) {
+        let source = |set: bool, in_file: Option<f64>| match (set, in_file, self.observed) {
             (true, ..) => "set",
             (_, Some(_), _) => "from the file",
             (.., Some(_)) => "measured",
@@ -166,15 +173,15 @@ impl<'a> Facts<'a> {
         format!(
             "{line} (α {} {}, 1/β {:.1} MB/s {})",
             show_time(alpha),
-            source(settings.round_trip.is_some(), self.book.parameters.alpha),
+            source(settings.round_trip.is_some(), self.entries.parameters.alpha),
             1e-6 / beta,
-            source(paced, self.book.parameters.beta)
+            source(paced, self.entries.parameters.beta)
         )
     }
 }
 
-/// `case` at the next of four sizes a doubling, so that a program whose sizes vary asks the model
-/// seldom. The size class stays the same.
+/// `case` with its size rounded up to one of four per power of two, so that a program whose sizes
+/// vary mostly hits the cache. The size class stays the same.
 pub(super) fn rounded(case: &Case) -> Case {
     let up = |bytes: usize| {
         let step = 1 << bytes.checked_ilog2().unwrap_or(0).saturating_sub(2);

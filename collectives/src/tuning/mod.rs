@@ -1,27 +1,27 @@
 //! Chooses each call's algorithm, degree and chunk: as forced, as searched, from the tuning file,
-//! or by the cost model. `team` says why all ranks choose alike, and `decide` what goes first.
+//! or by the cost model. `tuner` says why all ranks choose alike, and `decide` what goes first.
 
 pub(crate) mod agree;
-mod book;
-mod cache;
 mod calls;
-mod context;
+mod choice_cache;
+mod config;
 mod decide;
+mod elimination;
 pub(crate) mod file;
 mod inherited;
-mod later;
-pub(crate) mod memory;
-mod race;
+pub(crate) mod rank_cache;
 pub(crate) mod search;
 pub(crate) mod settings;
+mod shared_task;
 pub(crate) mod size;
 mod sources;
 pub(crate) mod sync;
-mod team;
+mod team_entries;
+mod tuner;
 
-use std::pin::Pin;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Error, Result, Signature};
 
@@ -31,19 +31,19 @@ pub(crate) use inherited::InheritedTuning;
 use crate::Algorithm;
 use crate::model::{Case, ModelParameters};
 use crate::table::Choice;
-use context::Context;
-use later::Later;
+use config::TeamConfig;
 use search::SearchResult;
-use sources::Library;
+use shared_task::SharedTask;
+use sources::LoadedFiles;
 use sync::{SYNC, SyncChoice};
-use team::Tuner;
+use tuner::Tuner;
 
-/// A choice, or the wait for what it rests on.
+/// A choice, or a future for it.
 pub enum Choosing {
-    /// Nothing is left to learn.
+    /// It is known at once.
     Known(Choice),
     /// A load, a measurement or a search is under way.
-    Pending(Pin<Box<dyn Future<Output = Result<Choice>> + Send>>),
+    Pending(BoxFuture<'static, Result<Choice>>),
 }
 
 impl Choosing {
@@ -60,7 +60,7 @@ impl Choosing {
     }
 }
 
-/// Chooses for the collective `call`. It must be asked while the user makes that call, not when
+/// Chooses for the collective `call`. It must be called while the user makes that call, not when
 /// its future is polled.
 pub fn choose(call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
     let forced = forced.filter(|algorithm| !algorithm.is_auto());
@@ -77,8 +77,8 @@ pub async fn choice_for(comm: &Comm, case: &Case, forced: Option<&Algorithm>) ->
 /// Observes the network now, so that no timed call has to. Collective.
 pub async fn observe_now(comm: &Comm) -> Result<ModelParameters> {
     let call = comm.begin(Signature::new("tuning"));
-    let learnt = learn(&call, true).await;
-    call.finish(learnt.map(|(_, _, machine)| machine))
+    let known = wait_for_tasks(&call, true).await;
+    call.finish(known.map(|(_, _, parameters)| parameters))
 }
 
 /// Searches `case`, or else `sync`, whatever has been forced, loaded or found. Collective.
@@ -88,21 +88,21 @@ pub async fn search_now(
     budget: Option<f64>,
 ) -> Result<Option<SearchResult>> {
     let call = comm.begin(Signature::new("tuning"));
-    let outcome = async {
-        let (_, _, machine) = learn(&call, true).await?;
-        let mut context = Context::new(&call)?;
-        context.settings.budget = budget.or(context.settings.budget);
+    let result = async {
+        let (_, _, parameters) = wait_for_tasks(&call, true).await?;
+        let mut config = TeamConfig::new(&call)?;
+        config.settings.budget = budget.or(config.settings.budget);
         match case {
-            Some(case) => search::search(&call.duplicate(), &context, &machine, case).await,
-            None => sync::search(&call.duplicate(), &context, &machine).await.map(Some),
+            Some(case) => search::search(&call.duplicate(), &config, &parameters, case).await,
+            None => sync::search(&call.duplicate(), &config, &parameters).await.map(Some),
         }
     };
-    let outcome = outcome.await;
-    call.finish(outcome)
+    let result = result.await;
+    call.finish(result)
 }
 
-/// Gives the supersteps of a new team the plan that is forced, filed or searched. Collective, and
-/// free of cost in a job without tuning settings.
+/// Gives the supersteps of a new team the plan that is forced, in the tuning file, or searched.
+/// Collective, and free of cost in a job without tuning settings.
 pub async fn tune_sync(comm: &Comm) -> Result<()> {
     let settings = &comm.roster().settings;
     let tuning =
@@ -112,39 +112,39 @@ pub async fn tune_sync(comm: &Comm) -> Result<()> {
     }
     let call = comm.begin(Signature::new("tuning"));
     let tuned = async {
-        let (context, library, machine) = learn(&call, false).await?;
-        let search = context.settings.search && call.size() > 1;
-        let plan = match sync::asked_for(&context, &library.book, search) {
-            Ok(None) if search => sync::searched(&call.duplicate(), &context, &machine).await?,
+        let (config, files, parameters) = wait_for_tasks(&call, false).await?;
+        let search = config.settings.search && call.size() > 1;
+        let plan = match sync::asked_for(&config, &files.entries, search) {
+            Ok(None) if search => sync::searched(&call.duplicate(), &config, &parameters).await?,
             asked_for => asked_for.map_err(|cause| call.invalid(cause))?,
         };
-        adopt(&call, &context, plan);
+        adopt(&call, &config, plan);
         Ok(())
     };
     let tuned = tuned.await;
     call.finish(tuned)
 }
 
-fn adopt(comm: &Comm, context: &Context, plan: Option<(SyncChoice, String)>) {
+fn adopt(comm: &Comm, config: &TeamConfig, plan: Option<(SyncChoice, String)>) {
     if let Some((plan, why)) = plan {
         plan.adopt(comm);
-        context.explain(|| format!("{SYNC}: {plan}; {why}"));
+        config.explain(|| format!("{SYNC}: {plan}; {why}"));
     }
 }
 
-/// Waits for all that the team has set out to learn, searches included.
-async fn learn(
+/// Waits for every load, measurement and search that the team has started.
+async fn wait_for_tasks(
     call: &Comm,
     observe: bool,
-) -> Result<(Arc<Context>, Arc<Library>, ModelParameters)> {
-    let (context, sources, last_search) = Tuner::with(call, |tuner| {
+) -> Result<(Arc<TeamConfig>, Arc<LoadedFiles>, ModelParameters)> {
+    let (config, sources, last_search) = Tuner::with(call, |tuner| {
         if observe {
             tuner.observe(call);
         }
-        (tuner.context.clone(), tuner.sources.clone(), tuner.last_search.clone())
+        (tuner.config.clone(), tuner.sources.clone(), tuner.last_search.clone())
     })?;
-    let (library, observed) = sources.wait(call).await?;
-    Later::wait_if_any(last_search.as_ref(), call).await?;
-    let machine = context.machine(&library.book, observed);
-    Ok((context, library, machine))
+    let (files, observed) = sources.wait(call).await?;
+    SharedTask::wait_if_any(last_search.as_ref(), call).await?;
+    let parameters = config.model_parameters(&files.entries, observed);
+    Ok((config, files, parameters))
 }

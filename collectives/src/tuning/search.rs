@@ -1,23 +1,23 @@
-//! Races an operation's algorithms, degrees and chunks on scratch buffers.
+//! Times an operation's algorithms, degrees and chunks on scratch buffers.
 
 use serde::{Deserialize, Serialize};
 use superstep_runtime::{Comm, Result};
 
 use super::agree;
-use super::context::Context;
-use super::file::{Contents, Key, Tuned};
-use super::memory::Memory;
-use super::race::{Race, Runner};
+use super::config::TeamConfig;
+use super::elimination::{Candidate, Elimination};
+use super::file::{Contents, Tuned, TuningKey};
+use super::rank_cache::RankCache;
 use super::size::show_time;
 use crate::api::Trial;
 use crate::model::{Case, ModelParameters, Operation};
 use crate::table::{Choice, candidates, cheapest};
 
-/// Longer vectors are raced at this size, where the ranking has settled.
+/// Longer vectors are timed at this size, beyond which the ranking hardly changes.
 const LARGEST_TRIAL: usize = 8 << 20;
 
-/// An algorithm whose predicted time is this many times the best is not raced.
-const HOPELESS: f64 = 5.0;
+/// An algorithm whose predicted time is this many times the best is not timed.
+const MOST_PREDICTED_RATIO: f64 = 5.0;
 
 /// Unless a budget is set, a search may take as long as this many runs of the model's choice,
 /// within these seconds.
@@ -38,7 +38,7 @@ pub struct SearchResult {
     pub default: String,
     /// Its median time.
     pub default_seconds: f64,
-    /// How many variants ran.
+    /// How many candidates ran.
     pub tried: usize,
 }
 
@@ -54,12 +54,12 @@ impl SearchResult {
         )
     }
 
-    /// Keeps the outcome for the rest of the run, and for whoever saves.
-    pub(super) fn remember(&self, comm: &Comm, key: Key) {
+    /// Keeps the result for the rest of the run, and for whoever saves.
+    pub(super) fn remember(&self, comm: &Comm, key: TuningKey) {
         if comm.rank() != 0 {
             return;
         }
-        Memory::with(comm, |memory| memory.outcomes.insert(key.clone(), self.clone()));
+        RankCache::with(comm, |cache| cache.results.insert(key.clone(), self.clone()));
         let mut found = Contents::default();
         found.choice.push(Tuned {
             bytes: if key.size_class == 0 { 0 } else { 1 << key.size_class },
@@ -76,80 +76,85 @@ impl SearchResult {
             chunk: self.chunk,
             microseconds: Some(self.best_seconds * 1e6),
         });
-        Memory::record(comm, found);
+        RankCache::record(comm, found);
     }
 
     /// What rank 0 remembers for `key` from another team.
-    pub(super) async fn recall(comm: &Comm, key: &Key) -> Result<Option<SearchResult>> {
-        agree::share(comm, || Memory::with(comm, |memory| memory.outcomes.get(key).cloned())).await
+    pub(super) async fn recall(comm: &Comm, key: &TuningKey) -> Result<Option<SearchResult>> {
+        agree::share(comm, || RankCache::with(comm, |cache| cache.results.get(key).cloned())).await
     }
 }
 
-/// Something to race, and the means to run it once.
-pub(super) trait Track: Send {
-    type Runner: Runner + std::fmt::Display + Send;
+/// Runs one candidate of a search once.
+pub(super) trait Runnable: Send {
+    type Candidate: Candidate + std::fmt::Display + Send;
 
-    fn degree_and_chunk(runner: Self::Runner) -> (Option<usize>, Option<usize>);
+    fn degree_and_chunk(candidate: Self::Candidate) -> (Option<usize>, Option<usize>);
 
-    fn run(&mut self, comm: &Comm, runner: Self::Runner)
-    -> impl Future<Output = Result<()>> + Send;
+    fn run(
+        &mut self,
+        comm: &Comm,
+        candidate: Self::Candidate,
+    ) -> impl Future<Output = Result<()>> + Send;
 }
 
 /// Times each run as the benchmarks do: from a barrier until the slowest rank returns.
-pub(super) async fn race<T: Track>(
+pub(super) async fn find_fastest<T: Runnable>(
     comm: &Comm,
-    context: &Context,
-    machine: &ModelParameters,
-    mut track: T,
-    field: Vec<T::Runner>,
-    neighbours: impl Fn(T::Runner) -> Vec<T::Runner> + Send,
+    config: &TeamConfig,
+    parameters: &ModelParameters,
+    mut runnable: T,
+    initial: Vec<T::Candidate>,
+    neighbours: impl Fn(T::Candidate) -> Vec<T::Candidate> + Send,
 ) -> Result<SearchResult> {
     let barrier = Case::new(Operation::Barrier, 0);
-    let barrier_choice = cheapest(&barrier, &context.layout, machine);
+    let barrier_choice = cheapest(&barrier, &config.layout, parameters);
     let mut barrier = Trial::new(&barrier, comm.size());
-    let default = field[0].to_string();
-    let mut race = Race::new(field, neighbours, context.simulated);
+    let default = initial[0].to_string();
+    let mut elimination = Elimination::new(initial, neighbours, config.simulated);
 
     barrier.run(comm, barrier_choice).await?;
     let (began, mut spent, mut budget) = (comm.time(), 0.0, f64::INFINITY);
-    while let Some((runner, _)) = race.next().filter(|(_, expected)| spent + expected <= budget) {
+    while let Some((candidate, _)) =
+        elimination.next().filter(|(_, expected)| spent + expected <= budget)
+    {
         barrier.run(comm, barrier_choice).await?;
         let start = comm.time();
-        track.run(comm, runner).await?;
+        runnable.run(comm, candidate).await?;
         let mut times = [comm.time() - start, comm.time() - began];
         agree::maximum(comm, &mut times).await?;
-        race.record(times[0]);
+        elimination.record(times[0]);
         spent = times[1];
-        budget = context.settings.budget.unwrap_or(match context.simulated {
-            true => f64::INFINITY,
-            false => {
-                (BUDGET_RUNS * race.favourite_seconds()).clamp(BUDGET_SECONDS.0, BUDGET_SECONDS.1)
-            }
-        });
+        budget = match config.settings.budget {
+            Some(seconds) => seconds,
+            None if config.simulated => f64::INFINITY,
+            None => (BUDGET_RUNS * elimination.model_choice_seconds())
+                .clamp(BUDGET_SECONDS.0, BUDGET_SECONDS.1),
+        };
     }
 
-    let finish = race.finish();
-    let (degree, chunk) = T::degree_and_chunk(finish.winner);
+    let fastest = elimination.finish();
+    let (degree, chunk) = T::degree_and_chunk(fastest.winner);
     Ok(SearchResult {
-        algorithm: finish.winner.algorithm().to_owned(),
+        algorithm: fastest.winner.algorithm().to_owned(),
         degree,
         chunk,
-        best: finish.winner.to_string(),
-        best_seconds: finish.seconds,
+        best: fastest.winner.to_string(),
+        best_seconds: fastest.seconds,
         default,
-        default_seconds: finish.favourite_seconds,
-        tried: finish.tried,
+        default_seconds: fastest.model_choice_seconds,
+        tried: fastest.tried,
     })
 }
 
-impl Runner for Choice {
+impl Candidate for Choice {
     fn algorithm(&self) -> &'static str {
         self.algorithm.name
     }
 }
 
-impl Track for Trial {
-    type Runner = Choice;
+impl Runnable for Trial {
+    type Candidate = Choice;
 
     fn degree_and_chunk(choice: Choice) -> (Option<usize>, Option<usize>) {
         ((choice.degree > 0).then_some(choice.degree), (choice.chunk > 0).then_some(choice.chunk))
@@ -164,34 +169,38 @@ impl Track for Trial {
 /// runs fit the budget.
 pub(super) async fn search(
     comm: &Comm,
-    context: &Context,
-    machine: &ModelParameters,
+    config: &TeamConfig,
+    parameters: &ModelParameters,
     case: &Case,
 ) -> Result<Option<SearchResult>> {
-    let layout = &context.layout;
+    let layout = &config.layout;
     let trial = Case { bytes: case.bytes.min(LARGEST_TRIAL), ..*case };
-    let favourite = cheapest(case, layout, machine);
-    let cost = |choice: &Choice| choice.cost(&trial, layout, machine);
-    if context.settings.budget.is_some_and(|budget| 2.0 * cost(&favourite) > budget) {
+    let model_choice = cheapest(case, layout, parameters);
+    let cost = |choice: &Choice| choice.cost(&trial, layout, parameters);
+    if config.settings.budget.is_some_and(|budget| 2.0 * cost(&model_choice) > budget) {
         return Ok(None);
     }
     let mut all = candidates(case, layout);
     all.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
-    let mut field = vec![favourite];
-    for choice in all.iter().take_while(|choice| cost(choice) <= HOPELESS * cost(&favourite)) {
-        if field.iter().all(|rival| rival.algorithm != choice.algorithm) {
-            field.push(*choice);
+    let mut initial = vec![model_choice];
+    for choice in
+        all.iter().take_while(|choice| cost(choice) <= MOST_PREDICTED_RATIO * cost(&model_choice))
+    {
+        if initial.iter().all(|other| other.algorithm != choice.algorithm) {
+            initial.push(*choice);
         }
     }
     let scratch = Trial::new(&trial, comm.size());
-    let outcome = race(comm, context, machine, scratch, field, |at| neighbours(&all, at)).await?;
-    outcome.remember(comm, context.site.key(case));
-    Ok(Some(outcome))
+    let result =
+        find_fastest(comm, config, parameters, scratch, initial, |at| neighbours(&all, at)).await?;
+    result.remember(comm, config.target.key(case));
+    Ok(Some(result))
 }
 
-/// The two nearest degrees and chunks on either side. One would do, were times smooth.
+/// The two nearest degrees and chunks on either side. One on each side would do if times
+/// changed smoothly.
 fn neighbours(all: &[Choice], at: Choice) -> Vec<Choice> {
-    /// What is held, and what varies.
+    /// The value that stays fixed, and the one that varies.
     type Axis = fn(&Choice) -> (usize, usize);
     let axes: [Axis; 2] =
         [|choice| (choice.degree, choice.chunk), |choice| (choice.chunk, choice.degree)];
@@ -201,8 +210,8 @@ fn neighbours(all: &[Choice], at: Choice) -> Vec<Choice> {
             .filter(|choice| choice.algorithm == at.algorithm && axis(choice).0 == axis(&at).0)
             .collect();
         line.sort_by_key(axis);
-        let place = line.partition_point(|choice| axis(choice) < axis(&at));
-        found.extend(line.into_iter().take(place + 3).skip(place.saturating_sub(2)));
+        let index = line.partition_point(|choice| axis(choice) < axis(&at));
+        found.extend(line.into_iter().take(index + 3).skip(index.saturating_sub(2)));
     }
     found
 }

@@ -5,12 +5,12 @@ use std::fmt;
 use superstep_runtime::raw::{CommInternals, SyncPlan};
 use superstep_runtime::{Bsp, Comm, Result};
 
-use super::book::Book;
-use super::context::Context;
+use super::config::TeamConfig;
+use super::elimination::Candidate;
 use super::file::Tuned;
-use super::race::Runner;
-use super::search::{SearchResult, Track, race};
+use super::search::{Runnable, SearchResult, find_fastest};
 use super::settings::{check_name, variable};
+use super::team_entries::TeamEntries;
 use crate::Algorithm;
 use crate::model::ModelParameters;
 
@@ -52,7 +52,7 @@ impl SyncChoice {
         }
     }
 
-    fn filed(entry: &Tuned) -> Option<SyncChoice> {
+    fn of_entry(entry: &Tuned) -> Option<SyncChoice> {
         SyncChoice::named(&entry.algorithm, entry.degree)
     }
 
@@ -74,14 +74,14 @@ impl fmt::Display for SyncChoice {
     }
 }
 
-impl Runner for SyncChoice {
+impl Candidate for SyncChoice {
     fn algorithm(&self) -> &'static str {
         self.name()
     }
 }
 
-impl Track for Bsp {
-    type Runner = SyncChoice;
+impl Runnable for Bsp {
+    type Candidate = SyncChoice;
 
     fn degree_and_chunk(plan: SyncChoice) -> (Option<usize>, Option<usize>) {
         (Some(plan.radix()), None)
@@ -93,42 +93,44 @@ impl Track for Bsp {
     }
 }
 
-/// Races the plans on supersteps of its own. `comm` must be private to the search.
+/// Times the plans on supersteps of its own. `comm` must be private to the search.
 pub(super) async fn search(
     comm: &Comm,
-    context: &Context,
-    machine: &ModelParameters,
+    config: &TeamConfig,
+    parameters: &ModelParameters,
 ) -> Result<SearchResult> {
     let bsp = Bsp::new(comm);
     let radices = [2, 3, 4, 8, 16, 32, LARGEST_RADIX].map(|radix| radix.min(comm.size().max(2)));
     let plans = SyncChoice::NAMES
         .iter()
         .flat_map(|name| radices.map(|radix| SyncChoice::named(name, Some(radix))));
-    let field = [SyncChoice::of(&bsp)].into_iter().chain(plans.flatten()).collect();
-    let outcome = race(comm, context, machine, bsp, field, |_| Vec::new()).await?;
-    outcome.remember(comm, context.site.plain_key(SYNC));
-    Ok(outcome)
+    let initial = [SyncChoice::of(&bsp)].into_iter().chain(plans.flatten()).collect();
+    let result = find_fastest(comm, config, parameters, bsp, initial, |_| Vec::new()).await?;
+    result.remember(comm, config.target.key_without_arguments(SYNC));
+    Ok(result)
 }
 
 /// The plan that the settings or the file ask for, and why.
 pub(super) fn asked_for(
-    context: &Context,
-    book: &Book,
+    config: &TeamConfig,
+    entries: &TeamEntries,
     exact_only: bool,
 ) -> Result<Option<(SyncChoice, String)>, String> {
-    if let Some(plan) = context.settings.forced.get(SYNC).and_then(SyncChoice::forced) {
+    if let Some(plan) = config.settings.forced.get(SYNC).and_then(SyncChoice::forced) {
         return Ok(Some((plan, format!("forced by {}", variable(SYNC)))));
     }
-    if let Some((_, rule)) = book.rule(SYNC, 0) {
+    if let Some((_, rule)) = entries.rule(SYNC, 0) {
         check_name(SYNC, &rule.algorithm)
             .map_err(|cause| format!("a [[force]] of the tuning file: {cause}"))?;
         let plan = SyncChoice::named(&rule.algorithm, rule.degree);
         return Ok(plan.map(|plan| (plan, "forced by the tuning file".to_owned())));
     }
-    let key = context.site.plain_key(SYNC);
-    let exact =
-        book.exact(&key).find_map(SyncChoice::filed).map(|plan| (plan, "from the tuning file"));
-    let close = book.close(&key).find_map(SyncChoice::filed).filter(|_| !exact_only);
+    let key = config.target.key_without_arguments(SYNC);
+    let exact = entries
+        .exact(&key)
+        .find_map(SyncChoice::of_entry)
+        .map(|plan| (plan, "from the tuning file"));
+    let close = entries.close(&key).find_map(SyncChoice::of_entry).filter(|_| !exact_only);
     let close = close.map(|plan| (plan, "from the tuning file's closest entry"));
     Ok(exact.or(close).map(|(plan, why)| (plan, why.to_owned())))
 }
@@ -136,13 +138,13 @@ pub(super) fn asked_for(
 /// The plan that a search of this run finds or has found, and why.
 pub(super) async fn searched(
     comm: &Comm,
-    context: &Context,
-    machine: &ModelParameters,
+    config: &TeamConfig,
+    parameters: &ModelParameters,
 ) -> Result<Option<(SyncChoice, String)>> {
-    let outcome = match SearchResult::recall(comm, &context.site.plain_key(SYNC)).await? {
-        Some(outcome) => outcome,
-        None => search(comm, context, machine).await?,
-    };
-    Ok(SyncChoice::named(&outcome.algorithm, outcome.degree)
-        .map(|plan| (plan, outcome.explanation())))
+    let result =
+        match SearchResult::recall(comm, &config.target.key_without_arguments(SYNC)).await? {
+            Some(result) => result,
+            None => search(comm, config, parameters).await?,
+        };
+    Ok(SyncChoice::named(&result.algorithm, result.degree).map(|plan| (plan, result.explanation())))
 }

@@ -47,7 +47,7 @@ fn bad_displacements_are_named() {
         ),
         (&[1, 2, 2], &[0, 1, usize::MAX], "block 2 has 2 bytes at displacement 1844"),
         (&[1, 2, 2], &[0, 1], "2 displacements for 3 counts"),
-        (&[1, 2, 2], &[0, 1, 3, 5], "4 displacements for 3 counts"),
+        (&[1, 2, 2], &[0, 1, 3, 5], "more displacements than the 3 counts"),
         (&[1, 2], &[0, 1], "2 counts for 3 ranks"),
         (&[1, usize::MAX, 2], &[0, 1, 2], "more than memory can hold"),
     ];
@@ -132,26 +132,26 @@ fn blocks_that_are_only_read_may_overlap() {
 
 #[test]
 fn the_callers_signature_is_checked() {
-    assert_mismatch(&["MPI_Bcast", "MPI_Ibcast"], async |team, odd| {
-        let name = if odd { "MPI_Bcast" } else { "MPI_Ibcast" };
+    assert_mismatch(&["MPI_Bcast", "MPI_Ibcast"], async |team, deviates| {
+        let name = if deviates { "MPI_Bcast" } else { "MPI_Ibcast" };
         Collective::new(team, Signature::new(name)).bcast(0, &mut [0]).await
     });
-    assert_mismatch(&["MPI_Bcast"], async |team, odd| {
-        let signature = Signature::new("MPI_Bcast").detail(odd.into());
+    assert_mismatch(&["MPI_Bcast"], async |team, deviates| {
+        let signature = Signature::new("MPI_Bcast").detail(deviates.into());
         Collective::new(team, signature).bcast(0, &mut [0]).await
     });
 }
 
 #[test]
 fn what_the_choice_rests_on_is_checked_whatever_the_signature() {
-    assert_mismatch(&["root 0", "root 1"], async |team, odd| {
-        named(team).bcast(odd.into(), &mut [0]).await
+    assert_mismatch(&["root 0", "root 1"], async |team, deviates| {
+        named(team).bcast(deviates.into(), &mut [0]).await
     });
     for difference in 0..7 {
-        assert_mismatch(&["Face_call"], async |team, odd| {
+        assert_mismatch(&["Face_call"], async |team, deviates| {
             let (call, data) = (named(team), &mut [0; 4]);
             let usual = operator(team, 1, true);
-            match (odd, difference) {
+            match (deviates, difference) {
                 (true, 0) => call.allreduce(None, data, operator(team, 2, true)).await,
                 (true, 1) => call.allreduce(None, data, operator(team, 1, false)).await,
                 (true, 2) => call.allreduce(None, data, Elementwise::<u8, _>::new(Sum)).await,
@@ -168,14 +168,17 @@ fn what_the_choice_rests_on_is_checked_whatever_the_signature() {
 #[test]
 fn a_block_that_the_root_counts_differently_is_caught() {
     for len in [0, 1, 3] {
-        assert_mismatch(&["Face_call"], async |team, odd| {
+        assert_mismatch(&["Face_call"], async |team, deviates| {
             let mut all = [0; 2];
-            let blocks = (!odd).then(|| OutputBlocks::packed(&mut all, [0, 2]));
-            named(team).gatherv_counts_at_root(0, odd.then_some(&[1; 3][..len]), blocks).await
+            let blocks = (!deviates).then(|| OutputBlocks::packed(&mut all, [0, 2]));
+            named(team).gatherv_counts_at_root(0, deviates.then_some(&[1; 3][..len]), blocks).await
         });
-        assert_mismatch(&["Face_call"], async |team, odd| {
-            let (blocks, own) = ((!odd).then(|| InputBlocks::packed(&[1; 2], [0, 2])), &mut [0; 3]);
-            named(team).scatterv_counts_at_root(0, blocks, odd.then_some(&mut own[..len])).await
+        assert_mismatch(&["Face_call"], async |team, deviates| {
+            let (blocks, own) =
+                ((!deviates).then(|| InputBlocks::packed(&[1; 2], [0, 2])), &mut [0; 3]);
+            named(team)
+                .scatterv_counts_at_root(0, blocks, deviates.then_some(&mut own[..len]))
+                .await
         });
     }
 }

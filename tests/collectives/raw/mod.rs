@@ -71,7 +71,7 @@ fn every_form_equals_the_sequential_answer_on_processes() {
 
 /// The root's total is long enough to start a search and a measurement, were it part of the case.
 #[test]
-fn counts_that_only_the_root_knows_do_not_sway_the_tuner() {
+fn counts_that_only_the_root_knows_do_not_affect_the_tuner() {
     let job = Simulated::new(5).setting("BSP_COLL_ENABLE_SEARCH", "yes");
     let job = job.setting("BSP_COLL_GATHER", "knomial");
     job.run(async |bsp| {

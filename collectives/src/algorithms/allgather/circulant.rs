@@ -5,7 +5,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("circulant");
+pub(super) const ENTRY: TableEntry = entry!("circulant");
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     if let Some(own) = data.input {

@@ -4,12 +4,12 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct", blockwise).with_degree();
+pub(super) const ENTRY: TableEntry = entry!("direct", blockwise).with_degree();
 
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let mut blocks = data.output.into_blocks(cx.blocks);
     let (own, destination) = take_own_block(&data.input, &mut blocks[cx.comm.rank()]);
-    cx.swap_with_all(0, |_| own, blocks.into_iter()).await?;
+    cx.exchange_with_all(0, |_| own, blocks.into_iter()).await?;
     copy_unless_in_place(destination, own);
     Ok(())
 }

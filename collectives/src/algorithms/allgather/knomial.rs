@@ -5,13 +5,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree().cutting(Cuts::Vector);
+pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (whole, shape) = (data.output, Shape::Knomial(cx.degree));
     Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, data.input, whole).await?;
-    let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).pieces(cx.chunk));
-    join_window(WINDOW, chunks.map(|(tag, piece)| tree.bcast(cx, tag, piece.output))).await
+    let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).chunks(cx.chunk));
+    join_window(WINDOW, chunks.map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output))).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

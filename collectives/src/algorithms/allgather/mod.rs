@@ -5,5 +5,5 @@ mod direct;
 mod knomial;
 mod ring;
 
-pub(crate) static TABLE: &[crate::table::Entry] =
+pub(crate) static TABLE: &[crate::table::TableEntry] =
     &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY];

@@ -10,17 +10,17 @@ use crate::algorithms::prelude::*;
 use super::{direct, doubling, ring};
 use crate::model::{Case, Layout};
 
-pub(super) const DOUBLING: Entry = entry!("hosts-doubling", by_doubling, doubling_cost)
+pub(super) const DOUBLING: TableEntry = entry!("hosts-doubling", by_doubling, doubling_cost)
     .with_degree()
-    .cutting(Cuts::Vector)
+    .chunked(Chunked::Vector)
     .keeping(Order::Rank)
     .needing(TWO_LEVELS, has_two_levels);
-pub(super) const RING: Entry = entry!("hosts-ring", by_ring, ring_cost)
-    .cutting(Cuts::HostBlocks)
+pub(super) const RING: TableEntry = entry!("hosts-ring", by_ring, ring_cost)
+    .chunked(Chunked::HostBlocks)
     .needing(TWO_LEVELS, has_two_levels);
-pub(super) const DIRECT: Entry = entry!("hosts-direct", by_direct, direct_cost)
+pub(super) const DIRECT: TableEntry = entry!("hosts-direct", by_direct, direct_cost)
     .with_degree()
-    .cutting(Cuts::HostBlocks)
+    .chunked(Chunked::HostBlocks)
     .keeping(Order::Rank)
     .needing(TWO_LEVELS, has_two_levels);
 
@@ -31,40 +31,43 @@ fn has_two_levels(case: &Case, layout: &Layout) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Among {
+enum LeaderAlgorithm {
     Doubling,
     Ring,
     Direct,
 }
 
 async fn by_doubling(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    run(cx, data, Among::Doubling).await
+    run(cx, data, LeaderAlgorithm::Doubling).await
 }
 
 async fn by_ring(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    run(cx, data, Among::Ring).await
+    run(cx, data, LeaderAlgorithm::Ring).await
 }
 
 async fn by_direct(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    run(cx, data, Among::Direct).await
+    run(cx, data, LeaderAlgorithm::Direct).await
 }
 
-async fn run(cx: &Context<'_>, data: Buffers<'_>, among: Among) -> Result<()> {
+async fn run(cx: &Context<'_>, data: Buffers<'_>, algorithm: LeaderAlgorithm) -> Result<()> {
     let hosts = cx.layout.groups(cx.order);
     let tree = &Tree::within(hosts, Shape::Knomial(cx.degree), cx.comm.rank());
     let leaders = tree.parent.is_none().then(|| cx.comm.among(&hosts.leaders()));
     let leaders = &leaders.as_ref().map(|comm| Context { comm, ..*cx });
-    let size =
-        if let Among::Doubling = among { cx.chunk } else { cx.chunk.saturating_mul(hosts.count()) };
-    let segments = data.pieces(size).map(|(tag, mut piece)| async move {
-        tree.reduce(cx, tag, &mut piece).await?;
-        match (leaders, among) {
-            (Some(cx), Among::Doubling) => doubling::segment(cx, tag, &mut piece).await?,
-            (Some(cx), Among::Ring) => ring::segment(cx, tag, &mut piece).await?,
-            (Some(cx), Among::Direct) => direct::segment(cx, tag, &mut piece).await?,
+    let size = if let LeaderAlgorithm::Doubling = algorithm {
+        cx.chunk
+    } else {
+        cx.chunk.saturating_mul(hosts.count())
+    };
+    let segments = data.chunks(size).map(|(tag, mut part)| async move {
+        tree.reduce(cx, tag, &mut part).await?;
+        match (leaders, algorithm) {
+            (Some(cx), LeaderAlgorithm::Doubling) => doubling::segment(cx, tag, &mut part).await?,
+            (Some(cx), LeaderAlgorithm::Ring) => ring::segment(cx, tag, &mut part).await?,
+            (Some(cx), LeaderAlgorithm::Direct) => direct::segment(cx, tag, &mut part).await?,
             (None, _) => {}
         }
-        tree.bcast(cx, tag, piece.output).await
+        tree.bcast(cx, tag, part.output).await
     });
     let scratch = size.saturating_mul(tree.children.len().max(cx.degree));
     join_window(window(WINDOW, scratch), segments).await
@@ -89,7 +92,7 @@ fn direct_cost(model: &Model<'_>) -> Cost {
         + within_hosts(model, segments)
 }
 
-/// The way of all segments up and down the hosts' trees.
+/// The cost of all segments going up and down the tree within each host.
 fn within_hosts(model: &Model<'_>, segments: f64) -> Cost {
     let (hosts, (p, m)) = (model.layout.groups(model.case.order), model.ranks_and_bytes());
     let (bytes, followers) = (m / segments, p - hosts.count() as f64);

@@ -5,15 +5,15 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("circulant");
+pub(super) const ENTRY: TableEntry = entry!("circulant");
 
 /// Longer vectors go in segments, which bounds the temporary memory.
 const SEGMENT: usize = 4 << 20;
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    for (_, mut segment) in data.pieces(SEGMENT.next_multiple_of(cx.element)) {
+    for (_, mut segment) in data.chunks(SEGMENT.next_multiple_of(cx.element)) {
         let blocks = Blocks::even(segment.len(), cx.element, cx.comm.size());
-        segment.settle();
+        segment.copy_to_output();
         circulant::reduce_scatter(cx, blocks, segment.output).await?;
         circulant::allgather(cx, blocks, segment.output).await?;
     }

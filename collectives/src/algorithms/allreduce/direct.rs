@@ -8,25 +8,25 @@ use crate::algorithms::prelude::*;
 
 use crate::algorithms::reduce_scatter::direct::fold_block;
 
-pub(super) const ENTRY: Entry =
-    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+pub(super) const ENTRY: TableEntry =
+    entry!("direct").with_degree().chunked(Chunked::Blocks).keeping(Order::Sequential);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    for (tag, mut piece) in data.pieces(cx.chunk.saturating_mul(cx.comm.size())) {
-        segment(cx, tag, &mut piece).await?;
+    for (tag, mut part) in data.chunks(cx.chunk.saturating_mul(cx.comm.size())) {
+        segment(cx, tag, &mut part).await?;
     }
     Ok(())
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
+    let (rank, p) = cx.rank_and_size();
     let blocks = Blocks::even(data.len(), cx.element, p);
     let mut total = cx.pool.take(blocks.get(rank).len());
     let vector = data.value();
     fold_block(cx, tag, |owner| &vector[blocks.get(owner)], &mut total).await?;
     let output = data.overwrite();
     output[blocks.get(rank)].copy_from_slice(&total);
-    cx.swap_with_all(tag, |_| &total, carve(output, blocks.iter())).await
+    cx.exchange_with_all(tag, |_| &total, split_ranges(output, blocks.iter())).await
 }
 
 pub(crate) fn cost(model: &Model<'_>) -> Cost {

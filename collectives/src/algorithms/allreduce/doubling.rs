@@ -1,43 +1,46 @@
-//! Recursive multiplying: k groups that each know their total swap them, and become one group. Groups
-//! differ by at most one rank, so no p needs extra rounds. For short vectors.
+//! Recursive multiplying: k groups that each know their total exchange them, and become one group.
+//! Groups differ by at most one rank, so no p needs extra rounds. For short vectors.
 //!
 //! Keeps rank order.
 //! Cost: ⌈log_k p⌉ (α + (k − 1)(β + γ)m).
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("doubling").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("doubling").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chunks = data
-        .pieces(cx.chunk)
-        .map(|(tag, mut piece)| async move { segment(cx, tag, &mut piece).await });
+        .chunks(cx.chunk)
+        .map(|(tag, mut chunk)| async move { segment(cx, tag, &mut chunk).await });
     join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
-    let cuts: Vec<_> = Cut::nested(0..p, rank, cx.degree).collect();
-    for cut in cuts.iter().rev() {
-        let (own, others) = (cut.part(cut.own), cut.count() - 1);
+    let (rank, p) = cx.rank_and_size();
+    let partitions: Vec<_> = Partition::nested(0..p, rank, cx.degree).collect();
+    for partition in partitions.iter().rev() {
+        let (own, others) = (partition.part(partition.own), partition.count() - 1);
         let offset = rank - own.start;
-        let groups =
-            || (0..cut.count()).filter(|&group| group != cut.own).map(|group| cut.part(group));
+        let groups = || {
+            (0..partition.count())
+                .filter(|&group| group != partition.own)
+                .map(|group| partition.part(group))
+        };
         let mut totals = cx.pool.take(others * data.len());
-        let receives = groups().zip(slots(&mut totals, others));
+        let receives = groups().zip(split_equally(&mut totals, others));
         let (total, step) = (data.value(), own.len());
-        let listeners = groups().flat_map(|group| group.skip(offset).step_by(step));
-        both(
-            all(listeners.map(|to| cx.comm.send(to, tag, total))),
-            all(receives.map(|(group, room)| {
-                cx.comm.recv_into(group.start + offset % group.len(), tag, room)
+        let receivers = groups().flat_map(|group| group.skip(offset).step_by(step));
+        send_while_receiving(
+            join_all(receivers.map(|to| cx.comm.send(to, tag, total))),
+            join_all(receives.map(|(group, buffer)| {
+                cx.comm.recv_into(group.start + offset % group.len(), tag, buffer)
             })),
         )
         .await?;
-        data.fold(cx.operator, slots(&mut totals, others), cut.own);
+        data.fold(cx.operator, split_equally(&mut totals, others), partition.own);
     }
-    data.settle();
+    data.copy_to_output();
     Ok(())
 }
 

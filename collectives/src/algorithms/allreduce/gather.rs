@@ -7,14 +7,14 @@ use crate::algorithms::prelude::*;
 
 use crate::algorithms::reduce;
 
-pub(super) const ENTRY: Entry =
-    entry!("gather").with_degree().cutting(Cuts::Vector).only_if_reproducible();
+pub(super) const ENTRY: TableEntry =
+    entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
-    for (tag, mut piece) in data.pieces(cx.chunk) {
-        reduce::gather::fold(cx, &tree, tag, &mut piece).await?;
-        tree.bcast(cx, tag, piece.output).await?;
+    for (tag, mut chunk) in data.chunks(cx.chunk) {
+        reduce::gather::fold(cx, &tree, tag, &mut chunk).await?;
+        tree.bcast(cx, tag, chunk.output).await?;
     }
     Ok(())
 }

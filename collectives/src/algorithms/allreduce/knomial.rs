@@ -6,14 +6,14 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = &Tree::new(cx, Shape::Knomial(cx.degree));
-    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
-        tree.reduce(cx, tag, &mut piece).await?;
-        tree.bcast(cx, tag, piece.output).await
+    let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
+        tree.reduce(cx, tag, &mut chunk).await?;
+        tree.bcast(cx, tag, chunk.output).await
     });
     join_window(tree.window(cx, WINDOW), chunks).await
 }

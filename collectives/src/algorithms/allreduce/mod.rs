@@ -8,7 +8,7 @@ mod gather;
 mod knomial;
 mod ring;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[
+pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     doubling::ENTRY,
     knomial::ENTRY,
     circulant::ENTRY,

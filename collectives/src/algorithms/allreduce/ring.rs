@@ -6,33 +6,35 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("ring").cutting(Cuts::Blocks);
+pub(super) const ENTRY: TableEntry = entry!("ring").chunked(Chunked::Blocks);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let ring = cx.comm.among(cx.layout.by_host().ranks());
     let cx = &Context { comm: &ring, ..*cx };
-    let segments = data.pieces(cx.chunk.saturating_mul(ring.size()));
-    let segments =
-        segments.map(|(tag, mut piece)| async move { segment(cx, tag, &mut piece).await });
+    let segments = data.chunks(cx.chunk.saturating_mul(ring.size()));
+    let segments = segments.map(|(tag, mut part)| async move { segment(cx, tag, &mut part).await });
     join_window(window(WINDOW, cx.chunk), segments).await
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
     let (p, next, previous) = (cx.comm.size(), cx.comm.next(), cx.comm.previous());
-    let cuts = Blocks::even(data.len(), cx.element, p);
-    let mut rest = data.hand_over();
-    let mut blocks: Vec<_> = cuts.iter().map(|block| rest.split_off(block.len())).collect();
+    let ranges = Blocks::even(data.len(), cx.element, p);
+    let mut rest = data.lend_output();
+    let mut blocks: Vec<_> = ranges.iter().map(|block| rest.split_off(block.len())).collect();
     for step in 0..2 * (p - 1) {
         let pair = [cx.behind(step % p), cx.behind((step + 1) % p)];
         let [outgoing, incoming] = blocks.get_disjoint_mut(pair).expect("neighbours differ");
         if step < p - 1 {
-            both(cx.comm.send(next, tag, outgoing.value()), incoming.absorb(cx, previous, tag))
-                .await?;
+            send_while_receiving(
+                cx.comm.send(next, tag, outgoing.value()),
+                incoming.recv_and_prepend(cx, previous, tag),
+            )
+            .await?;
         } else {
-            cx.swap(tag, (next, outgoing.value()), (previous, incoming.overwrite())).await?;
+            cx.send_recv(tag, (next, outgoing.value()), (previous, incoming.overwrite())).await?;
         }
     }
-    blocks[0].settle();
+    blocks[0].copy_to_output();
     Ok(())
 }
 

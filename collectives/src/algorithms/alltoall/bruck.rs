@@ -5,34 +5,35 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
+pub(super) const ENTRY: TableEntry =
     entry!("bruck").with_degree().needing("needs equal blocks", |case, _| !case.uneven);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (p, (input, output)) = (cx.comm.size(), data.apart());
+    let (p, (input, output)) = (cx.comm.size(), data.into_input_and_output());
     let packed = Blocks::equal(input.len() / p, p);
     // A block that goes this far waits, on every rank, in the place where it will end.
-    let place = |distance| cx.blocks.get(cx.behind(distance));
+    let position = |distance| cx.blocks.get(cx.behind(distance));
     for distance in 0..p {
-        output[place(distance)].copy_from_slice(&input[cx.blocks.get(cx.ahead(distance))]);
+        output[position(distance)].copy_from_slice(&input[cx.blocks.get(cx.ahead(distance))]);
     }
     let (mut outgoing, mut incoming) = (cx.pool.take(input.len()), cx.pool.take(input.len()));
     for stride in powers(cx.degree, p) {
         let digit = |distance: &usize| distance / stride % cx.degree;
-        let mut movers: Vec<_> = (0..p).filter(|distance| digit(distance) > 0).collect();
-        movers.sort_by_key(digit);
-        for (slot, &distance) in movers.iter().enumerate() {
-            outgoing[packed.get(slot)].copy_from_slice(&output[place(distance)]);
+        let mut moving: Vec<_> = (0..p).filter(|distance| digit(distance) > 0).collect();
+        moving.sort_by_key(digit);
+        for (index, &distance) in moving.iter().enumerate() {
+            outgoing[packed.get(index)].copy_from_slice(&output[position(distance)]);
         }
         let mut rest = Buffers::new(&outgoing, &mut incoming);
-        let swaps = movers.chunk_by(|a, b| digit(a) == digit(b)).map(|together| {
-            let (bytes, room) = rest.split_off(packed.span(0..together.len()).len()).apart();
+        let exchanges = moving.chunk_by(|a, b| digit(a) == digit(b)).map(|together| {
+            let (bytes, buffer) =
+                rest.split_off(packed.span(0..together.len()).len()).into_input_and_output();
             let step = digit(&together[0]) * stride;
-            cx.swap(0, (cx.ahead(step), bytes), (cx.behind(step), room))
+            cx.send_recv(0, (cx.ahead(step), bytes), (cx.behind(step), buffer))
         });
-        all(swaps.collect::<Vec<_>>().into_iter()).await?;
-        for (slot, &distance) in movers.iter().enumerate() {
-            output[place(distance)].copy_from_slice(&incoming[packed.get(slot)]);
+        join_all(exchanges.collect::<Vec<_>>().into_iter()).await?;
+        for (index, &distance) in moving.iter().enumerate() {
+            output[position(distance)].copy_from_slice(&incoming[packed.get(index)]);
         }
     }
     Ok(())

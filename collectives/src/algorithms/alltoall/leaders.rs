@@ -1,46 +1,47 @@
-//! Through one leader a host: it collects its ranks' vectors, swaps one message with each other leader,
-//! and deals out the results. For short blocks of equal length, when many ranks share a host.
+//! Through one leader a host: it collects its ranks' vectors, exchanges one message with each other
+//! leader, and scatters the results. For short blocks of equal length, when many ranks share a host.
 //!
 //! Cost: 2(α′ + (l − 1)β′m) + α + βlm(h − 1)/h, for h hosts of l ranks, where α′ and β′ are those
 //! within a host.
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("leaders")
+pub(super) const ENTRY: TableEntry = entry!("leaders")
     .needing("needs equal blocks and a shared host", |case, layout| {
         !case.uneven && layout.most_per_host() > 1
     });
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), (input, output), hosts) = (cx.place(), data.apart(), cx.layout.by_host());
+    let ((rank, p), (input, output), hosts) =
+        (cx.rank_and_size(), data.into_input_and_output(), cx.layout.by_host());
     let (here, len, block) = (hosts.group_of(rank), input.len(), input.len() / p);
     let (leader, local) = (hosts.members(here)[0], hosts.members(here).len());
     if rank != leader {
-        return cx.swap(0, (leader, input), (leader, output)).await;
+        return cx.send_recv(0, (leader, input), (leader, output)).await;
     }
     let followers = || hosts.members(here).iter().copied().skip(1);
     let mut rows = cx.pool.take(local * len);
     rows[..len].copy_from_slice(input);
-    let receives = followers().zip(slots(&mut rows, local).skip(1));
-    all(receives.map(|(from, row)| cx.comm.recv_into(from, 0, row))).await?;
+    let receives = followers().zip(split_equally(&mut rows, local).skip(1));
+    join_all(receives.map(|(from, row)| cx.comm.recv_into(from, 0, row))).await?;
 
     // A host's share holds a block for each pair of ranks, by destination and then by source.
     let share = |host| hosts.start(host) * local * block..hosts.start(host + 1) * local * block;
     let mut outgoing = cx.pool.take(local * len);
     let pairs =
         hosts.ranks().iter().flat_map(|&to| (0..local).map(move |from| from * len + to * block));
-    for (slot, start) in slots(&mut outgoing, p * local).zip(pairs) {
-        slot.copy_from_slice(&rows[start..][..block]);
+    for (packed, start) in split_equally(&mut outgoing, p * local).zip(pairs) {
+        packed.copy_from_slice(&rows[start..][..block]);
     }
     let mut incoming = cx.pool.take(if hosts.count() > 1 { local * len } else { 0 });
     if hosts.count() > 1 {
         let leaders = cx.comm.among(&hosts.leaders());
         let among = Context { comm: &leaders, degree: hosts.count(), ..*cx };
-        let rooms = carve(&mut incoming, (0..hosts.count()).map(share));
-        among.swap_with_all(0, |host| &outgoing[share(host)], rooms).await?;
+        let buffers = split_ranges(&mut incoming, (0..hosts.count()).map(share));
+        among.exchange_with_all(0, |host| &outgoing[share(host)], buffers).await?;
     }
 
-    for (to, row) in slots(&mut rows, local).enumerate() {
+    for (to, row) in split_equally(&mut rows, local).enumerate() {
         for host in 0..hosts.count() {
             let (sources, shares) =
                 (hosts.members(host), if host == here { &outgoing } else { &incoming });
@@ -50,8 +51,12 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             }
         }
     }
-    all(followers().zip(slots(&mut rows, local).skip(1)).map(|(to, row)| cx.comm.send(to, 0, row)))
-        .await?;
+    join_all(
+        followers()
+            .zip(split_equally(&mut rows, local).skip(1))
+            .map(|(to, row)| cx.comm.send(to, 0, row)),
+    )
+    .await?;
     output.copy_from_slice(&rows[..len]);
     Ok(())
 }

@@ -4,4 +4,5 @@ mod bruck;
 mod leaders;
 mod pairwise;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY];
+pub(crate) static TABLE: &[crate::table::TableEntry] =
+    &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY];

@@ -5,21 +5,22 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("pairwise", blockwise).with_degree().cutting(Cuts::Blocks);
+pub(super) const ENTRY: TableEntry =
+    entry!("pairwise", blockwise).with_degree().chunked(Chunked::Blocks);
 
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
-    let ((rank, p), input) = (cx.place(), &data.input);
-    let mut rooms = data.output.into_blocks(cx.received);
+    let ((rank, p), input) = (cx.rank_and_size(), &data.input);
+    let mut buffers = data.output.into_blocks(cx.received);
     // Uneven blocks go whole, so that a pair that disagrees on a length finds out.
     let chunk = if let Blocks::Listed(_) = cx.blocks { isize::MAX as usize } else { cx.chunk };
     let chunks = cx.blocks.chunks(chunk);
-    let swaps = (chunks..p * chunks).map(|step| {
+    let exchanges = (chunks..p * chunks).map(|step| {
         let (to, from, index) = (cx.ahead(step / chunks), cx.behind(step / chunks), step % chunks);
         let outgoing = input.block(cx.blocks, to).chunks(chunk).nth(index).unwrap_or_default();
-        cx.swap(0, (to, outgoing), (from, take_front(&mut rooms[from], chunk)))
+        cx.send_recv(0, (to, outgoing), (from, take_front(&mut buffers[from], chunk)))
     });
-    join_window(cx.degree - 1, swaps).await?;
-    rooms[rank].copy_from_slice(input.block(cx.blocks, rank));
+    join_window(cx.degree - 1, exchanges).await?;
+    buffers[rank].copy_from_slice(input.block(cx.blocks, rank));
     Ok(())
 }
 

@@ -4,14 +4,15 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("dissemination").with_degree();
+pub(super) const ENTRY: TableEntry = entry!("dissemination").with_degree();
 
 async fn run(cx: &Context<'_>, _: Buffers<'_>) -> Result<()> {
     let p = cx.comm.size();
     for stride in powers(cx.degree, p) {
         let distances = (stride..p).step_by(stride).take(cx.degree - 1);
-        all(distances
-            .map(|distance| cx.swap(0, (cx.ahead(distance), &[]), (cx.behind(distance), &mut []))))
+        join_all(distances.map(|distance| {
+            cx.send_recv(0, (cx.ahead(distance), &[]), (cx.behind(distance), &mut []))
+        }))
         .await?;
     }
     Ok(())

@@ -4,11 +4,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree();
+pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree();
 
-async fn run(cx: &Context<'_>, mut nothing: Buffers<'_>) -> Result<()> {
+async fn run(cx: &Context<'_>, mut empty: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, Shape::Knomial(cx.degree));
-    tree.reduce(cx, 0, &mut nothing).await?;
+    tree.reduce(cx, 0, &mut empty).await?;
     tree.bcast(cx, 0, &mut []).await
 }
 

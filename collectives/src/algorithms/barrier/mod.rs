@@ -3,4 +3,4 @@
 mod dissemination;
 mod knomial;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[dissemination::ENTRY, knomial::ENTRY];
+pub(crate) static TABLE: &[crate::table::TableEntry] = &[dissemination::ENTRY, knomial::ENTRY];

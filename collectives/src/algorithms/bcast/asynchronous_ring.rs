@@ -4,8 +4,8 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("asynchronous_pipelined_ring_bcast").cutting(Cuts::Vector).only_by_name();
+pub(super) const ENTRY: TableEntry =
+    entry!("asynchronous_pipelined_ring_bcast").chunked(Chunked::Vector).only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let comm = cx.comm;
@@ -14,11 +14,12 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         _ => Ok(()),
     };
     let mut last = None;
-    for (_, chunk) in data.pieces(cx.chunk) {
+    for (_, chunk) in data.chunks(cx.chunk) {
         if comm.rank() == cx.root {
             pass_on(last).await?;
         } else {
-            both(pass_on(last), comm.recv_into(comm.previous(), 0, chunk.output)).await?;
+            send_while_receiving(pass_on(last), comm.recv_into(comm.previous(), 0, chunk.output))
+                .await?;
         }
         last = Some(chunk.output);
     }

@@ -1,21 +1,21 @@
-//! Recursive halving by chunks: the root feeds the rank halfway round, and each does the same in its
+//! Recursive halving by chunks: the root sends to the rank p/2 ahead, and each does the same in its
 //! half. A rank sends a chunk to all its children at once, while it receives the next.
 //!
 //! Cost: ⌈log₂ p⌉ (α + βm), since the root sends the vector that many times.
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("asynchronous_pipelined_bintree_bcast").cutting(Cuts::Vector).only_by_name();
+pub(super) const ENTRY: TableEntry =
+    entry!("asynchronous_pipelined_bintree_bcast").chunked(Chunked::Vector).only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = &Shape::Knomial(2).rotated(cx.comm.size(), cx.root, cx.comm.rank());
-    let chunks = data.pieces(cx.chunk).map(|(tag, chunk)| async move {
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| async move {
         if let Some(parent) = tree.parent {
             cx.comm.recv_into(parent, tag, chunk.output).await?;
         }
         let chunk = &*chunk.output;
-        all(tree.children.iter().rev().map(|child| cx.comm.send(child.rank, tag, chunk))).await
+        join_all(tree.children.iter().rev().map(|child| cx.comm.send(child.rank, tag, chunk))).await
     });
     join_window(2, chunks).await
 }

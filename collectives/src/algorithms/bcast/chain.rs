@@ -4,13 +4,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector);
+pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chain = Tree::new(cx, Shape::Chain);
     join_window(
         WINDOW,
-        data.pieces(cx.chunk).map(|(tag, piece)| chain.bcast(cx, tag, piece.output)),
+        data.chunks(cx.chunk).map(|(tag, chunk)| chain.bcast(cx, tag, chunk.output)),
     )
     .await
 }

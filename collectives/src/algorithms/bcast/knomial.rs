@@ -4,11 +4,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree().cutting(Cuts::Vector);
+pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, Shape::Knomial(cx.degree));
-    join_window(WINDOW, data.pieces(cx.chunk).map(|(tag, piece)| tree.bcast(cx, tag, piece.output)))
+    join_window(WINDOW, data.chunks(cx.chunk).map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output)))
         .await
 }
 

@@ -10,7 +10,7 @@ mod tree;
 mod two_phase;
 mod two_trees;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[
+pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     knomial::ENTRY,
     chain::ENTRY,
     two_trees::ENTRY,

@@ -4,7 +4,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("naive_bcast").only_by_name();
+pub(super) const ENTRY: TableEntry = entry!("naive_bcast").only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     if cx.comm.rank() != cx.root {

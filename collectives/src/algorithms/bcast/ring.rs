@@ -5,13 +5,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("ring_bcast").only_by_name();
-pub(super) const PIPELINED: Entry =
-    entry!("pipelined_ring_bcast").cutting(Cuts::Vector).only_by_name();
+pub(super) const ENTRY: TableEntry = entry!("ring_bcast").only_by_name();
+pub(super) const PIPELINED: TableEntry =
+    entry!("pipelined_ring_bcast").chunked(Chunked::Vector).only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let comm = cx.comm;
-    for (_, chunk) in data.pieces(cx.chunk) {
+    for (_, chunk) in data.chunks(cx.chunk) {
         if comm.rank() != cx.root {
             comm.recv_into(comm.previous(), 0, chunk.output).await?;
         }

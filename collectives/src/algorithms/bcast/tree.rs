@@ -4,16 +4,16 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("tree").with_degree().only_by_name();
+pub(super) const ENTRY: TableEntry = entry!("tree").with_degree().only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (p, len) = (cx.comm.size(), data.len());
     let mut bsp = Bsp::new(cx.comm);
     let vector = bsp.register(data.output.to_vec());
-    let place = cx.behind(cx.root);
+    let relative_rank = cx.behind(cx.root);
     for holders in powers(cx.degree, p) {
-        if place < holders {
-            for distance in (holders..p - place).step_by(holders).take(cx.degree - 1) {
+        if relative_rank < holders {
+            for distance in (holders..p - relative_rank).step_by(holders).take(cx.degree - 1) {
                 bsp.put_from(cx.ahead(distance), vector, 0, vector, 0..len);
             }
         }

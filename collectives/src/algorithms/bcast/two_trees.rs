@@ -5,13 +5,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("two-trees").cutting(Cuts::Vector);
+pub(super) const ENTRY: TableEntry = entry!("two-trees").chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let trees = Shape::TWO_TREES.map(|shape| Tree::new(cx, shape));
     let chunks = data
-        .pieces(cx.chunk)
-        .map(|(tag, piece)| trees[tag as usize % 2].bcast(cx, tag, piece.output));
+        .chunks(cx.chunk)
+        .map(|(tag, chunk)| trees[tag as usize % 2].bcast(cx, tag, chunk.output));
     join_window(Shape::window_of_two_trees(cx.comm.size()), chunks).await
 }
 

@@ -5,7 +5,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct", blockwise).with_degree();
+pub(super) const ENTRY: TableEntry = entry!("direct", blockwise).with_degree();
 
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let own = data.input.packed();

@@ -5,7 +5,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("knomial").with_degree().only_with_shared_counts();
+pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().only_with_shared_counts();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));

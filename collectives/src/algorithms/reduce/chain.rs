@@ -5,11 +5,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chain = Tree::new(cx, Shape::Chain);
-    let chunks = data.pieces(cx.chunk).map(|(tag, piece)| chain.reduce_to_root(cx, tag, piece));
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| chain.reduce_to_root(cx, tag, chunk));
     join_window(chain.window(cx, WINDOW), chunks).await
 }
 

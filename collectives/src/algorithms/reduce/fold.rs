@@ -5,28 +5,28 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("fold").cutting(Cuts::Vector).only_if_reproducible();
+pub(super) const ENTRY: TableEntry = entry!("fold").chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
+    let (rank, p) = cx.rank_and_size();
     let last = p - 1;
-    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+    let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
         if rank == last && rank == cx.root {
             if rank > 0 {
-                piece.absorb(cx, rank - 1, tag).await?;
+                chunk.recv_and_prepend(cx, rank - 1, tag).await?;
             }
-            piece.settle();
+            chunk.copy_to_output();
             return Ok(());
         }
-        let mut room = cx.pool.take(if rank > 0 { piece.len() } else { 0 });
-        let mut sum = Buffers::new(piece.value(), &mut room);
+        let mut buffer = cx.pool.take(if rank > 0 { chunk.len() } else { 0 });
+        let mut sum = Buffers::new(chunk.value(), &mut buffer);
         if rank > 0 {
-            sum.absorb(cx, rank - 1, tag).await?;
+            sum.recv_and_prepend(cx, rank - 1, tag).await?;
         }
         cx.comm.send(if rank == last { cx.root } else { rank + 1 }, tag, sum.value()).await?;
-        drop(room);
+        drop(buffer);
         if rank == cx.root {
-            cx.comm.recv_into(last, tag, piece.overwrite()).await?;
+            cx.comm.recv_into(last, tag, chunk.overwrite()).await?;
         }
         Ok(())
     });

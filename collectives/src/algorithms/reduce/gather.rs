@@ -5,13 +5,13 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("gather").with_degree().cutting(Cuts::Vector).only_if_reproducible();
+pub(super) const ENTRY: TableEntry =
+    entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
-    for (tag, mut piece) in data.pieces(cx.chunk) {
-        fold(cx, &tree, tag, &mut piece).await?;
+    for (tag, mut chunk) in data.chunks(cx.chunk) {
+        fold(cx, &tree, tag, &mut chunk).await?;
     }
     Ok(())
 }

@@ -5,12 +5,12 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, Shape::Knomial(cx.degree));
-    let chunks = data.pieces(cx.chunk).map(|(tag, piece)| tree.reduce_to_root(cx, tag, piece));
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk));
     join_window(tree.window(cx, WINDOW), chunks).await
 }
 

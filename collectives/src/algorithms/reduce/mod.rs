@@ -6,5 +6,5 @@ pub(super) mod gather;
 mod knomial;
 mod two_trees;
 
-pub(crate) static TABLE: &[crate::table::Entry] =
+pub(crate) static TABLE: &[crate::table::TableEntry] =
     &[knomial::ENTRY, chain::ENTRY, two_trees::ENTRY, fold::ENTRY, gather::ENTRY];

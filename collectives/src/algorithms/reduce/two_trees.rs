@@ -6,14 +6,15 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("two-trees").cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("two-trees").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let trees = Shape::TWO_TREES.map(|shape| Tree::new(cx, shape));
     let wanted = Shape::window_of_two_trees(cx.comm.size());
     let chunks = data
-        .pieces(cx.chunk)
-        .map(|(tag, piece)| trees[tag as usize % 2].reduce_to_root(cx, tag, piece));
+        .chunks(cx.chunk)
+        .map(|(tag, chunk)| trees[tag as usize % 2].reduce_to_root(cx, tag, chunk));
     join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
 }
 

@@ -6,10 +6,10 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("circulant");
+pub(super) const ENTRY: TableEntry = entry!("circulant");
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (input, own) = data.apart();
+    let (input, own) = data.into_input_and_output();
     let mut vector = cx.pool.copy_of(input);
     circulant::reduce_scatter(cx, cx.blocks, &mut vector).await?;
     own.copy_from_slice(&vector[cx.blocks.get(cx.comm.rank())]);

@@ -6,11 +6,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+pub(super) const ENTRY: TableEntry =
+    entry!("direct").with_degree().chunked(Chunked::Blocks).keeping(Order::Sequential);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (input, mut output) = data.apart();
+    let (input, mut output) = data.into_input_and_output();
     for index in 0..cx.blocks.chunks(cx.chunk) {
         let share = |owner| &input[cx.blocks.chunk(owner, index, cx.chunk)];
         fold_block(cx, 0, share, take_front(&mut output, cx.chunk)).await?;
@@ -25,14 +25,14 @@ pub(crate) async fn fold_block<'a>(
     share: impl Fn(usize) -> &'a [u8] + Send + Sync,
     total: &mut [u8],
 ) -> Result<()> {
-    let (rank, p) = cx.place();
-    let mut inbox = cx.pool.take((p - 1) * total.len());
-    let mut rooms: Vec<_> = slots(&mut inbox, p - 1).collect();
-    rooms.insert(rank, &mut []);
-    cx.swap_with_all(tag, |owner| share(owner), rooms.into_iter()).await?;
+    let (rank, p) = cx.rank_and_size();
+    let mut received = cx.pool.take((p - 1) * total.len());
+    let mut buffers: Vec<_> = split_equally(&mut received, p - 1).collect();
+    buffers.insert(rank, &mut []);
+    cx.exchange_with_all(tag, |owner| share(owner), buffers.into_iter()).await?;
     let mut total = Buffers::new(share(rank), total);
-    total.fold(cx.operator, slots(&mut inbox, p - 1), rank);
-    total.settle();
+    total.fold(cx.operator, split_equally(&mut received, p - 1), rank);
+    total.copy_to_output();
     Ok(())
 }
 

@@ -6,17 +6,17 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((input, own), shape) = (data.apart(), Shape::Knomial(cx.degree));
+    let ((input, own), shape) = (data.into_input_and_output(), Shape::Knomial(cx.degree));
     let tree = Tree::new(cx, shape);
     let mut total = cx.pool.take(if tree.parent.is_none() { input.len() } else { 0 });
-    let chunks = Buffers::new(input, &mut total).pieces(cx.chunk);
+    let chunks = Buffers::new(input, &mut total).chunks(cx.chunk);
     join_window(
         tree.window(cx, WINDOW),
-        chunks.map(|(tag, piece)| tree.reduce_to_root(cx, tag, piece)),
+        chunks.map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk)),
     )
     .await?;
     Tree::ordered(cx, shape).scatter(cx, 0, cx.blocks, &total, own).await

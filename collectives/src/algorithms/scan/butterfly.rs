@@ -1,5 +1,5 @@
 //! A butterfly of degree k, in supersteps, after Gerbessiotis: the ranks whose numbers differ in digit
-//! i swap the totals of their groups of kⁱ ranks. A group that lacks ranks is the last, so nobody needs
+//! i exchange the totals of their groups of kⁱ ranks. A group that lacks ranks is the last, so nobody needs
 //! its total.
 //!
 //! Keeps rank order.
@@ -7,11 +7,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
+pub(super) const ENTRY: TableEntry =
     entry!("butterfly").with_degree().keeping(Order::Rank).only_inclusive().only_by_name();
 
 async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), len) = (cx.place(), data.len());
+    let ((rank, p), len) = (cx.rank_and_size(), data.len());
     let rows = Blocks::equal(len, cx.degree);
     let mut bsp = Bsp::new(cx.comm);
     let totals = bsp.register(vec![0u8; cx.degree * len]);
@@ -21,7 +21,9 @@ async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
         let digit = rank / span % cx.degree;
         let partners = (rank - digit * span..p).step_by(span).take(cx.degree);
         let count = partners.len();
-        partners.for_each(|partner| bsp.put(partner, totals, digit * len, &total));
+        for partner in partners {
+            bsp.put(partner, totals, digit * len, &total);
+        }
         bsp.sync().await?;
 
         cx.operator.scan(&mut bsp[totals][rows.span(0..count)], count);
@@ -30,7 +32,7 @@ async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
             data.prepend(cx.operator, &bsp[totals][rows.get(digit - 1)]);
         }
     }
-    data.settle();
+    data.copy_to_output();
     Ok(())
 }
 

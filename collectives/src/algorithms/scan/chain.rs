@@ -6,29 +6,30 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("chain").cutting(Cuts::Vector).keeping(Order::Sequential);
+pub(super) const ENTRY: TableEntry =
+    entry!("chain").chunked(Chunked::Vector).keeping(Order::Sequential);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
-    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+    let (rank, p) = cx.rank_and_size();
+    let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
         if cx.exclusive && rank > 0 && rank + 1 == p {
-            return cx.comm.recv_into(rank - 1, tag, piece.output).await;
+            return cx.comm.recv_into(rank - 1, tag, chunk.output).await;
         }
         if cx.exclusive && rank > 0 {
-            let mut room = cx.pool.take(piece.len());
-            let mut total = piece.set_aside(&mut room);
-            cx.comm.recv_into(rank - 1, tag, piece.output).await?;
-            total.prepend(cx.operator, piece.output);
+            let mut buffer = cx.pool.take(chunk.len());
+            let mut total = chunk.with_output(&mut buffer);
+            cx.comm.recv_into(rank - 1, tag, chunk.output).await?;
+            total.prepend(cx.operator, chunk.output);
             return cx.comm.send(rank + 1, tag, total.value()).await;
         }
         if rank > 0 {
-            piece.absorb(cx, rank - 1, tag).await?;
+            chunk.recv_and_prepend(cx, rank - 1, tag).await?;
         }
         if rank + 1 < p {
-            cx.comm.send(rank + 1, tag, piece.value()).await?;
+            cx.comm.send(rank + 1, tag, chunk.value()).await?;
         }
         if !cx.exclusive {
-            piece.settle();
+            chunk.copy_to_output();
         }
         Ok(())
     });

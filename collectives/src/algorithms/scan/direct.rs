@@ -6,28 +6,29 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("direct").with_degree().cutting(Cuts::Blocks).keeping(Order::Sequential);
+pub(super) const ENTRY: TableEntry =
+    entry!("direct").with_degree().chunked(Chunked::Blocks).keeping(Order::Sequential);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
-    for (tag, mut segment) in data.pieces(cx.chunk.saturating_mul(p)) {
+    let (rank, p) = cx.rank_and_size();
+    for (tag, mut segment) in data.chunks(cx.chunk.saturating_mul(p)) {
         let (blocks, vector) = (Blocks::even(segment.len(), cx.element, p), segment.value());
         let rows = Blocks::equal(blocks.get(rank).len(), p);
         let mut table = cx.pool.take(rows.span(0..p).len());
         table[rows.get(rank)].copy_from_slice(&vector[blocks.get(rank)]);
-        cx.swap_with_all(tag, |owner| &vector[blocks.get(owner)], slots(&mut table, p)).await?;
+        cx.exchange_with_all(tag, |owner| &vector[blocks.get(owner)], split_equally(&mut table, p))
+            .await?;
         cx.operator.scan(&mut table, p);
 
         let result = |of: usize| {
             of.checked_sub(cx.exclusive.into()).map_or(&[][..], |row| &table[rows.get(row)])
         };
         if cx.exclusive && rank == 0 {
-            cx.swap_with_all(tag, result, slots(&mut [], p)).await?;
+            cx.exchange_with_all(tag, result, split_equally(&mut [], p)).await?;
         } else {
             let output = segment.overwrite();
             output[blocks.get(rank)].copy_from_slice(result(rank));
-            cx.swap_with_all(tag, result, carve(output, blocks.iter())).await?;
+            cx.exchange_with_all(tag, result, split_ranges(output, blocks.iter())).await?;
         }
     }
     Ok(())

@@ -6,18 +6,18 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("doubling").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("doubling").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let chunks = data.pieces(cx.chunk).map(|(tag, mut piece)| async move {
+    let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
         if !cx.exclusive {
-            rounds(cx, tag, &mut piece, None).await?;
-            piece.settle();
+            rounds(cx, tag, &mut chunk, None).await?;
+            chunk.copy_to_output();
             return Ok(());
         }
-        let mut room = cx.pool.take(piece.len());
-        rounds(cx, tag, &mut piece.set_aside(&mut room), Some(piece.output)).await
+        let mut buffer = cx.pool.take(chunk.len());
+        rounds(cx, tag, &mut chunk.with_output(&mut buffer), Some(chunk.output)).await
     });
     join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
 }
@@ -28,18 +28,21 @@ async fn rounds(
     total: &mut Buffers<'_>,
     mut before: Option<&mut [u8]>,
 ) -> Result<()> {
-    let (rank, p) = cx.place();
+    let (rank, p) = cx.rank_and_size();
     for span in powers(cx.degree, p) {
         let distances = |limit| (span..limit).step_by(span).take(cx.degree - 1);
         let count = distances(rank + 1).len();
-        let mut inbox = cx.pool.take(count * total.len());
-        let (receives, value) = (distances(rank + 1).zip(slots(&mut inbox, count)), total.value());
-        both(
-            all(distances(p - rank).map(|distance| cx.comm.send(rank + distance, tag, value))),
-            all(receives.map(|(distance, room)| cx.comm.recv_into(rank - distance, tag, room))),
+        let mut received = cx.pool.take(count * total.len());
+        let (receives, value) =
+            (distances(rank + 1).zip(split_equally(&mut received, count)), total.value());
+        send_while_receiving(
+            join_all(distances(p - rank).map(|distance| cx.comm.send(rank + distance, tag, value))),
+            join_all(
+                receives.map(|(distance, buffer)| cx.comm.recv_into(rank - distance, tag, buffer)),
+            ),
         )
         .await?;
-        for (index, earlier) in slots(&mut inbox, count).enumerate() {
+        for (index, earlier) in split_equally(&mut received, count).enumerate() {
             // An exclusive scan needs the total only to send it on.
             if before.is_none() || rank + span * cx.degree < p {
                 total.prepend(cx.operator, earlier);

@@ -6,21 +6,21 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("gather").with_degree().cutting(Cuts::Vector).only_if_reproducible();
+pub(super) const ENTRY: TableEntry =
+    entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), tree) = (cx.place(), Tree::ordered(cx, Shape::Knomial(cx.degree)));
-    for (tag, piece) in data.pieces(cx.chunk) {
-        let (blocks, len) = (Blocks::equal(piece.len(), p), piece.len());
+    let ((rank, p), tree) = (cx.rank_and_size(), Tree::ordered(cx, Shape::Knomial(cx.degree)));
+    for (tag, chunk) in data.chunks(cx.chunk) {
+        let (blocks, len) = (Blocks::equal(chunk.len(), p), chunk.len());
         let mut vectors = cx.pool.take(if rank == 0 { p * len } else { 0 });
-        tree.gather(cx, tag, blocks, Some(piece.value()), &mut vectors).await?;
+        tree.gather(cx, tag, blocks, Some(chunk.value()), &mut vectors).await?;
         cx.operator.scan(&mut vectors, p);
         if cx.exclusive && rank == 0 {
             vectors.copy_within(..(p - 1) * len, len);
-            vectors[..len].copy_from_slice(piece.output);
+            vectors[..len].copy_from_slice(chunk.output);
         }
-        tree.scatter(cx, tag, blocks, &vectors, piece.output).await?;
+        tree.scatter(cx, tag, blocks, &vectors, chunk.output).await?;
     }
     Ok(())
 }

@@ -6,14 +6,14 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
-    entry!("knomial").with_degree().cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
     join_window(
         tree.window(cx, WINDOW),
-        data.pieces(cx.chunk).map(|(tag, piece)| tree.scan(cx, tag, piece)),
+        data.chunks(cx.chunk).map(|(tag, chunk)| tree.scan(cx, tag, chunk)),
     )
     .await
 }

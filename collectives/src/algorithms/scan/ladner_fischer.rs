@@ -7,7 +7,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
+pub(super) const ENTRY: TableEntry =
     entry!("ladner-fischer").with_degree().keeping(Order::Rank).only_inclusive().only_by_name();
 
 async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
@@ -17,9 +17,9 @@ async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
     let mut total = data.value().to_vec();
     let mut kept = Vec::new();
 
-    for level in Level::all(cx) {
+    for level in Level::join_all(cx) {
         let table = bsp.register(vec![0u8; level.rows() * len]);
-        if let Some((leader, row)) = level.seat() {
+        if let Some((leader, row)) = level.leader_and_row() {
             bsp.put(leader, table, row * len, &total);
         }
         bsp.sync().await?;
@@ -44,7 +44,7 @@ async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
     if bsp.rank() > 0 {
         data.prepend(cx.operator, &bsp[before]);
     }
-    data.settle();
+    data.copy_to_output();
     Ok(())
 }
 
@@ -59,20 +59,20 @@ pub(super) struct Level {
 
 impl Level {
     /// From the leaves up.
-    pub fn all(cx: &Context<'_>) -> Vec<Level> {
-        let ((rank, ranks), degree) = (cx.place(), cx.degree);
+    pub fn join_all(cx: &Context<'_>) -> Vec<Level> {
+        let ((rank, ranks), degree) = (cx.rank_and_size(), cx.degree);
         powers(degree, ranks).map(|stride| Level { rank, ranks, stride, degree }).collect()
     }
 
     /// If this rank takes part, its group's first rank and its own place in the group.
-    pub fn seat(&self) -> Option<(usize, usize)> {
+    pub fn leader_and_row(&self) -> Option<(usize, usize)> {
         let row = self.rank / self.stride % self.degree;
         self.rank.is_multiple_of(self.stride).then(|| (self.rank - row * self.stride, row))
     }
 
     /// The size of the group that this rank leads, or 0.
     pub fn rows(&self) -> usize {
-        match self.seat() {
+        match self.leader_and_row() {
             Some((_, 0)) => (self.ranks - self.rank).div_ceil(self.stride).min(self.degree),
             _ => 0,
         }

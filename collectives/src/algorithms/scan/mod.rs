@@ -11,7 +11,7 @@ mod ladner_fischer_lean;
 mod two_phase;
 mod two_trees;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[
+pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     doubling::ENTRY,
     knomial::ENTRY,
     chain::ENTRY,

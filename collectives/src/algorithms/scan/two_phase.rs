@@ -6,11 +6,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry =
+pub(super) const ENTRY: TableEntry =
     entry!("two-phase").keeping(Order::Sequential).only_inclusive().only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (rank, p) = cx.place();
+    let (rank, p) = cx.rank_and_size();
     let blocks = Blocks::even(data.len(), cx.element, p);
     let own = blocks.get(rank);
     let mut bsp = Bsp::new(cx.comm);

@@ -6,13 +6,14 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("two-trees").cutting(Cuts::Vector).keeping(Order::Rank);
+pub(super) const ENTRY: TableEntry =
+    entry!("two-trees").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let trees = Shape::TWO_TREES.map(|shape| Tree::ordered(cx, shape));
     let wanted = 2 * Shape::window_of_two_trees(cx.comm.size());
     let chunks =
-        data.pieces(cx.chunk).map(|(tag, piece)| trees[tag as usize % 2].scan(cx, tag, piece));
+        data.chunks(cx.chunk).map(|(tag, chunk)| trees[tag as usize % 2].scan(cx, tag, chunk));
     join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
 }
 

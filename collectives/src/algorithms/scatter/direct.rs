@@ -4,7 +4,7 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: Entry = entry!("direct", blockwise);
+pub(super) const ENTRY: TableEntry = entry!("direct", blockwise);
 
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let own = data.output.into_packed();

@@ -3,4 +3,4 @@
 mod direct;
 mod knomial;
 
-pub(crate) static TABLE: &[crate::table::Entry] = &[knomial::ENTRY, direct::ENTRY];
+pub(crate) static TABLE: &[crate::table::TableEntry] = &[knomial::ENTRY, direct::ENTRY];

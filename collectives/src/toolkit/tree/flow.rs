@@ -3,7 +3,9 @@
 use superstep_runtime::Result;
 
 use super::Tree;
-use crate::toolkit::{Blocks, Buffers, Context, all, carve, copy_unless_in_place, slots};
+use crate::toolkit::{
+    Blocks, Buffers, Context, copy_unless_in_place, join_all, split_equally, split_ranges,
+};
 
 impl Tree {
     /// Copies the root's `data` to all, to the largest subtree first.
@@ -23,14 +25,17 @@ impl Tree {
         // While the output is free, the first child's value lands there.
         let input = data.input.take_if(|_| !self.children.is_empty());
         let (first, rest) = self.children.split_at(usize::from(input.is_some()));
-        let mut inbox = cx.pool.take(rest.len() * len);
-        let rooms =
-            input.map(|_| &mut *data.output).into_iter().chain(slots(&mut inbox, rest.len()));
-        all(self
-            .children
-            .iter()
-            .zip(rooms)
-            .map(|(child, room)| cx.comm.recv_into(child.rank, tag, room)))
+        let mut received = cx.pool.take(rest.len() * len);
+        let buffers = input
+            .map(|_| &mut *data.output)
+            .into_iter()
+            .chain(split_equally(&mut received, rest.len()));
+        join_all(
+            self.children
+                .iter()
+                .zip(buffers)
+                .map(|(child, buffer)| cx.comm.recv_into(child.rank, tag, buffer)),
+        )
         .await?;
 
         match input {
@@ -38,16 +43,17 @@ impl Tree {
             Some(own) => cx.operator.prepend(own, data.output),
             None => {}
         }
-        for (child, value) in rest.iter().zip(slots(&mut inbox, rest.len())) {
-            match child.rank < rank {
-                true => data.prepend(cx.operator, value),
-                false => data.append(cx.operator, value),
+        for (child, value) in rest.iter().zip(split_equally(&mut received, rest.len())) {
+            if child.rank < rank {
+                data.prepend(cx.operator, value);
+            } else {
+                data.append(cx.operator, value);
             }
         }
-        drop(inbox);
+        drop(received);
         match self.parent {
             Some(parent) => cx.comm.send(parent, tag, data.value()).await?,
-            None => data.settle(),
+            None => data.copy_to_output(),
         }
         Ok(())
     }
@@ -62,8 +68,8 @@ impl Tree {
         if self.parent.is_none() || self.children.is_empty() {
             return self.reduce(cx, tag, &mut data).await;
         }
-        let mut room = cx.pool.take(data.len());
-        self.reduce(cx, tag, &mut Buffers::new(data.value(), &mut room)).await
+        let mut buffer = cx.pool.take(data.len());
+        self.reduce(cx, tag, &mut Buffers::new(data.value(), &mut buffer)).await
     }
 
     /// Collects every rank's `own` block in the root's `whole`. A rank that passes none has it in
@@ -91,14 +97,16 @@ impl Tree {
         };
         let parts = self.parts(rank);
         let ranges = parts.iter().map(|part| shifted(blocks.span(part.ranks.clone()), span.start));
-        all(parts.iter().zip(carve(subtree, ranges)).map(|(part, room)| async move {
-            if part.rank != rank {
-                cx.comm.recv_into(part.rank, tag, room).await?;
-            } else if let Some(own) = own {
-                room.copy_from_slice(own);
-            }
-            Ok(())
-        }))
+        join_all(parts.iter().zip(split_ranges(subtree, ranges)).map(
+            |(part, buffer)| async move {
+                if part.rank != rank {
+                    cx.comm.recv_into(part.rank, tag, buffer).await?;
+                } else if let Some(own) = own {
+                    buffer.copy_from_slice(own);
+                }
+                Ok(())
+            },
+        ))
         .await?;
         match self.parent {
             Some(parent) => cx.comm.send(parent, tag, subtree).await,
@@ -106,7 +114,8 @@ impl Tree {
         }
     }
 
-    /// Deals the root's `whole` into every rank's `own` block. The tree must be ordered.
+    /// Scatters the root's `whole` into every rank's `own` block, which is empty on a root that works
+    /// in place. The tree must be ordered.
     pub async fn scatter(
         &self,
         cx: &Context<'_>,
@@ -140,16 +149,16 @@ impl Tree {
     /// ordered. Subtrees that reach the last rank send nothing up, and those that start at the
     /// first get nothing from above.
     pub async fn scan(&self, cx: &Context<'_>, tag: u32, mut data: Buffers<'_>) -> Result<()> {
-        let ((rank, p), len) = (cx.place(), data.len());
+        let ((rank, p), len) = (cx.rank_and_size(), data.len());
         let parts = self.parts(rank);
         let own = parts.partition_point(|part| part.rank < rank);
-        // Slot 0 is for what precedes the subtree, and slot i + 1 for the total of part i.
+        // Row 0 is for what precedes the subtree, and row i + 1 for the total of part i.
         let table = Blocks::equal(len, parts.len() + 1);
         let mut totals = cx.pool.take(len * table.count());
         totals[table.get(own + 1)].copy_from_slice(data.value());
-        let senders = parts.iter().zip(slots(&mut totals, table.count()).skip(1));
+        let senders = parts.iter().zip(split_equally(&mut totals, table.count()).skip(1));
         let senders = senders.filter(|(part, _)| part.rank != rank && part.ranks.end < p);
-        all(senders.map(|(part, room)| cx.comm.recv_into(part.rank, tag, room))).await?;
+        join_all(senders.map(|(part, buffer)| cx.comm.recv_into(part.rank, tag, buffer))).await?;
 
         let known = parts.iter().filter(|part| part.rank == rank || part.ranks.end < p).count();
         let (before, prefixes) = totals[..len * (known + 1)].split_at_mut(len);
@@ -160,7 +169,9 @@ impl Tree {
             }
             if self.ranks.start > 0 {
                 cx.comm.recv_into(parent, tag, before).await?;
-                slots(prefixes, known).for_each(|prefix| cx.operator.prepend(before, prefix));
+                for prefix in split_equally(prefixes, known) {
+                    cx.operator.prepend(before, prefix);
+                }
             }
         }
         for (index, part) in parts.iter().enumerate().rev() {

@@ -1,7 +1,7 @@
 //! Spanning trees of a team, as one rank sees them.
 //!
-//! A tree has two levels of the same shape: one joins a leader from each host, and one hangs the
-//! host's other ranks under it. So data enters and leaves a host through one rank.
+//! A tree has two levels of the same shape: one joins a leader from each host, and one joins the
+//! host's other ranks to it. So data enters and leaves a host through one rank.
 
 mod flow;
 mod shape;
@@ -37,7 +37,7 @@ impl Tree {
     pub fn new(cx: &Context<'_>, shape: Shape) -> Tree {
         match cx.order {
             Order::Any => {
-                Tree::over(cx.layout.by_host(), cx.comm.rank(), cx.root, |count, root, me| {
+                Tree::two_levels(cx.layout.by_host(), cx.comm.rank(), cx.root, |count, root, me| {
                     shape.rotated(count, root, me)
                 })
             }
@@ -51,17 +51,17 @@ impl Tree {
     }
 
     pub fn in_order(runs: &Groups, shape: Shape, rank: usize, root: usize) -> Tree {
-        Tree::over(runs, rank, root, |count, root, me| shape.build(count, root, me))
+        Tree::two_levels(runs, rank, root, |count, root, me| shape.build(count, root, me))
     }
 
     /// Only the lower level: the tree of this rank's group, under its first rank.
     pub fn within(groups: &Groups, shape: Shape, rank: usize) -> Tree {
         let members = groups.members(groups.group_of(rank));
         let tree = shape.build(members.len(), 0, groups.index_of(rank));
-        tree.renamed(|index| members[index], |bound| bound)
+        tree.renumbered(|index| members[index], |bound| bound)
     }
 
-    fn over(
+    fn two_levels(
         groups: &Groups,
         rank: usize,
         root: usize,
@@ -72,17 +72,18 @@ impl Tree {
         let group = groups.group_of(rank);
         let members = groups.members(group);
         let mut tree = level(members.len(), groups.index_of(leader(group)), groups.index_of(rank))
-            .renamed(|index| members[index], |bound| groups.start(group) + bound);
+            .renumbered(|index| members[index], |bound| groups.start(group) + bound);
         if rank == leader(group) && groups.count() > 1 {
             let upper = level(groups.count(), groups.group_of(root), group)
-                .renamed(leader, |bound| groups.start(bound));
-            (tree.parent, tree.ranks) = (upper.parent, upper.ranks);
+                .renumbered(leader, |bound| groups.start(bound));
+            tree.parent = upper.parent;
+            tree.ranks = upper.ranks;
             tree.children.extend(upper.children);
         }
         tree
     }
 
-    fn renamed(mut self, rank: impl Fn(usize) -> usize, bound: impl Fn(usize) -> usize) -> Tree {
+    fn renumbered(mut self, rank: impl Fn(usize) -> usize, bound: impl Fn(usize) -> usize) -> Tree {
         self.parent = self.parent.map(&rank);
         self.ranks = bound(self.ranks.start)..bound(self.ranks.end);
         for child in &mut self.children {

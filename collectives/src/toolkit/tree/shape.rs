@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::{Branch, Tree};
-use crate::toolkit::Cut;
+use crate::toolkit::Partition;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
-    /// The holder of a range cuts it into this many parts, hands over all but its own, and repeats.
+    /// The root of a range splits it into this many parts, makes a child of each but its own, and
+    /// repeats within its own.
     Knomial(usize),
     /// A path from the root to either end.
     Chain,
@@ -37,21 +38,25 @@ impl Shape {
     /// The same with the nodes counted from the root, which then has all of them on one side.
     pub fn rotated(self, count: usize, root: usize, me: usize) -> Tree {
         let tree = self.build(count, 0, (me + count - root) % count);
-        tree.renamed(|node| (node + root) % count, |bound| bound)
+        tree.renumbered(|node| (node + root) % count, |bound| bound)
     }
 }
 
 fn knomial(count: usize, root: usize, me: usize, degree: usize) -> Tree {
     let mut tree = Tree { parent: None, ranks: 0..count, children: Vec::new() };
-    let mut holder = root;
-    for cut in Cut::nested(0..count, me, degree) {
-        let own = cut.part(cut.own);
-        if holder == me {
-            let others =
-                (cut.own + 1..cut.count()).rev().chain(0..cut.own).map(|index| cut.part(index));
+    let mut range_root = root;
+    for partition in Partition::nested(0..count, me, degree) {
+        let own = partition.part(partition.own);
+        if range_root == me {
+            let others = (partition.own + 1..partition.count())
+                .rev()
+                .chain(0..partition.own)
+                .map(|index| partition.part(index));
             tree.children.extend(others.map(|ranks| Branch { rank: ranks.start, ranks }));
-        } else if !own.contains(&holder) {
-            (tree.parent, holder, tree.ranks) = (Some(holder), own.start, own);
+        } else if !own.contains(&range_root) {
+            tree.parent = Some(range_root);
+            range_root = own.start;
+            tree.ranks = own;
         }
     }
     tree.children.reverse();
@@ -79,7 +84,8 @@ fn binary(count: usize, root: usize, me: usize, mirrored: bool) -> Tree {
     let (mut parent, mut ranks, mut node) = (None, 0..count, root);
     while node != me {
         ranks = if me < node { ranks.start..node } else { node + 1..ranks.end };
-        (parent, node) = (Some(node), top(&ranks));
+        parent = Some(node);
+        node = top(&ranks);
     }
     let sides = [ranks.start..me, me + 1..ranks.end].into_iter().filter(|side| !side.is_empty());
     Tree {
@@ -98,10 +104,12 @@ fn binary_top(count: usize, subtree: Range<usize>, mirrored: bool) -> usize {
     if subtree.end > paired {
         return paired;
     }
-    let roundest = |before: usize, last: usize| last & (usize::MAX << (before ^ last).ilog2());
-    match mirrored {
-        false => roundest(subtree.start, subtree.end) - 1,
-        true => paired - roundest(paired - subtree.end, paired - subtree.start),
+    let most_trailing_zeros =
+        |before: usize, last: usize| last & (usize::MAX << (before ^ last).ilog2());
+    if mirrored {
+        paired - most_trailing_zeros(paired - subtree.end, paired - subtree.start)
+    } else {
+        most_trailing_zeros(subtree.start, subtree.end) - 1
     }
 }
 

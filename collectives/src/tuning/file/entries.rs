@@ -112,9 +112,9 @@ pub(crate) struct Tuned {
     pub microseconds: Option<f64>,
 }
 
-/// What one search stands for.
+/// The calls that one search's result applies to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key {
+pub(crate) struct TuningKey {
     pub machine: String,
     pub hosts: NonZeroUsize,
     pub ranks_per_host: NonZeroUsize,
@@ -126,7 +126,7 @@ pub(crate) struct Key {
     pub reproducible: bool,
 }
 
-impl Key {
+impl TuningKey {
     /// Class k holds the sizes above 2^(k-1), up to 2^k.
     pub fn size_class(bytes: usize) -> u32 {
         usize::BITS - bytes.saturating_sub(1).leading_zeros()
@@ -134,13 +134,13 @@ impl Key {
 }
 
 impl Tuned {
-    pub fn key(&self) -> Key {
-        Key {
+    pub fn key(&self) -> TuningKey {
+        TuningKey {
             machine: self.machine.clone(),
             hosts: self.hosts,
             ranks_per_host: self.ranks_per_host,
             operation: self.operation.clone(),
-            size_class: Key::size_class(self.bytes),
+            size_class: TuningKey::size_class(self.bytes),
             commutative: self.commutative,
             blocking: self.blocking,
             in_place: self.in_place,
@@ -186,21 +186,21 @@ fn degree<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D
 }
 
 fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    let sound = |value: &f64| value.is_finite() && *value >= 0.0;
-    require(f64::deserialize(deserializer)?, sound, "expected a finite number, 0 or above")
+    let is_valid = |value: &f64| value.is_finite() && *value >= 0.0;
+    require(f64::deserialize(deserializer)?, is_valid, "expected a finite number, 0 or above")
 }
 
 fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    let sound = |value: &f64| value.is_finite() && *value > 0.0;
-    require(f64::deserialize(deserializer)?, sound, "expected a finite number above 0")
+    let is_valid = |value: &f64| value.is_finite() && *value > 0.0;
+    require(f64::deserialize(deserializer)?, is_valid, "expected a finite number above 0")
 }
 
 fn require<T: std::fmt::Display, E: Error>(
     value: T,
-    sound: impl Fn(&T) -> bool,
+    is_valid: impl Fn(&T) -> bool,
     rule: &str,
 ) -> Result<Option<T>, E> {
-    if sound(&value) { Ok(Some(value)) } else { Err(E::custom(format!("{rule}, not {value}"))) }
+    if is_valid(&value) { Ok(Some(value)) } else { Err(E::custom(format!("{rule}, not {value}"))) }
 }
 
 fn known_operation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

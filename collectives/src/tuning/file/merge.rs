@@ -22,7 +22,7 @@ pub(super) fn merge(
     found: &Contents,
     loaded: &Contents,
 ) -> Result<String, String> {
-    let held = Contents::parse(text, origin)?;
+    let existing = Contents::parse(text, origin)?;
     let parse = |text: &str| text.parse::<DocumentMut>().map_err(|error| error.to_string());
     let mut document = parse(text)?;
     if document.is_empty() {
@@ -30,7 +30,7 @@ pub(super) fn merge(
     }
     let shape = |entry: &Measured| (entry.machine.clone(), entry.hosts, entry.ranks_per_host);
     let range = |rule: &Rule| (rule.machine.clone(), rule.operation.clone(), rule.from, rule.to);
-    let all = [&held, found, loaded];
+    let all = [&existing, found, loaded];
     merge_kind(&mut document, "parameters", all.map(|all| &all.parameters[..]), shape);
     merge_kind(&mut document, "force", all.map(|all| &all.force[..]), range);
     merge_kind(&mut document, "choice", all.map(|all| &all.choice[..]), Tuned::key);
@@ -40,11 +40,11 @@ pub(super) fn merge(
 fn merge_kind<T: Serialize, K: Eq + Hash>(
     document: &mut DocumentMut,
     name: &str,
-    [held, found, loaded]: [&[T]; 3],
+    [existing, found, loaded]: [&[T]; 3],
     key: impl Fn(&T) -> K,
 ) {
-    let mut places: HashMap<K, usize> = held.iter().map(&key).zip(0..).collect();
-    let lacking: Vec<&T> = loaded.iter().filter(|new| !places.contains_key(&key(new))).collect();
+    let mut indices: HashMap<K, usize> = existing.iter().map(&key).zip(0..).collect();
+    let lacking: Vec<&T> = loaded.iter().filter(|new| !indices.contains_key(&key(new))).collect();
     if lacking.is_empty() && found.is_empty() {
         return;
     }
@@ -52,12 +52,12 @@ fn merge_kind<T: Serialize, K: Eq + Hash>(
     let mut tables = std::mem::take(item).into_array_of_tables().unwrap_or_default();
     for entry in lacking.into_iter().chain(found) {
         let mut table = table_of(entry);
-        match places.entry(key(entry)) {
-            Entry::Occupied(place) => {
-                replace(tables.get_mut(*place.get()).expect("a table an entry"), table);
+        match indices.entry(key(entry)) {
+            Entry::Occupied(index) => {
+                replace(tables.get_mut(*index.get()).expect("a table an entry"), table);
             }
-            Entry::Vacant(place) => {
-                place.insert(tables.len());
+            Entry::Vacant(index) => {
+                index.insert(tables.len());
                 table.decor_mut().set_prefix("\n");
                 tables.push(table);
             }

@@ -6,7 +6,7 @@ mod store;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use entries::{Key, Measured, Rule, Tuned};
+pub(crate) use entries::{Measured, Rule, Tuned, TuningKey};
 pub use store::{Missing, check_savable, read_file, save_file};
 
 /// The version of the format that this code writes, and the newest that it reads.
@@ -40,7 +40,7 @@ impl Contents {
             toml_edit::Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
         // The version comes first: whatever else a newer file holds would only mislead.
         let format = document.get("format");
-        let fault = match format.map(toml_edit::Item::as_integer) {
+        let problem = match format.map(toml_edit::Item::as_integer) {
             Some(Some(FORMAT)) => None,
             None if document.is_empty() => None,
             Some(Some(newer)) if newer > FORMAT => Some(format!(
@@ -48,8 +48,8 @@ impl Contents {
             )),
             _ => Some(format!("a tuning file starts with `format = {FORMAT}`")),
         };
-        if let Some(fault) = fault {
-            return Err(at(format.and_then(toml_edit::Item::span), &fault));
+        if let Some(problem) = problem {
+            return Err(at(format.and_then(toml_edit::Item::span), &problem));
         }
         Contents::deserialize(toml_edit::de::Deserializer::from(document))
             .map_err(|error| at(error.span(), error.message()))
@@ -66,7 +66,7 @@ impl Contents {
 
     /// The text of a file that holds these entries alone.
     pub fn to_text(&self) -> String {
-        merge::merge("", "", self, &Contents::default()).expect("empty text is a sound file")
+        merge::merge("", "", self, &Contents::default()).expect("empty text is a valid file")
     }
 
     /// Adds `later`'s entries, which win over those with the same key.

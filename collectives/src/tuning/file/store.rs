@@ -30,7 +30,7 @@ pub fn read_file(path: &Path, missing: Missing) -> Result<Contents, String> {
     }
 }
 
-/// Foresees the errors of [`save_file`], without creating or changing the file.
+/// Finds the errors of [`save_file`], without creating or changing the file.
 pub fn check_savable(path: &Path) -> Result<(), String> {
     let real_path = fs::canonicalize(path).unwrap_or_else(|_| Path::new(".").join(path));
     let folder = real_path.parent().filter(|folder| folder.is_dir());
@@ -80,9 +80,10 @@ fn text_of(file: &File, path: &Path) -> Result<String, String> {
 
 fn open_to_save(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).append(true).create(true).open(path)?;
-    match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
     }
 }
 

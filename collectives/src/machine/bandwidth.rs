@@ -1,48 +1,52 @@
 //! Finds a link's sustained rate from a few timed transfers.
 //!
 //! A shaped link lets a burst through at once, and TCP starts slowly. So transfers grow until one
-//! takes a while. That one empties the bucket and is thrown away, and those that follow it back to
-//! back find the bucket empty.
+//! is long enough to time. That one empties the token bucket and is discarded, so those that
+//! follow it at once run at the sustained rate.
 
 const SMALLEST: usize = 16 << 10;
 pub(super) const LARGEST: usize = 4 << 20;
 
 /// The seconds that a transfer should last, against the jitter of scheduling.
-const WHILE: f64 = 2e-3;
+const LEAST_SECONDS: f64 = 2e-3;
 const MOST_SAMPLES: usize = 5;
 
 /// The sizes to send, and the rate that their times show.
-pub(super) struct Ramp {
+pub(super) struct BandwidthProbe {
     /// The seconds that a transfer of nothing takes.
     empty: f64,
     bytes: usize,
+    /// Whether a transfer of this size has emptied the token bucket.
     drained: bool,
     samples: Vec<f64>,
 }
 
-impl Ramp {
-    pub fn new(empty: f64) -> Ramp {
-        Ramp { empty, bytes: SMALLEST, drained: false, samples: Vec::new() }
+impl BandwidthProbe {
+    pub fn new(empty: f64) -> BandwidthProbe {
+        BandwidthProbe { empty, bytes: SMALLEST, drained: false, samples: Vec::new() }
     }
 
     /// The bytes of the next transfer, if one is needed.
     pub fn next(&self) -> Option<usize> {
-        let settled = match self.samples[..] {
+        let is_done = match self.samples[..] {
             [first, second] => first.max(second) <= 1.05 * first.min(second),
             _ => self.samples.len() == MOST_SAMPLES,
         };
-        (!settled).then_some(self.bytes)
+        (!is_done).then_some(self.bytes)
     }
 
     pub fn record(&mut self, seconds: f64) {
         let moving = (seconds - self.empty).max(0.0);
-        let enough = WHILE.max(2.0 * self.empty);
+        let enough = LEAST_SECONDS.max(2.0 * self.empty);
         if moving < enough && self.bytes < LARGEST {
             // The transfers before this one were slow for some other reason than the link.
-            (self.drained, self.bytes) = (false, (4 * self.bytes).min(LARGEST));
+            self.drained = false;
+            self.bytes = (4 * self.bytes).min(LARGEST);
             self.samples.clear();
-        } else if std::mem::replace(&mut self.drained, true) {
+        } else if self.drained {
             self.samples.push(moving / self.bytes as f64);
+        } else {
+            self.drained = true;
         }
     }
 
@@ -61,16 +65,16 @@ mod tests {
     /// The β found behind a full token bucket on a 20 Gbit/s line, and the seconds that took.
     fn through_bucket(rate: f64, burst: f64, stalled_transfer: Option<usize>) -> (f64, f64) {
         let (empty, line) = (50e-6, 2.5e9);
-        let (mut ramp, mut tokens, mut spent) = (Ramp::new(empty), burst, 0.0);
+        let (mut probe, mut tokens, mut spent) = (BandwidthProbe::new(empty), burst, 0.0);
         for transfer in 0.. {
-            let Some(bytes) = ramp.next().map(|bytes| bytes as f64) else { break };
+            let Some(bytes) = probe.next().map(|bytes| bytes as f64) else { break };
             let stall = if stalled_transfer == Some(transfer) { 0.02 } else { 0.0 };
             let moving = (bytes / line).max((bytes - tokens) / rate);
             tokens = (tokens - bytes + (moving + empty + stall) * rate).min(burst);
             spent += moving + empty + stall;
-            ramp.record(moving + empty + stall);
+            probe.record(moving + empty + stall);
         }
-        (ramp.beta(), spent)
+        (probe.beta(), spent)
     }
 
     #[test]

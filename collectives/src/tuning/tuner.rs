@@ -2,7 +2,7 @@
 //!
 //! Calls in flight finish in a different order on each rank. So the state changes only while a
 //! call is being made, which is in the same order everywhere: that is when a load, a measurement
-//! or a search is started. A call rests on exactly what had been started by then, and waits for
+//! or a search is started. A call depends on exactly what had been started by then, and waits for
 //! it if need be. Whether something has finished decides how soon a choice is known, never which.
 
 use std::collections::BTreeMap;
@@ -12,13 +12,13 @@ use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::Choosing;
-use super::cache::{Cache, Question};
-use super::context::Context;
-use super::decide::{Facts, is_tunable, rounded, stored};
-use super::file::Key;
-use super::later::Later;
+use super::choice_cache::{CacheKey, ChoiceCache};
+use super::config::TeamConfig;
+use super::decide::{DecisionInputs, is_tunable, rounded, stored};
+use super::file::TuningKey;
 use super::search::{SearchResult, search};
-use super::sources::{Library, Sources, observe_once};
+use super::shared_task::SharedTask;
+use super::sources::{LoadedFiles, Sources, observe_once};
 use crate::Algorithm;
 use crate::model::Case;
 
@@ -30,20 +30,20 @@ const MANY: usize = 256 << 10;
 const PACKET: usize = 1 << 10;
 
 pub(super) struct Tuner {
-    pub context: Arc<Context>,
+    pub config: Arc<TeamConfig>,
     pub sources: Sources,
     traffic: usize,
-    searches: BTreeMap<Key, Later<Option<SearchResult>>>,
+    searches: BTreeMap<TuningKey, SharedTask<Option<SearchResult>>>,
     /// The next search waits for this one, or they would time each other.
-    pub last_search: Option<Later<Option<SearchResult>>>,
-    cache: Cache,
+    pub last_search: Option<SharedTask<Option<SearchResult>>>,
+    cache: ChoiceCache,
 }
 
-/// Empty until the team's first collective.
+/// A team's tuner, which is empty until the team's first collective.
 #[derive(Default)]
-pub(super) struct Slot(Mutex<Option<Tuner>>);
+pub(super) struct TunerCell(Mutex<Option<Tuner>>);
 
-impl Slot {
+impl TunerCell {
     pub fn lock(&self) -> MutexGuard<'_, Option<Tuner>> {
         self.0.lock().unwrap()
     }
@@ -52,46 +52,47 @@ impl Slot {
 impl Tuner {
     /// Runs `work` on the state of the team of `call`. All its ranks must be making that call.
     pub fn with<T>(call: &Comm, work: impl FnOnce(&mut Tuner) -> T) -> Result<T> {
-        let slot = call.team_state(Slot::default);
-        let mut slot = slot.lock();
-        if slot.is_none() {
-            let context = Arc::new(Context::new(call)?);
-            let sources = Sources { library: Library::of_job(call, &context)?, observed: None };
-            *slot = Some(Tuner::new(context, sources));
+        let cell = call.team_state(TunerCell::default);
+        let mut cell = cell.lock();
+        if cell.is_none() {
+            let config = Arc::new(TeamConfig::new(call)?);
+            let sources = Sources { files: LoadedFiles::of_job(call, &config)?, observed: None };
+            *cell = Some(Tuner::new(config, sources));
         }
-        Ok(work(slot.as_mut().expect("it was just filled")))
+        Ok(work(cell.as_mut().expect("it was just filled")))
     }
 
-    pub fn new(context: Arc<Context>, sources: Sources) -> Tuner {
+    pub fn new(config: Arc<TeamConfig>, sources: Sources) -> Tuner {
         let (searches, cache) = Default::default();
-        Tuner { context, sources, traffic: 0, searches, last_search: None, cache }
+        Tuner { config, sources, traffic: 0, searches, last_search: None, cache }
     }
 
     pub fn choose(&mut self, call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
         if self.sources.observed.is_none() && needs_model(case, forced) {
             self.traffic = self.traffic.saturating_add(case.bytes.max(PACKET));
-            if case.bytes >= LONG || self.traffic >= MANY || self.context.settings.search {
+            if case.bytes >= LONG || self.traffic >= MANY || self.config.settings.search {
                 self.observe(call);
             }
         }
-        let question = self.sources.library.get().map(|library| {
-            let rule = library.book.rule(case.operation.name(), case.bytes);
-            Question::new(rounded(case), forced, rule.map(|(place, _)| place))
+        let cache_key = self.sources.files.get().map(|files| {
+            let rule = files.entries.rule(case.operation.name(), case.bytes);
+            CacheKey::new(rounded(case), forced, rule.map(|(index, _)| index))
         });
-        if let Some(choice) = question.as_ref().and_then(|question| self.cache.get(question)) {
+        if let Some(choice) = cache_key.as_ref().and_then(|cache_key| self.cache.get(cache_key)) {
             return Choosing::Known(choice);
         }
 
         let searched = self.start_search(call, case, forced);
-        let context = self.context.clone();
-        let outcome = searched.as_ref().map_or(Some(&None), Later::get);
-        if let (Some(question), Some((book, observed)), Some(outcome)) =
-            (question, self.sources.get(), outcome)
+        let config = self.config.clone();
+        let result = searched.as_ref().map_or(Some(&None), SharedTask::get);
+        if let (Some(cache_key), Some((entries, observed)), Some(result)) =
+            (cache_key, self.sources.get(), result)
         {
-            let facts = Facts { context: &context, book, observed, searched: outcome.as_ref() };
-            return match facts.decide(case, forced) {
+            let inputs =
+                DecisionInputs { config: &config, entries, observed, searched: result.as_ref() };
+            return match inputs.decide(case, forced) {
                 Ok(choice) => {
-                    self.cache.insert(question, choice);
+                    self.cache.insert(cache_key, choice);
                     Choosing::Known(choice)
                 }
                 Err(cause) => Choosing::failed(call.invalid(cause)),
@@ -101,15 +102,15 @@ impl Tuner {
         let (call, case, forced, sources) =
             (call.clone(), *case, forced.cloned(), self.sources.clone());
         Choosing::Pending(Box::pin(async move {
-            let (library, observed) = sources.wait(&call).await?;
-            let outcome = Later::wait_if_any(searched.as_ref(), &call).await?;
-            let facts = Facts {
-                context: &context,
-                book: &library.book,
+            let (files, observed) = sources.wait(&call).await?;
+            let result = SharedTask::wait_if_any(searched.as_ref(), &call).await?;
+            let inputs = DecisionInputs {
+                config: &config,
+                entries: &files.entries,
                 observed,
-                searched: outcome.as_ref(),
+                searched: result.as_ref(),
             };
-            facts.decide(&case, forced.as_ref()).map_err(|cause| call.invalid(cause))
+            inputs.decide(&case, forced.as_ref()).map_err(|cause| call.invalid(cause))
         }))
     }
 
@@ -118,16 +119,17 @@ impl Tuner {
         if self.sources.observed.is_some() {
             return;
         }
-        self.sources.observed = Some(match self.context.site.crosses_hosts() {
-            true => observe_once(call, self.context.clone(), self.sources.library.clone()),
-            false => Later::known(None),
+        self.sources.observed = Some(if self.config.target.crosses_hosts() {
+            observe_once(call, self.config.clone(), self.sources.files.clone())
+        } else {
+            SharedTask::known(None)
         });
         self.cache.clear();
     }
 
-    /// From now on, choices rest on `library`.
-    pub fn replace_library(&mut self, library: Later<Arc<Library>>) {
-        self.sources.library = library;
+    /// From now on, choices depend on `files`.
+    pub fn replace_files(&mut self, files: SharedTask<Arc<LoadedFiles>>) {
+        self.sources.files = files;
         self.searches.clear();
         self.cache.clear();
     }
@@ -138,8 +140,8 @@ impl Tuner {
         call: &Comm,
         case: &Case,
         forced: Option<&Algorithm>,
-    ) -> Option<Later<Option<SearchResult>>> {
-        let Context { settings, layout, site, .. } = &*self.context;
+    ) -> Option<SharedTask<Option<SearchResult>>> {
+        let TeamConfig { settings, layout, target, .. } = &*self.config;
         let operation = case.operation;
         let applies = move |name: &str, case: &Case, layout| {
             operation.algorithm(name).is_some_and(|entry| entry.applies(case, layout))
@@ -150,29 +152,28 @@ impl Tuner {
         if !settings.search || forced || !is_tunable(case) || layout.ranks() == 1 {
             return None;
         }
-        let key = site.key(case);
+        let key = target.key(case);
         if let Some(started) = self.searches.get(&key) {
             return Some(started.clone());
         }
 
-        let (comm, context, sources) =
-            (call.duplicate(), self.context.clone(), self.sources.clone());
+        let (comm, config, sources) = (call.duplicate(), self.config.clone(), self.sources.clone());
         let (case, previous) = (rounded(case), self.last_search.take());
-        let started = Later::spawn(call, async move {
-            let (library, observed) = sources.wait(&comm).await?;
-            Later::wait_if_any(previous.as_ref(), &comm).await?;
-            let (book, key) = (&library.book, context.site.key(&case));
-            let machine = context.machine(book, observed);
-            let filed = book.exact(&key).any(|entry| {
+        let started = SharedTask::spawn(call, async move {
+            let (files, observed) = sources.wait(&comm).await?;
+            SharedTask::wait_if_any(previous.as_ref(), &comm).await?;
+            let (entries, key) = (&files.entries, config.target.key(&case));
+            let parameters = config.model_parameters(entries, observed);
+            let is_in_file = entries.exact(&key).any(|entry| {
                 let algorithm = stored(&entry.algorithm, entry.degree, entry.chunk);
-                algorithm.resolve(&case, &context.layout, &machine).is_ok()
+                algorithm.resolve(&case, &config.layout, &parameters).is_ok()
             });
-            if filed || book.forces(&key) {
+            if is_in_file || entries.forces(&key) {
                 return Ok(None);
             }
             match SearchResult::recall(&comm, &key).await? {
-                Some(outcome) => Ok(Some(outcome)),
-                None => search(&comm, &context, &machine, &case).await,
+                Some(result) => Ok(Some(result)),
+                None => search(&comm, &config, &parameters, &case).await,
             }
         });
         self.searches.insert(key, started.clone());

@@ -11,39 +11,43 @@ const CAPACITY: usize = 4096;
 
 /// All that a call contributes to its choice.
 #[derive(PartialEq, Eq)]
-pub(super) struct Question {
+pub(super) struct CacheKey {
     case: Case,
-    /// The place of the tuning file's rule that covers the exact size.
+    /// The index of the tuning file's rule that covers the exact size.
     rule: Option<usize>,
     /// The name is missing if there is no such algorithm. Errors are not cached.
     forced: Option<(Option<&'static str>, Option<usize>, Option<usize>)>,
 }
 
-impl Question {
-    pub fn new(case: Case, forced: Option<&Algorithm>, rule: Option<usize>) -> Question {
+impl CacheKey {
+    pub fn new(case: Case, forced: Option<&Algorithm>, rule: Option<usize>) -> CacheKey {
         let forced = forced.map(|Algorithm { name, degree, chunk }| {
             (case.operation.algorithm(name).map(|entry| entry.name), *degree, *chunk)
         });
-        Question { case, rule, forced }
+        CacheKey { case, rule, forced }
     }
 }
 
-impl Hash for Question {
+impl Hash for CacheKey {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let (_, degree, chunk) = self.forced.unwrap_or_default();
         let words = [self.case.bytes, self.case.operation as usize, degree.or(chunk).unwrap_or(0)];
-        words.into_iter().for_each(|word| hasher.write_usize(word));
+        for word in words {
+            hasher.write_usize(word);
+        }
     }
 }
 
 /// The default hasher would take half of a lookup's time, to guard against keys that only the
 /// program itself picks.
 #[derive(Default)]
-struct Multiply(u64);
+struct MultiplyHasher(u64);
 
-impl Hasher for Multiply {
+impl Hasher for MultiplyHasher {
     fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_usize(byte.into()));
+        for &byte in bytes {
+            self.write_usize(byte.into());
+        }
     }
 
     fn write_usize(&mut self, word: usize) {
@@ -56,18 +60,18 @@ impl Hasher for Multiply {
 }
 
 #[derive(Default)]
-pub(super) struct Cache(HashMap<Question, Choice, BuildHasherDefault<Multiply>>);
+pub(super) struct ChoiceCache(HashMap<CacheKey, Choice, BuildHasherDefault<MultiplyHasher>>);
 
-impl Cache {
-    pub fn get(&self, question: &Question) -> Option<Choice> {
-        self.0.get(question).copied()
+impl ChoiceCache {
+    pub fn get(&self, cache_key: &CacheKey) -> Option<Choice> {
+        self.0.get(cache_key).copied()
     }
 
-    pub fn insert(&mut self, question: Question, choice: Choice) {
+    pub fn insert(&mut self, cache_key: CacheKey, choice: Choice) {
         if self.0.len() == CAPACITY {
             self.clear();
         }
-        self.0.insert(question, choice);
+        self.0.insert(cache_key, choice);
     }
 
     pub fn clear(&mut self) {

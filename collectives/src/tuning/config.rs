@@ -1,4 +1,4 @@
-//! What never changes for a team, and the cost model's view of the machine.
+//! A team's fixed tuning configuration, and the cost model's parameters that follow from it.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex};
 use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
-use super::book::Book;
 use super::settings::Settings;
-use crate::machine::{ObservedLink, Site};
+use super::team_entries::TeamEntries;
+use crate::machine::{ObservedLink, Target};
 use crate::model::{Layout, ModelParameters};
 
-/// All of it is alike on all ranks of the team, but for who explains.
-pub(super) struct Context {
+/// All of it is alike on all ranks of the team, except that only rank 0 prints explanations.
+pub(super) struct TeamConfig {
     pub settings: Settings,
     pub layout: Arc<Layout>,
-    pub site: Site,
+    pub target: Target,
     pub simulated: bool,
     /// The lines printed so far, on the rank that prints them.
     explained: Option<Arc<Mutex<Explained>>>,
@@ -24,13 +24,13 @@ pub(super) struct Context {
 #[derive(Default)]
 struct Explained(BTreeSet<String>);
 
-impl Context {
-    pub fn new(comm: &Comm) -> Result<Context> {
+impl TeamConfig {
+    pub fn new(comm: &Comm) -> Result<TeamConfig> {
         let roster = comm.roster();
         let settings = Settings::parse(&roster.settings).map_err(|cause| comm.invalid(cause))?;
         let layout = Layout::of(comm);
-        Ok(Context {
-            site: Site::new(roster, &settings, &layout),
+        Ok(TeamConfig {
+            target: Target::new(roster, &settings, &layout),
             explained: (settings.explain && comm.rank() == 0)
                 .then(|| comm.rank_state(Mutex::default).clone()),
             simulated: roster.simulated,
@@ -53,29 +53,36 @@ impl Context {
     }
 
     /// Whether settings and the file leave anything to observe.
-    pub fn needs_observing(&self, book: &Book) -> bool {
-        let alpha = self.settings.round_trip.or(book.parameters.alpha);
-        alpha.is_none() || book.parameters.beta.is_none()
+    pub fn needs_observing(&self, entries: &TeamEntries) -> bool {
+        let alpha = self.settings.round_trip.or(entries.parameters.alpha);
+        alpha.is_none() || entries.parameters.beta.is_none()
     }
 
     /// Settings go before the file, the file before what was observed, and that before a guess.
-    pub fn machine(&self, book: &Book, observed: Option<ObservedLink>) -> ModelParameters {
-        let crosses = self.site.crosses_hosts();
-        let mut machine = match (self.simulated, crosses) {
-            (true, _) => ModelParameters::SIMULATED,
-            (false, true) => ModelParameters::GIGABIT,
-            (false, false) => ModelParameters::LOOPBACK,
+    pub fn model_parameters(
+        &self,
+        entries: &TeamEntries,
+        observed: Option<ObservedLink>,
+    ) -> ModelParameters {
+        let crosses = self.target.crosses_hosts();
+        let mut parameters = if self.simulated {
+            ModelParameters::SIMULATED
+        } else if crosses {
+            ModelParameters::GIGABIT
+        } else {
+            ModelParameters::LOOPBACK
         };
-        let (alpha, beta) = match crosses {
-            true => (&mut machine.alpha, &mut machine.beta),
-            false => (&mut machine.overhead, &mut machine.copy),
+        let (alpha, beta) = if crosses {
+            (&mut parameters.alpha, &mut parameters.beta)
+        } else {
+            (&mut parameters.overhead, &mut parameters.copy)
         };
-        let given = self.settings.round_trip.map(|there_and_back| there_and_back / 2.0);
-        *alpha = given.or(book.parameters.alpha).or(observed.map(|l| l.alpha)).unwrap_or(*alpha);
-        *beta = book.parameters.beta.or(observed.map(|link| link.beta)).unwrap_or(*beta);
+        let given = self.settings.round_trip.map(|round_trip| round_trip / 2.0);
+        *alpha = given.or(entries.parameters.alpha).or(observed.map(|l| l.alpha)).unwrap_or(*alpha);
+        *beta = entries.parameters.beta.or(observed.map(|link| link.beta)).unwrap_or(*beta);
         if let Some(rate) = self.settings.paced_rate {
             *beta = beta.max(1.0 / rate);
         }
-        machine
+        parameters
     }
 }

@@ -1,4 +1,4 @@
-//! Where a team runs, as the tuning file names it.
+//! The machine and the team's shape, by which the tuning file's entries are keyed.
 
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
@@ -6,21 +6,21 @@ use std::num::NonZeroUsize;
 use superstep_runtime::raw::Roster;
 
 use crate::model::{Case, Layout, Order};
-use crate::tuning::file::Key;
+use crate::tuning::file::TuningKey;
 use crate::tuning::settings::Settings;
 
 /// A machine, and the shape of a team on it.
 #[derive(Clone, Debug)]
-pub(crate) struct Site {
+pub(crate) struct Target {
     pub machine: String,
     pub hosts: NonZeroUsize,
     pub ranks_per_host: NonZeroUsize,
 }
 
-impl Site {
-    pub fn new(roster: &Roster, settings: &Settings, layout: &Layout) -> Site {
+impl Target {
+    pub fn new(roster: &Roster, settings: &Settings, layout: &Layout) -> Target {
         let count = |count| NonZeroUsize::new(count).expect("a team has a rank");
-        Site {
+        Target {
             machine: settings.machine.clone().unwrap_or_else(|| machine_name(roster, settings)),
             hosts: count(layout.hosts()),
             ranks_per_host: count(layout.most_per_host()),
@@ -31,20 +31,20 @@ impl Site {
         self.hosts.get() > 1
     }
 
-    pub fn key(&self, case: &Case) -> Key {
-        Key {
-            size_class: Key::size_class(case.bytes),
+    pub fn key(&self, case: &Case) -> TuningKey {
+        TuningKey {
+            size_class: TuningKey::size_class(case.bytes),
             commutative: case.order == Order::Any,
             blocking: case.blocking,
             in_place: case.in_place,
             reproducible: case.order == Order::Sequential,
-            ..self.plain_key(case.operation.name())
+            ..self.key_without_arguments(case.operation.name())
         }
     }
 
     /// The key of an operation that has no arguments.
-    pub fn plain_key(&self, operation: &str) -> Key {
-        Key {
+    pub fn key_without_arguments(&self, operation: &str) -> TuningKey {
+        TuningKey {
             machine: self.machine.clone(),
             hosts: self.hosts,
             ranks_per_host: self.ranks_per_host,
@@ -63,7 +63,7 @@ fn machine_name(roster: &Roster, settings: &Settings) -> String {
     let name = match roster.settings.get("BSP_PLATFORM").filter(|_| roster.simulated) {
         Some(platform) => format!("simulated {platform}"),
         None if roster.simulated => "simulated".to_owned(),
-        None => roster.hosts.iter().map(|host| family(&host.name)).min().unwrap_or_default(),
+        None => roster.hosts.iter().map(|host| name_pattern(&host.name)).min().unwrap_or_default(),
     };
     match settings.paced_rate {
         Some(rate) => format!("{name} paced to {rate:.0} B/s"),
@@ -72,7 +72,7 @@ fn machine_name(roster: &Roster, settings: &Settings) -> String {
 }
 
 /// A host's name with `*` for the numbers that tell it from its neighbours.
-fn family(host: &str) -> String {
+fn name_pattern(host: &str) -> String {
     let host = host.to_ascii_lowercase();
     if let Some(last) = host.rfind(['.', ':']).filter(|_| host.parse::<IpAddr>().is_ok()) {
         return format!("{}*", &host[..=last]);
@@ -87,9 +87,9 @@ fn family(host: &str) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn hosts_of_one_cluster_have_one_family() {
+    fn hosts_of_one_cluster_have_one_name() {
         let hosts = ["node7", "Node012", "r1n22.hpc2.example", "10.0.3.17", "fd77::c", "moon"];
-        let families = ["node*", "node*", "r*n*.hpc2.example", "10.0.3.*", "fd77::*", "moon"];
-        assert_eq!(hosts.map(super::family), families);
+        let patterns = ["node*", "node*", "r*n*.hpc2.example", "10.0.3.*", "fd77::*", "moon"];
+        assert_eq!(hosts.map(super::name_pattern), patterns);
     }
 }

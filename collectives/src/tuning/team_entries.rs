@@ -1,20 +1,20 @@
-//! What a tuning file has to say to one team.
+//! The entries of a tuning file that apply to one team.
 
 use std::num::NonZeroUsize;
 
-use super::file::{Contents, Key, Measured, Rule, Tuned};
-use crate::machine::Site;
+use super::file::{Contents, Measured, Rule, Tuned, TuningKey};
+use crate::machine::Target;
 
 /// An entry is close if its size, its hosts and its ranks a host are each within this many
 /// doublings.
-const REACH: f64 = 2.0;
+const MOST_DOUBLINGS: f64 = 2.0;
 
 /// Sizes up to this class all cost about the same.
 const SHORT_CLASS: u32 = 6;
 
 /// The entries for one machine. Those for one host say nothing about several, nor the reverse.
 #[derive(Debug, Default)]
-pub(crate) struct Book {
+pub(crate) struct TeamEntries {
     /// Latest first.
     rules: Vec<Rule>,
     /// Latest first.
@@ -22,19 +22,20 @@ pub(crate) struct Book {
     pub parameters: Measured,
 }
 
-impl Book {
-    pub fn new(contents: &Contents, site: &Site) -> Book {
-        let here = |machine: &Option<String>| machine.as_ref().is_none_or(|m| *m == site.machine);
-        let alike = |hosts: NonZeroUsize| (hosts.get() > 1) == site.crosses_hosts();
+impl TeamEntries {
+    pub fn new(contents: &Contents, target: &Target) -> TeamEntries {
+        let here = |machine: &Option<String>| machine.as_ref().is_none_or(|m| *m == target.machine);
+        let alike = |hosts: NonZeroUsize| (hosts.get() > 1) == target.crosses_hosts();
         let distance = |entry: &&Measured| {
-            let hosts = entry.hosts.map_or(0.0, |hosts| doublings(hosts, site.hosts));
-            hosts + entry.ranks_per_host.map_or(0.0, |ranks| doublings(ranks, site.ranks_per_host))
+            let hosts = entry.hosts.map_or(0.0, |hosts| doublings(hosts, target.hosts));
+            hosts
+                + entry.ranks_per_host.map_or(0.0, |ranks| doublings(ranks, target.ranks_per_host))
         };
-        let mut entries: Vec<&Measured> = (contents.parameters.iter().rev())
+        let mut measured: Vec<&Measured> = (contents.parameters.iter().rev())
             .filter(|entry| here(&entry.machine) && entry.hosts.is_none_or(alike))
             .collect();
-        entries.sort_by(|one, other| distance(one).total_cmp(&distance(other)));
-        let (any, same_shape) = (entries.iter(), entries.iter().filter(|e| distance(e) == 0.0));
+        measured.sort_by(|one, other| distance(one).total_cmp(&distance(other)));
+        let (any, same_shape) = (measured.iter(), measured.iter().filter(|e| distance(e) == 0.0));
         let parameters = Measured {
             alpha: any.clone().find_map(|entry| entry.alpha),
             beta: any.clone().find_map(|entry| entry.beta),
@@ -45,7 +46,7 @@ impl Book {
             ..Measured::default()
         };
         let tuned = contents.choice.iter().rev();
-        Book {
+        TeamEntries {
             rules: contents
                 .force
                 .iter()
@@ -53,31 +54,34 @@ impl Book {
                 .filter(|rule| here(&rule.machine))
                 .cloned()
                 .collect(),
-            tuned: tuned.filter(|e| e.machine == site.machine && alike(e.hosts)).cloned().collect(),
+            tuned: tuned
+                .filter(|e| e.machine == target.machine && alike(e.hosts))
+                .cloned()
+                .collect(),
             parameters,
         }
     }
 
-    /// The rule in force, and its place among the rules.
+    /// The rule in force, and its index among the rules.
     pub fn rule(&self, operation: &str, bytes: usize) -> Option<(usize, &Rule)> {
         let mut rules = self.rules.iter().enumerate();
         rules.find(|(_, rule)| rule.covers(bytes) && rule.operation == operation)
     }
 
     /// Whether one rule covers every size of `key`'s class.
-    pub fn forces(&self, key: &Key) -> bool {
+    pub fn forces(&self, key: &TuningKey) -> bool {
         let largest = 1usize.checked_shl(key.size_class).unwrap_or(usize::MAX);
         (self.rules.iter().filter(|rule| rule.operation == key.operation))
             .any(|rule| rule.covers(largest) && rule.covers(largest / 2 + 1))
     }
 
     /// The entries for `key` itself.
-    pub fn exact(&self, key: &Key) -> impl Iterator<Item = &Tuned> {
+    pub fn exact(&self, key: &TuningKey) -> impl Iterator<Item = &Tuned> {
         self.tuned.iter().filter(|entry| entry.operation == key.operation && entry.key() == *key)
     }
 
     /// The entries that are close to `key`, closest first.
-    pub fn close(&self, key: &Key) -> impl Iterator<Item = &Tuned> {
+    pub fn close(&self, key: &TuningKey) -> impl Iterator<Item = &Tuned> {
         let mut close: Vec<(f64, &Tuned)> = (self.tuned.iter())
             .filter(|entry| entry.operation == key.operation)
             .filter_map(|entry| Some((distance(&entry.key(), key)?, entry)))
@@ -91,8 +95,8 @@ fn doublings(one: NonZeroUsize, other: NonZeroUsize) -> f64 {
     (one.get() as f64 / other.get() as f64).log2().abs()
 }
 
-fn distance(entry: &Key, key: &Key) -> Option<f64> {
-    let class = |key: &Key| key.size_class.max(SHORT_CLASS);
+fn distance(entry: &TuningKey, key: &TuningKey) -> Option<f64> {
+    let class = |key: &TuningKey| key.size_class.max(SHORT_CLASS);
     let apart = [
         f64::from(class(entry).abs_diff(class(key))),
         doublings(entry.hosts, key.hosts),
@@ -105,6 +109,7 @@ fn distance(entry: &Key, key: &Key) -> Option<f64> {
     ];
     let flags: f64 = differences.iter().filter(|flag| flag.0).map(|flag| flag.1).sum();
     let tie_break = 0.01 * f64::from(entry.size_class.abs_diff(key.size_class));
-    let close = entry.reproducible == key.reproducible && apart.iter().all(|&far| far <= REACH);
+    let close = entry.reproducible == key.reproducible
+        && apart.iter().all(|&distance| distance <= MOST_DOUBLINGS);
     close.then(|| apart.iter().sum::<f64>() + flags + tie_break)
 }
