@@ -5,6 +5,7 @@ mod compiler;
 #[path = "../cluster/harness.rs"]
 #[allow(dead_code, reason = "one test uses a part")]
 mod harness;
+mod host_process;
 mod life_cycle;
 mod rules;
 #[path = "../support/mod.rs"]

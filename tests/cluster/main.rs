@@ -8,6 +8,7 @@ mod container;
 mod harness;
 mod losses;
 mod network;
+mod slow_links;
 mod slurm;
 mod ssh;
 #[path = "../support/mod.rs"]

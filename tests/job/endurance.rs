@@ -60,8 +60,8 @@ async fn split(bsp: &mut Bsp, number: usize) -> superstep::Result<()> {
     let mut team = bsp.split(colour(bsp.rank()), 0).await?;
     let mut sum = [bsp.rank()];
     team.allreduce(&mut sum, Sum).await?;
-    let mates = (0..bsp.size()).filter(|&rank| colour(rank) == colour(bsp.rank()));
-    assert_eq!(sum, [mates.sum::<usize>()]);
+    let members = (0..bsp.size()).filter(|&rank| colour(rank) == colour(bsp.rank()));
+    assert_eq!(sum, [members.sum::<usize>()]);
     team.sync().await
 }
 

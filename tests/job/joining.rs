@@ -1,36 +1,13 @@
 //! Ranks that `bsprun` did not start: alone, under another launcher, or at a rendezvous.
 
 use std::io::Read;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::process::Command;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::net::{Ipv4Addr, TcpListener};
 
 use rustix::process::Signal;
 
 use crate::mock;
+use crate::rendezvous::{SECRET, free_address, rank};
 use crate::support::{Launch, all_to_all, bsprun, endless, isolated, program, program_of, send};
-
-const SECRET: &str = "only this job knows";
-
-fn command(program: &[String]) -> Command {
-    let mut command = isolated(&program[0]);
-    command.args(&program[1..]);
-    command
-}
-
-/// A loopback address of this process's own, since a port that was found free may not stay so.
-fn rendezvous() -> SocketAddr {
-    static PORT: AtomicU16 = AtomicU16::new(27_000);
-    let address = Ipv4Addr::from_bits(0x7f80_0000 | std::process::id());
-    (address, PORT.fetch_add(1, Relaxed)).into()
-}
-
-fn rank(program: &[String], rank: usize, size: usize, at: SocketAddr) -> Command {
-    let mut command = command(program);
-    command.env("BSP_RANK", rank.to_string()).env("BSP_SIZE", size.to_string());
-    command.env("BSP_RENDEZVOUS", at.to_string()).env("BSP_SECRET", SECRET);
-    command
-}
 
 #[test]
 fn tasks_of_srun_or_mpirun_stop_and_print_the_line_to_use() {
@@ -55,10 +32,10 @@ fn tasks_of_srun_or_mpirun_stop_and_print_the_line_to_use() {
 #[test]
 fn another_protocol_is_refused_at_the_handshake_with_both_versions() {
     let job = program(async |bsp| bsp.sync().await);
-    for route in ["BSP_AGENT", "BSP_RENDEZVOUS"] {
+    for variable in ["BSP_AGENT", "BSP_RENDEZVOUS"] {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let address = listener.local_addr().unwrap();
-        let rank = rank(&job, 1, 2, address).env(route, address.to_string()).start();
+        let rank = rank(&job, 1, 2, address).env(variable, address.to_string()).start();
         let mut stream = listener.accept().unwrap().0;
         let ours = format!("protocol {} ", mock::answer(&mut stream, SECRET, 999));
         rank.finish().expect(1, &["rank 1", &ours, "protocol 999 "]);
@@ -79,13 +56,13 @@ fn bad_variables_are_named() {
         ("BSP_HOST_TIMEOUT", "soon"),
         ("BSP_JOIN_TIMEOUT", "-3"),
     ] {
-        rank(&job, 0, 2, rendezvous()).env(name, value).finish().expect(1, &[name]);
+        rank(&job, 0, 2, free_address()).env(name, value).finish().expect(1, &[name]);
     }
 }
 
 #[test]
 fn a_rank_with_another_secret_is_told_so_and_the_job_goes_on() {
-    let (job, at) = (program(async |bsp| all_to_all(bsp).await), rendezvous());
+    let (job, at) = (program(async |bsp| all_to_all(bsp).await), free_address());
     let first = rank(&job, 0, 2, at).start();
     let mut impostor = rank(&job, 1, 2, at);
     impostor.env("BSP_SECRET", "a guess").env("BSP_JOIN_TIMEOUT", "0.3");
@@ -98,10 +75,10 @@ fn a_rank_with_another_secret_is_told_so_and_the_job_goes_on() {
 #[test]
 fn ranks_that_never_come_or_disagree_on_the_size_are_named() {
     let job = program(async |bsp| bsp.sync().await);
-    let mut lonely = rank(&job, 0, 3, rendezvous());
-    lonely.env("BSP_JOIN_TIMEOUT", "0.5").finish().expect(1, &["1-2 did not join within 500ms"]);
+    let mut alone = rank(&job, 0, 3, free_address());
+    alone.env("BSP_JOIN_TIMEOUT", "0.5").finish().expect(1, &["1-2 did not join within 500ms"]);
 
-    let at = rendezvous();
+    let at = free_address();
     let (first, _second) = (rank(&job, 0, 2, at).start(), rank(&job, 1, 3, at).start());
     first.finish().expect(1, &["rank 1", "its BSP_SIZE is 3, but the job has 2 ranks"]);
 }
@@ -110,9 +87,11 @@ fn ranks_that_never_come_or_disagree_on_the_size_are_named() {
 fn without_a_launcher_every_rank_names_the_one_that_was_lost() {
     let job = program(async |bsp| endless(bsp).await);
     for victim in [0, 2] {
-        let at = rendezvous();
+        let at = free_address();
         let mut ranks: Vec<_> = (0..3).map(|number| rank(&job, number, 3, at).start()).collect();
-        ranks.iter_mut().for_each(|rank| drop(rank.stdout.expect("is up", 1)));
+        for rank in &mut ranks {
+            rank.stdout.expect("is up", 1);
+        }
         let lost = ranks.remove(victim);
         lost.signal(Signal::KILL);
         for survivor in ranks {

@@ -1,11 +1,17 @@
 //! The job layer: joining, failing, deadlocks, and the test harness itself.
 
+mod control_traffic;
+mod cores;
 mod deadlocks;
+mod descriptors;
 mod endurance;
 mod harness;
 mod joining;
 mod mock;
 mod own_runtime;
-mod strangers;
+mod proxy;
+mod rendezvous;
+mod stops;
 #[path = "../support/mod.rs"]
 mod support;
+mod unauthenticated;

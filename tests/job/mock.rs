@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+pub const PROTOCOL: u32 = 2;
 pub const HELLO: usize = 40;
 /// The name under which control connections are taken.
 pub const CONTROL_SERVER: u32 = u32::MAX;
@@ -25,11 +26,17 @@ pub fn answer(stream: &mut TcpStream, secret: &str, protocol: u32) -> u32 {
 
 /// Calls a control server as `rank` would, and waits until it has been let in.
 pub fn call(stream: &mut TcpStream, secret: &str, rank: u32) {
-    let (call, mut answer) = (hello(1, rank, CONTROL_SERVER), [0; HELLO + 32]);
+    let proof = begin_call(stream, secret, rank);
+    stream.write_all(&proof).unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+}
+
+/// Exchanges hellos with a control server, and returns the proof that it then expects.
+pub fn begin_call(stream: &mut TcpStream, secret: &str, rank: u32) -> [u8; 32] {
+    let (call, mut answer) = (hello(PROTOCOL, rank, CONTROL_SERVER), [0; HELLO + 32]);
     stream.write_all(&call).unwrap();
     stream.read_exact(&mut answer).unwrap();
-    stream.write_all(&proof(secret, 0, &call, &answer[..HELLO])).unwrap();
-    stream.read_exact(&mut [0]).unwrap();
+    proof(secret, 0, &call, &answer[..HELLO])
 }
 
 fn proof(secret: &str, role: u8, call: &[u8], answer: &[u8]) -> [u8; 32] {

@@ -13,6 +13,7 @@ pub(crate) struct Status {
     pub(crate) waits: Vec<Wait>,
     /// Newest first.
     pub(crate) recent_calls: Vec<CallStatus>,
+    /// By peer.
     pub(crate) traffic: Vec<Traffic>,
     /// The superstep that its latest collective left it in.
     pub(crate) superstep: u64,
@@ -25,6 +26,54 @@ pub(crate) struct Status {
     /// For how long it has moved no byte and begun no collective.
     pub(crate) quiet: Duration,
     pub(crate) has_finished: bool,
+    pub(crate) detail: Detail,
+    /// The sums of `traffic`, which stay when that is left out.
+    pub(crate) totals: Totals,
+    pub(crate) stuck_links: Vec<StuckLink>,
+}
+
+/// How much of a status is sent to the coordinator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Detail {
+    /// Enough to tell whether the job has stopped. Its size does not grow with the job's.
+    #[default]
+    Summary,
+    /// Also the waits and the recent collectives, for a report.
+    Calls,
+    /// Also the traffic with each peer.
+    Pairs,
+}
+
+/// Bytes over all links of a rank or a job, as in [`Traffic`]. The sums wrap round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub(crate) sent: u64,
+    pub(crate) written: u64,
+    pub(crate) received: u64,
+}
+
+impl Totals {
+    pub(crate) fn of_job(statuses: &[Status]) -> Totals {
+        let mut sum = Totals::default();
+        for Status { totals, .. } in statuses {
+            sum.add(totals.sent, totals.written, totals.received);
+        }
+        sum
+    }
+
+    fn add(&mut self, sent: u64, written: u64, received: u64) {
+        self.sent = self.sent.wrapping_add(sent);
+        self.written = self.written.wrapping_add(written);
+        self.received = self.received.wrapping_add(received);
+    }
+}
+
+/// A link on which the kernel has had bytes to deliver since the last survey, and delivered none.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StuckLink {
+    pub(crate) peer: usize,
+    /// The bytes that the peer has ever acknowledged.
+    pub(crate) delivered: u64,
 }
 
 /// What can make a rank go on.
@@ -39,7 +88,7 @@ pub(crate) enum Activity {
     Blocked,
 }
 
-/// The little that a heartbeat looks at.
+/// The few counters that each heartbeat samples.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Vitals {
     pub(crate) bytes: u64,
@@ -77,6 +126,22 @@ pub(crate) struct CallStatus {
 }
 
 impl Status {
+    /// Sums up the traffic, and leaves out what `detail` does not ask for.
+    pub(crate) fn reduce(mut self, detail: Detail) -> Status {
+        self.detail = detail;
+        for link in &self.traffic {
+            self.totals.add(link.sent, link.written, link.received);
+        }
+        if detail < Detail::Pairs {
+            self.traffic.clear();
+        }
+        if detail < Detail::Calls {
+            self.waits.clear();
+            self.recent_calls.clear();
+        }
+        self
+    }
+
     /// What holds the program up, if anything does.
     pub(crate) fn current_wait(&self) -> Option<&Wait> {
         self.waits.first().filter(|wait| !wait.is_background || self.activity != Activity::Running)

@@ -13,35 +13,35 @@ use super::codec::{Codec, encode};
 use super::coordinator::{Action, Coordinator, Exit};
 use super::protocol::{FromRank, JoinRequest, RankMessage, ToRank};
 use crate::common::roster::{Host, Roster};
-use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity, Refusal};
+use crate::transport::tcp::handshake::{CONTROL_SERVER, HandshakeError, Identity};
 use crate::transport::tcp::secret::Secret;
 
 const RANKS: usize = 2;
 /// The bytes that the sides of a handshake send in turn.
-pub(crate) const TURNS: [usize; 3] = [40, 72, 32];
+const TURNS: [usize; 3] = [40, 72, 32];
 
-/// No stranger's bytes pass either side of the handshake, and no damage to a sound one does.
+/// Neither side of the handshake accepts bytes made without the secret, or a damaged handshake.
 pub fn handshake(input: &[u8]) {
     let secret = Secret::from_text("fuzz");
-    let stranger = || tokio::io::join(input, tokio::io::sink());
+    let outsider = || tokio::io::join(input, tokio::io::sink());
     for name in [0, CONTROL_SERVER] {
         let identity = Identity::new(&secret, name);
-        assert!(matches!(identity.answer(&mut stranger()).now_or_never(), Some(Err(_))));
-        assert!(matches!(identity.call(&mut stranger(), 1).now_or_never(), Some(Err(_))));
+        assert!(matches!(identity.answer(&mut outsider()).now_or_never(), Some(Err(_))));
+        assert!(matches!(identity.call(&mut outsider(), 1).now_or_never(), Some(Err(_))));
     }
     let (caller, answerer) = (Identity::new(&secret, 1), Identity::new(&secret, 0));
-    let is_sound = input.iter().take(TURNS.iter().sum()).all(|&flips| flips == 0);
+    let is_intact = input.iter().take(TURNS.iter().sum()).all(|&flips| flips == 0);
     let (_, admitted) = shake_hands(caller, 0, answerer, input);
-    assert_eq!(admitted.ok(), is_sound.then_some(1));
+    assert_eq!(admitted.ok(), is_intact.then_some(1));
 }
 
 /// What each side makes of a handshake whose bytes are xored with `damage` on their way.
-pub(crate) fn shake_hands(
+fn shake_hands(
     caller: Identity,
     callee: usize,
     answerer: Identity,
     damage: &[u8],
-) -> (Result<(), Refusal>, Result<usize, Refusal>) {
+) -> (Result<(), HandshakeError>, Result<usize, HandshakeError>) {
     let ((mut calling, near), (mut answering, far)) = (duplex(256), duplex(256));
     let call =
         async move { Ok(caller.call(&mut calling, callee).await?.send(&mut calling).await?) };
@@ -56,9 +56,11 @@ async fn relay(mut from: DuplexStream, mut to: DuplexStream, damage: &[u8]) -> i
     for length in TURNS {
         let mut bytes = vec![0; length];
         from.read_exact(&mut bytes).await?;
-        bytes.iter_mut().zip(&mut damage).for_each(|(byte, flips)| *byte ^= flips);
+        for (byte, flips) in bytes.iter_mut().zip(&mut damage) {
+            *byte ^= flips;
+        }
         to.write_all(&bytes).await?;
-        (from, to) = (to, from);
+        std::mem::swap(&mut from, &mut to);
     }
     Ok(())
 }
@@ -84,8 +86,8 @@ pub fn control(input: &[u8]) {
         let rank = usize::from(detail) % RANKS;
         match kind % 8 {
             0 => {
-                let application = JoinRequest { size: RANKS, ..JoinRequest::default() };
-                coordinator.receive(now, rank, FromRank(RankMessage::Join(Box::new(application))));
+                let request = JoinRequest { size: RANKS, ..JoinRequest::default() };
+                coordinator.receive(now, rank, FromRank(RankMessage::Join(Box::new(request))));
             }
             1 => {
                 now += Duration::from_millis(10 * u64::from(detail));
@@ -101,13 +103,17 @@ pub fn control(input: &[u8]) {
             }
         }
     }
-    (0..RANKS).for_each(|rank| coordinator.exited(now, rank, Exit::Signal(9)));
-    (1..=3).for_each(|seconds| coordinator.tick(now + Duration::from_secs(seconds)));
+    for rank in 0..RANKS {
+        coordinator.exited(now, rank, Exit::Signal(9));
+    }
+    for seconds in 1..=3 {
+        coordinator.tick(now + Duration::from_secs(seconds));
+    }
     assert!(coordinator.is_over());
     let mut failures = 0;
     while let Some(action) = coordinator.poll() {
         match action {
-            Action::Send(_, order) => drop(encode(&order).expect("an order can be sent")),
+            Action::Send(_, message) => drop(encode(&message).expect("a message can be sent")),
             Action::Failed { .. } => failures += 1,
             _ => {}
         }

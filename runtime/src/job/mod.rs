@@ -10,6 +10,7 @@ pub(crate) mod coordinator;
 pub(crate) mod fuzzing;
 pub(crate) mod member;
 pub(crate) mod protocol;
+pub(crate) mod silence;
 pub(crate) mod simulation;
 pub(crate) mod start;
 pub(crate) mod system;

@@ -1,21 +1,23 @@
-//! What ranks and their coordinator say to each other. Agents relay it without looking inside.
+//! The messages between ranks and their coordinator. Agents relay them.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::common::roster::{Host, Roster};
-use crate::diagnose::status::Status;
+use crate::diagnose::status::{Detail, Status};
+use crate::sys::CpuQuota;
 use crate::transport::tcp::network::Network;
 
-/// A message from a rank to the coordinator.
+/// A message from a rank to the coordinator, opaque to other crates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FromRank(pub(crate) RankMessage);
 
-/// A message from the coordinator to a rank.
+/// A message from the coordinator to a rank, opaque to other crates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToRank(pub(crate) CoordinatorMessage);
 
@@ -31,9 +33,9 @@ pub enum Recipient {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum RankMessage {
     Join(Box<JoinRequest>),
-    /// The rank's process runs.
-    Beat {
+    Heartbeat {
         is_stalled: bool,
+        links: LinkReport,
     },
     /// The answer to a survey.
     Status {
@@ -48,12 +50,19 @@ pub(crate) enum RankMessage {
     Panicked(Error),
     /// Advice for the user, should the rank crash.
     CrashHint(String),
+    /// Since the last heartbeat the rank has lacked a descriptor. If a dial to or from it is
+    /// overdue, this is the job's error.
+    OutOfDescriptors(Error),
     /// `peer` cannot be reached. `error` stands only if that rank proves to be alive.
-    Suspect {
+    Unreachable {
         peer: usize,
         error: Error,
+        /// The link has not broken, but is taking long to open.
+        is_dialling: bool,
     },
-    /// One piece of emitted data.
+    /// The dial to this peer, which was reported as overdue, has succeeded.
+    Reached(usize),
+    /// One chunk of emitted data.
     Emit {
         topic: String,
         data: Bytes,
@@ -64,12 +73,31 @@ pub(crate) enum RankMessage {
     Closed,
     /// From the control server, once a second: a signal has stopped the process.
     Stopped,
+    /// From the control server, once a second: the rank has sent nothing for that second.
+    Silent,
+}
+
+/// What a rank's links to other hosts have done since its last heartbeat. Its size is bounded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LinkReport {
+    /// The bytes that they have delivered, in both directions.
+    pub(crate) bytes: u64,
+    /// Some of the ranks from which data has arrived.
+    pub(crate) heard_from: Vec<usize>,
+    /// The longest round trip of those in use, or zero if none is slow.
+    pub(crate) round_trip: Duration,
+    /// Data has arrived from the coordinator's host, or over a congested link. The coordinator's
+    /// silence then does not show that it is lost.
+    pub(crate) excuses_coordinator: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct JoinRequest {
     pub(crate) addresses: Vec<SocketAddr>,
     pub(crate) host: Host,
+    /// The numbers of the processors that the rank may run on.
+    pub(crate) affinity: Vec<usize>,
+    pub(crate) quota: Option<CpuQuota>,
     pub(crate) size: usize,
     pub(crate) preferences: Preferences,
 }
@@ -87,23 +115,28 @@ pub(crate) struct Preferences {
 pub(crate) enum CoordinatorMessage {
     /// From an agent's control server, first of all.
     Welcome(Box<HostConfig>),
-    /// All ranks have joined. `addresses` is by rank.
+    /// All ranks have joined.
     Start {
         roster: Arc<Roster>,
+        /// By rank.
         addresses: Vec<Vec<SocketAddr>>,
+        /// The host on which the coordinator runs, if it has ranks.
+        coordinator_host: Option<usize>,
     },
-    /// The coordinator lives. Sent only where no agent would notice its loss.
-    Beat,
-    /// Asks for a status, which lists recent collectives only if it `is_detailed`.
+    /// Sent only where no agent would notice the coordinator's loss.
+    Heartbeat,
+    /// The round-trip time of the job's slowest link has changed to this; zero if none is slow.
+    RoundTrip(Duration),
+    /// Asks for a status.
     Survey {
         number: u32,
-        is_detailed: bool,
+        detail: Detail,
     },
     Fail(Error),
     /// All ranks have finished.
     Done,
     /// Rank 0 has exited, and there will be no job.
-    Dismiss,
+    NoJob,
 }
 
 /// What a rank needs to know of its host before it listens.

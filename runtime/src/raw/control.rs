@@ -8,6 +8,7 @@ pub use crate::job::member::process::{
     follow_rank_zero, report_fatal, set_crash_hint, set_default_settings,
 };
 pub use crate::job::protocol::{FromRank, Recipient, ToRank};
+pub use crate::job::silence::SilenceTimer;
 pub use crate::job::system::raise_descriptor_limit;
 pub use crate::transport::tcp::connector::Connector;
 pub use crate::transport::tcp::network::{Network, parse_ports};

@@ -15,6 +15,7 @@ use crate::common::lock;
 
 static PLACEHOLDERS: Mutex<Placeholders> =
     Mutex::new(Placeholders { reservations: 0, descriptors: Vec::new() });
+static SHORTAGE: Mutex<Option<Errno>> = Mutex::new(None);
 
 /// Shared by all threads, so that one does not free a number that another relies on being taken.
 struct Placeholders {
@@ -30,12 +31,23 @@ pub(crate) fn above_stdio<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Res
     loop {
         let _reservation = StdioReservation::new();
         let before = stdio_files();
-        let opened = open()?;
+        let opened = open().inspect_err(note_shortage)?;
         let is_undisturbed = !before.contains(&Err(Errno::BADF)) && stdio_files() == before;
         if is_undisturbed || !can_reserve() {
             return Ok(opened);
         }
     }
+}
+
+fn note_shortage(error: &io::Error) {
+    if let errno @ Some(Errno::MFILE | Errno::NFILE) = Errno::from_io_error(error) {
+        *lock(&SHORTAGE) = errno;
+    }
+}
+
+/// `MFILE` or `NFILE`, if [`above_stdio`] has lacked a descriptor since the last call.
+pub(crate) fn take_descriptor_shortage() -> Option<Errno> {
+    lock(&SHORTAGE).take()
 }
 
 /// A tokio runtime of one thread, whose own descriptors are above 2.

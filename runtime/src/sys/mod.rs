@@ -3,11 +3,15 @@
 mod descriptors;
 mod poller;
 mod process;
+mod processors;
 mod socket;
+mod tcp_info;
 mod thread;
 
 pub(crate) use descriptors::*;
 pub(crate) use poller::*;
 pub(crate) use process::*;
+pub(crate) use processors::*;
 pub(crate) use socket::*;
+pub(crate) use tcp_info::*;
 pub(crate) use thread::*;

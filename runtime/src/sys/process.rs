@@ -27,7 +27,9 @@ pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
 
 /// A file that lives in memory and has no path.
 pub(crate) fn memory_file(name: &str) -> io::Result<std::fs::File> {
-    Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+    super::above_stdio(|| {
+        Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+    })
 }
 
 /// A path by which another process can open `file`, while this one has it open.

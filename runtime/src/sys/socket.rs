@@ -7,7 +7,7 @@ use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags};
 
 /// Gives a socket that is to connect to `address`, or listen there, the cheapest congestion control
 /// if that is loopback, where nothing is congested. BBR, the default of some systems, would pace it.
-pub(crate) fn suit_to_address(socket: socket2::SockRef<'_>, address: SocketAddr) {
+pub(crate) fn choose_congestion_control(socket: socket2::SockRef<'_>, address: SocketAddr) {
     if address.ip().is_loopback() {
         // If the system does not allow it, its own choice works too.
         let _ = socket.set_tcp_congestion(b"reno");

@@ -1,4 +1,4 @@
-//! Statuses in words, with like ranks on one line.
+//! Statuses in words, with similar ranks on one line.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
@@ -52,38 +52,42 @@ fn mismatch(statuses: &[Status]) -> Option<String> {
 
 /// A call, as the program's author knows it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place<'a> {
+struct PendingCall<'a> {
     superstep: u64,
     operation: &'a str,
     site: Option<&'a str>,
 }
 
-impl Place<'_> {
-    fn of(wait: &Wait) -> Place<'_> {
-        Place { superstep: wait.superstep, operation: &wait.operation, site: wait.site.as_deref() }
+impl PendingCall<'_> {
+    fn of(wait: &Wait) -> PendingCall<'_> {
+        PendingCall {
+            superstep: wait.superstep,
+            operation: &wait.operation,
+            site: wait.site.as_deref(),
+        }
     }
 
-    fn call(&self) -> String {
+    fn describe(&self) -> String {
         let site = self.site.map(|site| format!(" at {site}")).unwrap_or_default();
         format!("in {}{site}", self.operation)
     }
 }
 
-/// One line, after a line break, for each call that ranks wait in. The odd ones out come first.
+/// One line, after a line break, for each call that ranks wait in. The smallest groups come first.
 pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
-    let mut places: BTreeMap<Place<'_>, BTreeMap<usize, Vec<&Wait>>> = BTreeMap::new();
+    let mut calls: BTreeMap<PendingCall<'_>, BTreeMap<usize, Vec<&Wait>>> = BTreeMap::new();
     for (rank, status) in statuses.iter().enumerate() {
         for wait in &status.waits {
-            places.entry(Place::of(wait)).or_default().entry(rank).or_default().push(wait);
+            calls.entry(PendingCall::of(wait)).or_default().entry(rank).or_default().push(wait);
         }
     }
-    let mut places: Vec<_> = places.into_iter().collect();
-    places.sort_by_key(|(_, ranks)| ranks.len());
-    let describe = |(place, ranks): &(Place<'_>, BTreeMap<usize, Vec<&Wait>>)| {
+    let mut calls: Vec<_> = calls.into_iter().collect();
+    calls.sort_by_key(|(_, ranks)| ranks.len());
+    let describe = |(call, ranks): &(PendingCall<'_>, BTreeMap<usize, Vec<&Wait>>)| {
         let mut by_awaited: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        ranks
-            .iter()
-            .for_each(|(&rank, waits)| by_awaited.entry(awaited(waits)).or_default().push(rank));
+        for (&rank, waits) in ranks {
+            by_awaited.entry(awaited(waits)).or_default().push(rank);
+        }
         let mut by_awaited: Vec<_> = by_awaited.into_iter().collect();
         by_awaited.sort_by_key(|(_, ranks)| ranks[0]);
         let clauses = by_awaited.into_iter().map(|(awaited, ranks)| {
@@ -91,7 +95,7 @@ pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
             format!("{} {verb} {awaited}", RankList(ranks))
         });
         let who = who(roster, ranks.keys().copied().collect());
-        format!("{who}, superstep {}, {}: {}", place.superstep, place.call(), list(clauses, "; "))
+        format!("{who}, superstep {}, {}: {}", call.superstep, call.describe(), list(clauses, "; "))
     };
     let idle: Vec<usize> =
         (0..statuses.len()).filter(|&rank| statuses[rank].waits.is_empty()).collect();
@@ -103,7 +107,7 @@ pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
             if has_finished { "finished" } else { "no call is pending" }
         )
     });
-    lines(places.iter().map(describe).chain(idle))
+    lines(calls.iter().map(describe).chain(idle))
 }
 
 /// Whom one rank waits for in one call.
@@ -120,7 +124,7 @@ fn awaited(waits: &[&Wait]) -> String {
     let senders = peers(false).map(|peers| format!("for {peers}"));
     let receivers = peers(true).map(|peers| format!("for {peers} to receive"));
     let mut text = senders.into_iter().chain(receivers).collect::<Vec<_>>().join(" and ");
-    // A collective's tags are its own business.
+    // A collective's tags mean nothing to the program's author.
     let tags: BTreeSet<u32> =
         waits.iter().filter(|wait| wait.call.is_none()).filter_map(|wait| wait.tag).collect();
     if !tags.is_empty() {
@@ -131,43 +135,43 @@ fn awaited(waits: &[&Wait]) -> String {
 
 /// What a group of ranks does, in the order in which groups are shown.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Doing<'a> {
+enum RankGroup<'a> {
     Unknown(&'a str),
     Computing { superstep: u64 },
-    Calling(Place<'a>),
+    Calling(PendingCall<'a>),
     Finished,
 }
 
 /// What each rank does, stragglers first. A rank without a status comes with the reason.
 pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> String {
-    let mut groups: BTreeMap<Doing<'_>, Vec<(usize, Duration)>> = BTreeMap::new();
+    let mut groups: BTreeMap<RankGroup<'_>, Vec<(usize, Duration)>> = BTreeMap::new();
     for (rank, status) in statuses.iter().enumerate() {
-        let (doing, time) = match status {
-            Err(reason) => (Doing::Unknown(reason), Duration::ZERO),
-            Ok(status) if status.has_finished => (Doing::Finished, Duration::ZERO),
+        let (group, time) = match status {
+            Err(reason) => (RankGroup::Unknown(reason), Duration::ZERO),
+            Ok(status) if status.has_finished => (RankGroup::Finished, Duration::ZERO),
             Ok(status) => match status.current_wait() {
-                Some(wait) => (Doing::Calling(Place::of(wait)), wait.waited),
-                None => (Doing::Computing { superstep: status.superstep }, status.quiet),
+                Some(wait) => (RankGroup::Calling(PendingCall::of(wait)), wait.waited),
+                None => (RankGroup::Computing { superstep: status.superstep }, status.quiet),
             },
         };
-        groups.entry(doing).or_default().push((rank, time));
+        groups.entry(group).or_default().push((rank, time));
     }
-    let describe = |(doing, ranks): (Doing<'_>, Vec<(usize, Duration)>)| {
+    let describe = |(group, ranks): (RankGroup<'_>, Vec<(usize, Duration)>)| {
         let seconds =
             |time: Option<Duration>| format!("{:.1}", time.unwrap_or_default().as_secs_f64());
         let times = || ranks.iter().map(|&(_, time)| time);
         let (least, most) = (seconds(times().min()), seconds(times().max()));
         let time = if least == most { most } else { format!("{least} to {most}") };
         let who = who(roster, ranks.iter().map(|&(rank, _)| rank).collect());
-        match doing {
-            Doing::Unknown(reason) => format!("{who}: {reason}"),
-            Doing::Computing { superstep } => {
+        match group {
+            RankGroup::Unknown(reason) => format!("{who}: {reason}"),
+            RankGroup::Computing { superstep } => {
                 format!("{who}, superstep {superstep}: computing for {time} s")
             }
-            Doing::Calling(place) => {
-                format!("{who}, superstep {}: {} for {time} s", place.superstep, place.call())
+            RankGroup::Calling(call) => {
+                format!("{who}, superstep {}: {} for {time} s", call.superstep, call.describe())
             }
-            Doing::Finished => format!("{who}: finished"),
+            RankGroup::Finished => format!("{who}: finished"),
         }
     };
     format!("status, stragglers first:{}", lines(groups.into_iter().map(describe)))
@@ -189,8 +193,9 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
 
 fn at_most(limit: usize, mut items: impl Iterator<Item = String>) -> Vec<String> {
     let mut shown: Vec<String> = items.by_ref().take(limit).collect();
-    shown.extend(
-        Some(items.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")),
-    );
+    let more = items.count();
+    if more > 0 {
+        shown.push(format!("and {more} more"));
+    }
     shown
 }

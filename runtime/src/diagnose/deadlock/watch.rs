@@ -1,6 +1,6 @@
 //! Decides from successive surveys whether a job has stopped for good.
 //!
-//! Ranks answer a survey at different moments. But if no rank has stirred between two surveys, there
+//! Ranks answer a survey at different moments. But if no rank has done anything between two surveys, there
 //! was a moment between them at which all their answers held at once. If every byte sent had been
 //! received then, nothing was in flight.
 
@@ -11,7 +11,7 @@ use super::report::describe_waits;
 use crate::Error;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
-use crate::diagnose::status::{Activity, Status};
+use crate::diagnose::status::{Activity, Detail, Status, Totals};
 
 /// How long a job that may yet go on stands still before the user is told.
 const WARN_AFTER: Duration = Duration::from_secs(4);
@@ -22,14 +22,14 @@ pub(crate) struct Watch {
 }
 
 struct Standstill {
-    marks: Vec<Mark>,
+    fingerprints: Vec<Fingerprint>,
     since: Duration,
     has_warned: bool,
 }
 
 /// What changes whenever a rank does anything.
 #[derive(PartialEq)]
-struct Mark {
+struct Fingerprint {
     activity: Activity,
     /// Left out for a rank that other things wake, or a ticking timer would hide the standstill.
     passes: Option<u64>,
@@ -37,7 +37,7 @@ struct Mark {
 }
 
 pub(crate) enum Finding {
-    /// The job may have stopped, which one more survey would show.
+    /// The job may have stopped, which one more survey with [`Detail::Calls`] would show.
     Suspicion,
     Warning(String),
     Deadlock(Error),
@@ -53,35 +53,39 @@ impl Watch {
     ) -> Option<Finding> {
         let activity =
             |status: &Status| if status.has_finished { Activity::Blocked } else { status.activity };
-        let links = || statuses.iter().flat_map(|status| &status.traffic);
+        let totals = Totals::of_job(statuses);
         let is_still = statuses.iter().all(|status| activity(status) != Activity::Running)
-            && links().map(|link| u128::from(link.sent)).sum::<u128>()
-                == links().map(|link| u128::from(link.received)).sum();
+            && totals.sent == totals.received;
         if !is_still {
             self.standstill = None;
             return None;
         }
-        let mark = |status: &Status| Mark {
+        let fingerprint = |status: &Status| Fingerprint {
             activity: activity(status),
             passes: (activity(status) == Activity::Blocked).then_some(status.passes),
-            bytes: status.traffic.iter().fold(0, |bytes, link| bytes.wrapping_add(link.sent)),
+            bytes: status.totals.sent,
         };
-        let marks: Vec<Mark> = statuses.iter().map(mark).collect();
-        let unsure = (0..marks.len()).filter(|&rank| marks[rank].activity == Activity::Waiting);
+        let fingerprints: Vec<Fingerprint> = statuses.iter().map(fingerprint).collect();
+        let unsure = (0..fingerprints.len())
+            .filter(|&rank| fingerprints[rank].activity == Activity::Waiting);
         let unsure = RankList(unsure.collect());
-        let Some(standstill) = self.standstill.as_mut().filter(|earlier| earlier.marks == marks)
+        let Some(standstill) =
+            self.standstill.as_mut().filter(|earlier| earlier.fingerprints == fingerprints)
         else {
-            self.standstill = Some(Standstill { marks, since: now, has_warned: false });
+            self.standstill = Some(Standstill { fingerprints, since: now, has_warned: false });
             return unsure.0.is_empty().then_some(Finding::Suspicion);
         };
-        if unsure.0.is_empty() {
-            return Some(Finding::Deadlock(diagnose(roster, statuses)));
-        }
-        if now - standstill.since < WARN_AFTER
-            || std::mem::replace(&mut standstill.has_warned, true)
-        {
+        let is_proved = unsure.0.is_empty();
+        if !is_proved && (now - standstill.since < WARN_AFTER || standstill.has_warned) {
             return None;
         }
+        if statuses.iter().any(|status| status.detail < Detail::Calls && !status.has_finished) {
+            return Some(Finding::Suspicion);
+        }
+        if is_proved {
+            return Some(Finding::Deadlock(diagnose(roster, statuses)));
+        }
+        standstill.has_warned = true;
         Some(Finding::Warning(format!(
             "every rank waits and nothing is in flight, but a timer, a task or a thread may yet \
              wake {unsure}, so the job goes on{}",

@@ -147,7 +147,7 @@ fn create(path: &std::path::Path) -> io::Result<(File, u64)> {
         r#"{{"superstepProfile":{PROFILE_VERSION},"displayTimeUnit":"ns","traceEvents":[
 {{"ph":"M","name":"process_sort_index","pid":0,"tid":0,"ts":0,"args":{{"sort_index":0}}}}"#
     );
-    let file = File::create(path)?;
+    let file = crate::sys::above_stdio(|| File::create(path))?;
     file.write_all_at(heading.as_bytes(), 0)?;
     Ok((file, heading.len() as u64))
 }

@@ -1,4 +1,4 @@
-//! How a job's failure is put into words and an exit status.
+//! Turning the end of a rank's process into the job's error and exit status.
 
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
@@ -41,12 +41,12 @@ impl ExitClues {
             Some(Exit::Code(code)) => code.clamp(1, 255) as u8,
             Some(Exit::Signal(signal)) => 128 + signal.clamp(1, 127) as u8,
         };
-        let is_of_panic = match exit {
+        let is_from_panic = match exit {
             Some(Exit::Signal(signal)) => signal == Signal::ABORT.as_raw(),
             Some(Exit::Code(code)) => code == PANIC_STATUS.into(),
             None => true,
         };
-        if is_of_panic && let Some(panic) = &self.panic {
+        if is_from_panic && let Some(panic) = &self.panic {
             return (panic.clone(), status);
         }
         let cause = match exit {
@@ -81,9 +81,10 @@ impl ExitClues {
             (Signal::XFSZ, "SIGXFSZ"),
             (Signal::SYS, "SIGSYS"),
         ];
-        let is_it = |(signal, _): &&(Signal, &str)| signal.as_raw() == number;
-        let name = crashes.iter().chain(&others).find(is_it).map(|(_, name)| format!(" ({name})"));
-        let hint = crashes.iter().find(is_it).and(self.crash_hint.as_ref());
+        let matches = |(signal, _): &&(Signal, &str)| signal.as_raw() == number;
+        let name =
+            crashes.iter().chain(&others).find(matches).map(|(_, name)| format!(" ({name})"));
+        let hint = crashes.iter().find(matches).and(self.crash_hint.as_ref());
         let hint = hint.map(|hint| format!("; {hint}"));
         format!("killed by signal {number}{}{}", name.unwrap_or_default(), hint.unwrap_or_default())
     }

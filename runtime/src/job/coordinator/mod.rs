@@ -1,34 +1,41 @@
 //! The one authority of a job: who is in it, whether it is done, and what failed first.
 //!
-//! It holds no socket and reads no clock. Its host feeds it events with the time, and carries out
+//! It holds no socket and reads no clock. Its owner feeds it events with the time, and carries out
 //! the actions that it asks for.
 
+mod congestion;
+mod cores;
 mod cuts;
 mod exit;
 mod joining;
 pub(crate) mod local;
+mod losses;
 pub(crate) mod server;
 mod survey;
-mod verdicts;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use self::congestion::Congestion;
+use self::cuts::CutDetector;
 pub use self::exit::Exit;
 use self::exit::ExitClues;
+use self::losses::Complaint;
+use self::survey::Survey;
 use crate::Error;
 use crate::common::roster::Roster;
 use crate::diagnose::deadlock::Watch;
 use crate::job::protocol::{
-    CoordinatorMessage, FromRank, JoinRequest, RankMessage, Recipient, ToRank,
+    CoordinatorMessage, FromRank, JoinRequest, LinkReport, RankMessage, Recipient, ToRank,
 };
+use crate::job::silence::SilenceTimer;
 
 const TICK: Duration = Duration::from_millis(250);
 /// The most time that counts between two events. A longer gap means that the coordinator's own
 /// process was stopped, which must not make the ranks look silent.
 const LONGEST_STEP: Duration = Duration::from_millis(1000);
 
-/// What a [`Coordinator`] asks of its host.
+/// What a [`Coordinator`] asks of its owner.
 #[derive(Debug)]
 pub enum Action {
     /// Relay this message.
@@ -60,44 +67,65 @@ pub struct Coordinator {
     roster: Roster,
     /// Whether agents start the ranks and report their exits.
     has_agents: bool,
+    own_host: Option<usize>,
     host_timeout: Duration,
-    seats: Vec<Seat>,
+    ranks: Vec<RankState>,
     joined: usize,
     finished: usize,
     /// The first rank to exit with status 0 outside a job, after which none can start.
-    absentee: Option<usize>,
+    exited_unjoined: Option<usize>,
     ended: usize,
     failure: Option<Error>,
-    suspicions: Vec<verdicts::Suspicion>,
-    survey: survey::Survey,
-    watch: Watch,
-    cuts: cuts::Cuts,
+    /// By the rank that complains and the peer that it cannot reach.
+    complaints: BTreeMap<(usize, usize), Complaint>,
+    survey: Survey,
+    deadlocks: Watch,
+    cuts: CutDetector,
+    congestion: Congestion,
+    /// The round-trip time that the ranks and their agents may be assuming.
+    announced_round_trip: Duration,
     actions: VecDeque<Action>,
-    /// The host's time at the last event.
+    /// The owner's time at the last event.
     now: Duration,
     /// The time for which the coordinator has been running, by which all limits are measured.
     clock: Duration,
     next_tick: Duration,
 }
 
+/// Times are on the coordinator's clock.
 #[derive(Default)]
-struct Seat {
-    stage: Stage,
-    application: JoinRequest,
+struct RankState {
+    phase: Phase,
+    request: JoinRequest,
     is_connected: bool,
     exit: Option<Exit>,
     /// When to stop waiting for the other of a rank's exit and the end of its connection.
-    judge_at: Option<Duration>,
+    settle_at: Option<Duration>,
     has_ended: bool,
-    heard: Duration,
+    /// When its last message came.
+    heard_at: Duration,
+    /// When it was last reported silent, and for how long it has been since its last message.
+    silent_at: Duration,
+    silence: Duration,
+    /// When a rank of another host last received data from it.
+    data_arrived_at: Duration,
     /// When its process was first and last seen stopped.
     stopped: Option<(Duration, Duration)>,
+    /// When it last lacked a descriptor, and the error that says so.
+    descriptor_shortage: Option<(Duration, Error)>,
     exit_clues: ExitClues,
     emitted: Vec<u8>,
 }
 
+impl RankState {
+    fn leave(&mut self) {
+        self.phase = Phase::Outside;
+        self.is_connected = false;
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Stage {
+enum Phase {
     /// Before it joins, and again once the job is done.
     #[default]
     Outside,
@@ -109,19 +137,22 @@ impl Coordinator {
     /// For ranks that agents start. Each host's `kernel` and `cores` are filled in as they join.
     pub fn new(roster: Roster, host_timeout: Duration) -> Coordinator {
         Coordinator {
-            seats: (0..roster.size()).map(|_| Seat::default()).collect(),
+            ranks: (0..roster.size()).map(|_| RankState::default()).collect(),
             has_agents: !roster.hosts.is_empty(),
+            own_host: None,
             roster,
             host_timeout,
             joined: 0,
             finished: 0,
-            absentee: None,
+            exited_unjoined: None,
             ended: 0,
             failure: None,
-            suspicions: Vec::new(),
-            survey: survey::Survey::default(),
-            watch: Watch::default(),
-            cuts: cuts::Cuts::default(),
+            complaints: BTreeMap::new(),
+            survey: Survey::default(),
+            deadlocks: Watch::default(),
+            cuts: CutDetector::default(),
+            congestion: Congestion::default(),
+            announced_round_trip: Duration::ZERO,
             actions: VecDeque::new(),
             now: Duration::ZERO,
             clock: Duration::ZERO,
@@ -129,33 +160,51 @@ impl Coordinator {
         }
     }
 
+    /// Says that the coordinator runs on this host of the roster, so that data from that host's
+    /// ranks shows that the coordinator is not cut off.
+    pub fn set_own_host(&mut self, host: usize) {
+        self.own_host = Some(host);
+    }
+
     /// Takes a message from `rank`.
     pub fn receive(&mut self, now: Duration, rank: usize, message: FromRank) {
         self.advance(now);
-        let Some(seat) = self.seats.get_mut(rank) else { return };
-        // That one is the control server's word, and no sign of life.
-        if !matches!(message.0, RankMessage::Stopped) {
-            seat.heard = self.clock;
+        let Some(state) = self.ranks.get_mut(rank) else { return };
+        // Those two come from the control server, and are no sign of life.
+        if !matches!(message.0, RankMessage::Stopped | RankMessage::Silent) {
+            state.heard_at = self.clock;
+            state.silence = Duration::ZERO;
         }
         match message.0 {
-            RankMessage::Join(application) => self.admit(rank, *application),
-            RankMessage::Beat { is_stalled: true } => self.stalled(),
-            RankMessage::Beat { is_stalled: false } => {}
-            RankMessage::Status { number, status } => self.answered(rank, number, *status),
+            RankMessage::Join(request) => self.on_join(rank, *request),
+            RankMessage::Heartbeat { is_stalled, links } => {
+                self.on_link_report(rank, &links);
+                if is_stalled {
+                    self.on_stall();
+                }
+            }
+            RankMessage::Status { number, status } => self.on_status(rank, number, *status),
             RankMessage::Failed { error, status } => self.blame(rank, error, status),
-            RankMessage::Panicked(error) => seat.exit_clues.panic = Some(error),
-            RankMessage::CrashHint(hint) => seat.exit_clues.crash_hint = Some(hint),
-            RankMessage::Suspect { peer, error } => self.suspect(rank, peer, error),
+            RankMessage::Panicked(error) => state.exit_clues.panic = Some(error),
+            RankMessage::CrashHint(hint) => state.exit_clues.crash_hint = Some(hint),
+            RankMessage::OutOfDescriptors(error) => {
+                state.descriptor_shortage = Some((self.clock, error));
+            }
+            RankMessage::Unreachable { peer, error, is_dialling } => {
+                self.on_complaint(rank, peer, Complaint { error, is_dialling, since: self.clock });
+            }
+            RankMessage::Reached(peer) => _ = self.complaints.remove(&(rank, peer)),
             RankMessage::Emit { topic, data, is_last } => {
-                seat.emitted.extend_from_slice(&data);
+                state.emitted.extend_from_slice(&data);
                 if is_last {
-                    let data = std::mem::take(&mut seat.emitted);
+                    let data = std::mem::take(&mut state.emitted);
                     self.actions.push_back(Action::Emit { rank, topic, data });
                 }
             }
-            RankMessage::Finished => self.finish(rank),
-            RankMessage::Closed => self.hung_up(rank),
-            RankMessage::Stopped => self.seen_stopped(rank),
+            RankMessage::Finished => self.on_finished(rank),
+            RankMessage::Closed => self.on_closed(rank),
+            RankMessage::Stopped => self.on_stopped(rank),
+            RankMessage::Silent => self.on_silent(rank),
         }
     }
 
@@ -177,13 +226,24 @@ impl Coordinator {
     pub fn tick(&mut self, now: Duration) {
         self.advance(now);
         self.next_tick = now + TICK;
-        self.reach_verdicts();
-        self.keep_surveying();
+        self.congestion.expire(self.clock, self.host_timeout);
+        if self.announced_round_trip != self.round_trip() {
+            self.announced_round_trip = self.round_trip();
+            self.send(Recipient::All, CoordinatorMessage::RoundTrip(self.round_trip()));
+        }
+        self.settle_losses();
+        self.continue_survey();
     }
 
-    /// Whether every rank's process has ended and been judged.
+    /// Tells the timer of the connection to `host`'s agent what the ranks have seen of the network.
+    pub fn update_timer(&self, host: usize, timer: &mut SilenceTimer) {
+        timer.since_traffic = self.clock - self.congestion.data_arrived_at(host);
+        timer.round_trip = self.round_trip();
+    }
+
+    /// Whether every rank's process has ended and been accounted for.
     pub fn is_over(&self) -> bool {
-        self.ended == self.seats.len()
+        self.ended == self.ranks.len()
     }
 
     /// The next thing to do.
@@ -191,18 +251,33 @@ impl Coordinator {
         self.actions.pop_front()
     }
 
+    /// The round-trip time of the job's slowest link; zero if none is slow.
+    pub(in crate::job) fn round_trip(&self) -> Duration {
+        self.congestion.round_trip()
+    }
+
+    fn on_link_report(&mut self, rank: usize, report: &LinkReport) {
+        self.congestion.observe(self.clock, self.roster.host_of[rank], report);
+        for &peer in &report.heard_from {
+            if let Some(state) = self.ranks.get_mut(peer) {
+                state.data_arrived_at = self.clock;
+                self.congestion.note_data_from(self.clock, self.roster.host_of[peer]);
+            }
+        }
+    }
+
     fn advance(&mut self, now: Duration) {
         self.clock += now.saturating_sub(self.now).min(LONGEST_STEP);
         self.now = now.max(self.now);
     }
 
-    fn send(&mut self, to: Recipient, order: CoordinatorMessage) {
-        self.actions.push_back(Action::Send(to, ToRank(order)));
+    fn send(&mut self, to: Recipient, message: CoordinatorMessage) {
+        self.actions.push_back(Action::Send(to, ToRank(message)));
     }
 
     fn host_name(&self, rank: usize) -> Option<&str> {
         let host = self.roster.hosts.get(*self.roster.host_of.get(rank)?);
-        let name = &host.unwrap_or(&self.seats[rank].application.host).name;
+        let name = &host.unwrap_or(&self.ranks[rank].request.host).name;
         Some(name.as_str()).filter(|name| !name.is_empty())
     }
 

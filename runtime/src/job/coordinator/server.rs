@@ -3,21 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedSender};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::codec::FramedRead;
 
-use crate::common::lock;
-use crate::common::setup;
+use crate::common::{lock, setup};
 use crate::job::codec::{Codec, encode};
 use crate::job::member::environment;
 use crate::job::protocol::{
@@ -26,33 +25,36 @@ use crate::job::protocol::{
 use crate::job::system;
 use crate::sys;
 use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity};
-use crate::transport::tcp::listener;
+use crate::transport::tcp::listener::Listener;
 use crate::transport::tcp::network::Network;
 use crate::transport::tcp::secret::Secret;
 
-/// How many messages may wait for the host before ranks are made to wait.
+/// How many messages may wait for the server's owner before ranks are made to wait.
 const QUEUE: usize = 64;
-const INSPECTION: Duration = Duration::from_secs(1);
+/// How often a rank that is stopped or silent is reported.
+pub(super) const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The control connections of some ranks. Dropping it ends the ranks that are in the job.
 pub struct ControlServer {
     secret: Secret,
     size: usize,
     address: SocketAddr,
-    shared: Arc<Shared>,
-    news: Receiver<(usize, FromRank)>,
+    shared: Arc<ServerState>,
+    received: Receiver<(usize, FromRank)>,
     processes: Vec<(usize, u32)>,
     stopped: Vec<usize>,
-    next_inspection: Instant,
-    _gate: JoinSet<()>,
+    next_check: Instant,
+    _listener: JoinSet<()>,
 }
 
-struct Shared {
-    /// A rank's line is removed when the job is done, so that the rank can join another.
-    lines: Mutex<HashMap<usize, UnboundedSender<Parcel>>>,
-    news: Sender<(usize, FromRank)>,
+struct ServerState {
+    /// The frames to write, by rank. A rank is removed when the job is done, so that it can join
+    /// another.
+    outboxes: Mutex<HashMap<usize, UnboundedSender<Bytes>>>,
+    received: Sender<(usize, FromRank)>,
     welcome: Option<Bytes>,
-    unwritten: Arc<AtomicUsize>,
+    /// Each connection of a rank holds a receiver for as long as it is open.
+    open: watch::Sender<()>,
 }
 
 impl ControlServer {
@@ -63,50 +65,47 @@ impl ControlServer {
         ranks_here: &[usize],
         network: Network,
     ) -> io::Result<ControlServer> {
-        let site = HostConfig { network, host: system::this_host(), ranks_here: ranks_here.len() };
-        let welcome = encode(&ToRank(CoordinatorMessage::Welcome(Box::new(site))))?.into();
-        let listener = listener::listen((Ipv4Addr::LOCALHOST, 0).into())?;
-        ControlServer::on(
-            listener,
-            secret,
-            size,
-            ranks_here.iter().copied().collect(),
-            Some(welcome),
-        )
+        let config =
+            HostConfig { network, host: system::this_host(), ranks_here: ranks_here.len() };
+        let welcome = encode(&ToRank(CoordinatorMessage::Welcome(Box::new(config))))?.into();
+        let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let ranks = ranks_here.iter().copied().collect();
+        ControlServer::on(listener, secret, size, ranks, Some(welcome))
     }
 
     pub(crate) fn on(
-        listener: TcpListener,
+        listener: Listener,
         secret: Secret,
         size: usize,
         ranks: HashSet<usize>,
         welcome: Option<Bytes>,
     ) -> io::Result<ControlServer> {
-        let address = listener.local_addr()?;
-        let (sender, news) = mpsc::channel(QUEUE);
-        let shared = Arc::new(Shared {
-            lines: Mutex::default(),
-            news: sender,
+        let address = listener.address()?;
+        let (sender, received) = mpsc::channel(QUEUE);
+        let shared = Arc::new(ServerState {
+            outboxes: Mutex::default(),
+            received: sender,
             welcome,
-            unwritten: Arc::default(),
+            open: watch::Sender::new(()),
         });
-        let (identity, callers) = (Identity::new(&secret, CONTROL_SERVER), ranks.len());
-        let (for_lines, mut lines) = (shared.clone(), JoinSet::new());
-        let mut gate = JoinSet::new();
-        gate.spawn(listener::guard(listener, identity, callers, move |rank, stream| {
-            while lines.try_join_next().is_some() {}
-            lines.spawn(for_lines.clone().serve(rank, stream, ranks.contains(&rank)));
+        let identity = Identity::new(&secret, CONTROL_SERVER);
+        let state = shared.clone();
+        let mut connections = JoinSet::new();
+        let mut listening = JoinSet::new();
+        listening.spawn(listener.serve(identity, ranks.len(), move |rank, stream| {
+            while connections.try_join_next().is_some() {}
+            connections.spawn(state.clone().serve(rank, stream, ranks.contains(&rank)));
         }));
         Ok(ControlServer {
             secret,
             size,
             address,
             shared,
-            news,
+            received,
             processes: Vec::new(),
             stopped: Vec::new(),
-            next_inspection: Instant::now() + INSPECTION,
-            _gate: gate,
+            next_check: Instant::now() + REPORT_INTERVAL,
+            _listener: listening,
         })
     }
 
@@ -120,7 +119,7 @@ impl ControlServer {
         ]
     }
 
-    /// Names the process of `rank`, so that it is missed if it is stopped while it has no heartbeat.
+    /// Names the process of `rank`, so that a stop is noticed even while it sends no heartbeats.
     pub fn watch(&mut self, rank: usize, pid: u32) {
         self.processes.push((rank, pid));
     }
@@ -132,70 +131,58 @@ impl ControlServer {
                 return (rank, FromRank(RankMessage::Stopped));
             }
             tokio::select! {
-                Some(news) = self.news.recv() => return news,
-                () = sleep_until(self.next_inspection) => self.inspect(),
+                Some(message) = self.received.recv() => return message,
+                () = sleep_until(self.next_check) => self.find_stopped(),
             }
         }
     }
 
-    fn inspect(&mut self) {
-        self.next_inspection = Instant::now() + INSPECTION;
-        // A rank that is connected counts too: its heartbeats are awaited only once it has joined.
+    fn find_stopped(&mut self) {
+        self.next_check = Instant::now() + REPORT_INTERVAL;
         self.processes.retain(|&(rank, pid)| {
-            let is_stopped = sys::is_stopped(pid);
-            self.stopped.extend((is_stopped == Some(true)).then_some(rank));
-            is_stopped.is_some()
+            let Some(is_stopped) = sys::is_stopped(pid) else { return false };
+            if is_stopped {
+                self.stopped.push(rank);
+            }
+            true
         });
     }
 
-    /// Queues `message` for those of its addressees that are connected here.
+    /// Queues `message` for those of its recipients that are connected here.
     pub fn send(&self, to: Recipient, message: &ToRank) {
         let frame = encode(message)
             .or_else(|error| encode(&ToRank(CoordinatorMessage::Fail(setup(error)))));
         let frame = Bytes::from(frame.expect("a short error can be encoded"));
-        let is_last = matches!(message.0, CoordinatorMessage::Done | CoordinatorMessage::Dismiss);
-        // A line that takes no more has ended, which its reader reports.
-        let stays = |line: &UnboundedSender<Parcel>| {
-            line.send(self.shared.parcel(&frame)).is_err() || !is_last
-        };
-        let mut lines = lock(&self.shared.lines);
+        let is_last = matches!(message.0, CoordinatorMessage::Done | CoordinatorMessage::NoJob);
+        // Says whether the rank stays. One whose connection has ended is removed by its reader.
+        let deliver =
+            |outbox: &UnboundedSender<Bytes>| outbox.send(frame.clone()).is_err() || !is_last;
+        let mut outboxes = lock(&self.shared.outboxes);
         match to {
-            Recipient::All => lines.retain(|_, line| stays(line)),
-            Recipient::Rank(rank) if lines.get(&rank).is_none_or(stays) => {}
-            Recipient::Rank(rank) => drop(lines.remove(&rank)),
+            Recipient::All => outboxes.retain(|_, outbox| deliver(outbox)),
+            Recipient::Rank(rank) => {
+                if !outboxes.get(&rank).is_none_or(deliver) {
+                    outboxes.remove(&rank);
+                }
+            }
         }
     }
 
-    /// Waits until all that was sent is with the kernel.
-    pub(crate) async fn flush(&mut self) {
-        while self.shared.unwritten.load(Relaxed) > 0 {
-            let _ = tokio::time::timeout(Duration::from_millis(1), self.news.recv()).await;
+    /// Waits until every rank has hung up, and discards what they send meanwhile.
+    pub(crate) async fn all_closed(&mut self) {
+        tokio::select! {
+            () = self.shared.open.closed() => {}
+            () = async { while self.received.recv().await.is_some() {} } => {}
         }
     }
 }
 
-/// A frame on its way to one rank.
-struct Parcel {
-    frame: Bytes,
-    unwritten: Arc<AtomicUsize>,
-}
-
-impl Drop for Parcel {
-    fn drop(&mut self) {
-        self.unwritten.fetch_sub(1, Relaxed);
-    }
-}
-
-impl Shared {
-    fn parcel(&self, frame: &Bytes) -> Parcel {
-        self.unwritten.fetch_add(1, Relaxed);
-        Parcel { frame: frame.clone(), unwritten: self.unwritten.clone() }
-    }
-
+impl ServerState {
     async fn serve(self: Arc<Self>, rank: usize, mut stream: TcpStream, is_expected: bool) {
-        let (line, mut queue) = mpsc::unbounded_channel();
-        let own_line = line.downgrade();
-        if let Err(cause) = self.connect(rank, line, is_expected) {
+        let (outbox, mut to_write) = mpsc::unbounded_channel();
+        let own_outbox = outbox.downgrade();
+        let is_in_job = || own_outbox.strong_count() > 0;
+        if let Err(cause) = self.register(rank, outbox, is_expected) {
             let refusal =
                 encode(&ToRank(CoordinatorMessage::Fail(setup(cause)))).unwrap_or_default();
             // Reading to the end keeps the close from overtaking the refusal.
@@ -203,49 +190,59 @@ impl Shared {
             let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
             return;
         }
+        let _open = self.open.subscribe();
         let (reader, mut writer) = stream.split();
         let write = async {
-            while let Some(parcel) = queue.recv().await {
-                // The reader sees the same end, after the rank's last words.
-                let _ = writer.write_all(&parcel.frame).await;
+            while let Some(frame) = to_write.recv().await {
+                // The reader sees the same end, after the rank's last messages.
+                let _ = writer.write_all(&frame).await;
             }
             std::future::pending().await
         };
+        // Silence is noticed here and not by the coordinator, because the way from an agent to the
+        // coordinator may hold heartbeats up behind output or data.
         let read = async {
             let mut frames = FramedRead::new(reader, Codec::<FromRank, ToRank>::default());
-            while let Some(Ok(message)) = frames.next().await {
-                let _ = self.news.send((rank, message)).await;
+            loop {
+                let buffered = frames.read_buffer().len();
+                let message = match timeout(REPORT_INTERVAL, frames.next()).await {
+                    Ok(Some(Ok(message))) => message,
+                    Ok(_) => break,
+                    Err(_) if frames.read_buffer().len() > buffered || !is_in_job() => continue,
+                    Err(_) => FromRank(RankMessage::Silent),
+                };
+                let _ = self.received.send((rank, message)).await;
             }
         };
         tokio::select! {
             () = write => {}
             () = read => {}
         }
-        if own_line.strong_count() > 0 {
-            lock(&self.lines).remove(&rank);
-            let _ = self.news.send((rank, FromRank(RankMessage::Closed))).await;
+        if is_in_job() {
+            lock(&self.outboxes).remove(&rank);
+            let _ = self.received.send((rank, FromRank(RankMessage::Closed))).await;
         }
     }
 
-    fn connect(
+    fn register(
         &self,
         rank: usize,
-        line: UnboundedSender<Parcel>,
+        outbox: UnboundedSender<Bytes>,
         is_expected: bool,
     ) -> Result<(), String> {
-        let mut lines = lock(&self.lines);
+        let mut outboxes = lock(&self.outboxes);
         if !is_expected {
             return Err(format!(
                 "the job expects no rank {rank} here; check BSP_RANK and BSP_SIZE"
             ));
         }
-        if lines.contains_key(&rank) {
+        if outboxes.contains_key(&rank) {
             return Err(format!("another process has joined this job as rank {rank} already"));
         }
         if let Some(welcome) = &self.welcome {
-            let _ = line.send(self.parcel(welcome));
+            let _ = outbox.send(welcome.clone());
         }
-        lines.insert(rank, line);
+        outboxes.insert(rank, outbox);
         Ok(())
     }
 }

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use super::Action;
-use super::Coordinator;
-use super::Stage;
+use super::{Action, Coordinator, Phase};
 use crate::Error;
 use crate::Report;
 use crate::diagnose::deadlock::{Finding, overview};
-use crate::diagnose::status::Status;
+use crate::diagnose::status::{Detail, Status};
 use crate::job::protocol::{CoordinatorMessage, Recipient};
 
 /// How long the user waits for ranks that do not answer.
-const ANSWERS: Duration = Duration::from_secs(1);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// The time between two surveys, for each 256 ranks.
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -35,8 +33,8 @@ impl Coordinator {
     /// Asks for an [`Action::Status`], which comes within a second.
     pub fn request_status(&mut self, now: Duration) {
         self.advance(now);
-        self.survey.show_by.get_or_insert(self.clock + ANSWERS);
-        if self.is_running() { self.begin_survey(true) } else { self.show_status() }
+        self.survey.show_by.get_or_insert(self.clock + ANSWER_TIMEOUT);
+        if self.is_running() { self.begin_survey(Detail::Calls) } else { self.show_status() }
     }
 
     /// Ends a job that has run for `limit`, after an [`Action::Status`].
@@ -45,33 +43,37 @@ impl Coordinator {
         self.request_status(now);
     }
 
-    pub(super) fn stalled(&mut self) {
+    pub(super) fn on_stall(&mut self) {
         if self.is_running()
             && self.survey.answers.is_empty()
             && self.clock >= self.survey.not_before
         {
-            self.begin_survey(false);
+            self.begin_survey(Detail::Summary);
         }
     }
 
-    fn begin_survey(&mut self, is_detailed: bool) {
-        let size = self.seats.len();
+    fn begin_survey(&mut self, detail: Detail) {
+        let size = self.ranks.len();
         let survey = &mut self.survey;
-        (survey.number, survey.answers, survey.missing) =
-            (survey.number.wrapping_add(1), vec![None; size], size);
+        survey.number = survey.number.wrapping_add(1);
+        survey.answers = vec![None; size];
+        survey.missing = size;
         survey.not_before = self.clock + INTERVAL * size.div_ceil(256) as u32;
         let number = survey.number;
-        self.send(Recipient::All, CoordinatorMessage::Survey { number, is_detailed });
+        let detail = detail.max(self.cuts.detail());
+        self.send(Recipient::All, CoordinatorMessage::Survey { number, detail });
     }
 
-    pub(super) fn answered(&mut self, rank: usize, number: u32, mut status: Status) {
+    pub(super) fn on_status(&mut self, rank: usize, number: u32, mut status: Status) {
         let Some(answer) =
             self.survey.answers.get_mut(rank).filter(|_| number == self.survey.number)
         else {
             return;
         };
-        status.has_finished = self.seats[rank].stage == Stage::Finished;
-        self.survey.missing -= usize::from(answer.replace(status).is_none());
+        status.has_finished = self.ranks[rank].phase == Phase::Finished;
+        if answer.replace(status).is_none() {
+            self.survey.missing -= 1;
+        }
         if self.survey.missing > 0 {
             return;
         }
@@ -80,20 +82,26 @@ impl Coordinator {
         if !self.is_running() {
             return;
         }
-        match self.watch.observe(self.clock, &self.roster, &statuses) {
+        match self.deadlocks.observe(self.clock, &self.roster, &statuses) {
             Some(Finding::Suspicion) => self.survey.is_due = true,
             Some(Finding::Warning(text)) => self.actions.push_back(Action::Warning(text)),
             Some(Finding::Deadlock(error)) => self.fail(error, 1),
             None => {}
         }
-        if let Some(error) =
-            self.cuts.observe(self.clock, &self.roster, &statuses, self.host_timeout)
-        {
+        self.cuts.observe(self.clock, &statuses);
+        let cut = self.cuts.find_cut(
+            self.clock,
+            &self.roster,
+            &statuses,
+            &self.congestion,
+            self.host_timeout,
+        );
+        if let Some(error) = cut {
             self.fail(error, 125);
         }
     }
 
-    pub(super) fn keep_surveying(&mut self) {
+    pub(super) fn continue_survey(&mut self) {
         if self.survey.show_by.is_some_and(|due| due <= self.clock) {
             self.show_status();
         }
@@ -101,7 +109,7 @@ impl Coordinator {
             && self.is_running()
             && self.survey.answers.is_empty()
         {
-            self.begin_survey(true);
+            self.begin_survey(Detail::Calls);
         }
     }
 
@@ -115,16 +123,16 @@ impl Coordinator {
         if self.survey.show_by.take().is_none() {
             return;
         }
-        let status = |rank: usize| match (self.survey.answers.get(rank), &self.seats[rank]) {
+        let status = |rank: usize| match (self.survey.answers.get(rank), &self.ranks[rank]) {
             (Some(Some(status)), _) => Ok(status),
-            (_, seat) if seat.exit.is_some() => Err("exited"),
-            (_, seat) if seat.stage == Stage::Outside => {
+            (_, state) if state.exit.is_some() => Err("exited"),
+            (_, state) if state.phase == Phase::Outside => {
                 Err("running outside the job: not joined, or finished")
             }
-            _ if self.joined < self.seats.len() => Err("waiting for the other ranks to join"),
+            _ if self.joined < self.ranks.len() => Err("waiting for the other ranks to join"),
             _ => Err("no answer: stopped, or cut off"),
         };
-        let statuses: Vec<_> = (0..self.seats.len()).map(status).collect();
+        let statuses: Vec<_> = (0..self.ranks.len()).map(status).collect();
         let text = overview(&self.roster, &statuses);
         self.actions.push_back(Action::Status(text));
         if let Some(limit) = self.survey.timeout.take() {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use super::environment;
-use super::heartbeat::{HEARTBEAT, Pulse};
+use super::heartbeat::{HEARTBEAT, Sampler};
 use super::process;
 use crate::Error;
 use crate::Result;
@@ -16,6 +16,7 @@ use crate::common::roster::Roster;
 use crate::common::setup;
 use crate::diagnose::deadlock::{Finding, Watch};
 use crate::diagnose::profile::writer::ProfileWriter;
+use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
 use crate::job::system;
@@ -36,7 +37,7 @@ impl Supervisor for Alone {
     fn link_lost(&self, _: usize, _: &str) {}
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
-        lock(&self.0).accept(topic, &data).unwrap_or_else(|warning| process::complain(&warning));
+        lock(&self.0).accept(topic, &data).unwrap_or_else(|warning| process::print_error(&warning));
     }
 
     fn leave(&self) -> BoxFuture<Result<()>> {
@@ -53,6 +54,7 @@ pub(crate) fn start() -> Result<Arc<Rank>> {
         simulated: false,
     };
     let alone = Alone::new(&roster.settings)?;
+    let _reservation = crate::sys::StdioReservation::new();
     let (rank, _) = Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?;
     let watched = Arc::downgrade(&rank);
     let started =
@@ -65,13 +67,18 @@ pub(crate) fn start() -> Result<Arc<Rank>> {
 
 /// One rank can wait for itself. This ends when the rank is gone.
 fn watch(rank: &Weak<Rank>) -> Option<()> {
-    let (mut watch, mut pulse, started) = (Watch::default(), Pulse::new(), Instant::now());
+    let (mut watch, mut sampler, started) = (Watch::default(), Sampler::new(), Instant::now());
     loop {
         thread::sleep(HEARTBEAT);
         let rank = rank.upgrade()?;
-        match watch.observe(started.elapsed(), &rank.roster, &[pulse.status(&rank, false)]) {
+        process::exit_if_program_has_ended();
+        match watch.observe(
+            started.elapsed(),
+            &rank.roster,
+            &[sampler.status(&rank, Detail::Calls)],
+        ) {
             Some(Finding::Deadlock(error)) => rank.fail(error),
-            Some(Finding::Warning(text)) => process::complain(&text),
+            Some(Finding::Warning(text)) => process::print_error(&text),
             Some(Finding::Suspicion) | None => {}
         }
     }

@@ -1,7 +1,8 @@
 //! The thread that keeps a rank in its job, however long the program computes.
 //!
-//! It sends heartbeats, opens and authenticates links, and brings the news of a failure.
+//! It sends heartbeats, opens and authenticates links, and tells the rank when the job has failed.
 
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,48 +16,44 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{MissedTickBehavior, interval_at};
 use tokio_util::codec::FramedRead;
 
-use super::environment::{Launch, Route};
-use super::heartbeat::{HEARTBEAT, Pulse};
+use super::environment::{ControlAddress, Launch};
+use super::heartbeat::{HEARTBEAT, Sampler};
+use super::link_monitor::{LinkMonitor, PeerHost};
 use super::membership::{Member, Membership};
-use super::process;
-use super::rendezvous;
-use crate::Error;
-use crate::Report;
-use crate::Result;
+use super::{process, rendezvous};
 use crate::common::roster::Roster;
 use crate::common::setup;
+use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::job::codec::Codec;
 use crate::job::protocol::{
     CoordinatorMessage, FromRank, HostConfig, JoinRequest, RankMessage, ToRank,
 };
+use crate::job::silence::SilenceTimer;
 use crate::job::system;
 use crate::transport::tcp::Doorway;
-use crate::transport::tcp::connector::Connector;
-use crate::transport::tcp::dial::Unreached;
-use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity, Refusal};
+use crate::transport::tcp::connector::{Connecting, Connector};
+use crate::transport::tcp::dial;
+use crate::transport::tcp::handshake::{CONTROL_SERVER, HandshakeError, Identity};
+use crate::transport::tcp::stopwatch::Stopwatch;
+use crate::{Error, Report, Result, sys};
 
 /// How long a program has to notice that its job has failed before its process is ended.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// `None` if the rank was dismissed.
+/// `None` if there will be no job.
 type Joined = Result<Option<Arc<Rank>>>;
 
 pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
     let (sender, joined) = mpsc::channel();
-    let body = move || {
-        // A thread that lingered after resolving a name would be taken for one of the program's.
-        let tokio = tokio::runtime::Builder::new_current_thread()
-            .thread_keep_alive(Duration::ZERO)
-            .enable_all()
-            .build();
-        let served = tokio.map_err(setup).and_then(|tokio| tokio.block_on(serve(&launch, &sender)));
-        if let Err(mut error) = served {
+    let body = move || match run(&launch, &sender) {
+        Ok(rank) => process::outlast_own_threads(&rank),
+        Err(mut error) => {
             error.report_mut().rank.get_or_insert(launch.rank);
             let _ = sender.send(Err(error));
         }
     };
-    let started = crate::sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), body);
+    let started = sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), body);
     started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
     match joined.recv().map_err(|_| setup("the control thread panicked"))?? {
         Some(rank) => Ok(rank),
@@ -64,104 +61,141 @@ pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
     }
 }
 
+/// Serves the job until it has ended, and returns the rank. An error means that it did not join.
+fn run(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
+    // A thread that lingered after resolving a name would be taken for one of the program's.
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.thread_keep_alive(Duration::ZERO).enable_all();
+    let tokio = sys::above_stdio(|| builder.build()).map_err(setup)?;
+    let served = tokio.block_on(serve(launch, joined));
+    // A lookup of a name may still be running, and is not waited for.
+    tokio.shutdown_background();
+    served
+}
+
 /// An authenticated control connection.
-pub(crate) struct Connection {
+pub(crate) struct ControlConnection {
     pub(crate) stream: TcpStream,
-    /// Known from the start only where no agent will tell it.
-    pub(crate) site: Option<HostConfig>,
+    /// Known from the start only where no agent will send it.
+    pub(crate) config: Option<HostConfig>,
     /// The coordinator's thread, on the rank that hosts it.
     pub(crate) coordinator: Option<JoinHandle<()>>,
 }
 
-async fn call_agent(identity: Identity, address: SocketAddr) -> Result<Connection, Refusal> {
-    let mut stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true)?;
-    identity.call(&mut stream, CONTROL_SERVER).await?.send(&mut stream).await?;
-    Ok(Connection { stream, site: None, coordinator: None })
+async fn connect_to_agent(
+    identity: Identity,
+    address: SocketAddr,
+) -> Result<ControlConnection, HandshakeError> {
+    let mut answered = dial::attempt(identity, CONTROL_SERVER, address).await?;
+    answered.proof.send(&mut answered.stream).await?;
+    Ok(ControlConnection { stream: answered.stream, config: None, coordinator: None })
 }
 
-async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<()> {
+async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
     let identity = Identity::new(&launch.secret, launch.rank);
-    let Connection { stream, site, coordinator } = match &launch.route {
-        Route::Agent(address) => call_agent(identity, *address)
+    let ControlConnection { stream, config, coordinator } = match &launch.control {
+        ControlAddress::Agent(address) => connect_to_agent(identity, *address)
             .await
             .map_err(|why| setup(format!("cannot join the launcher at {address}: {why}")))?,
-        Route::Rendezvous(address) => rendezvous::connect(launch, identity, address).await?,
+        ControlAddress::Rendezvous(address) => {
+            rendezvous::connect(launch, identity, address).await?
+        }
     };
-    let patience = site.as_ref().map(|site| site.network.host_timeout);
-    let writer = stream.as_fd().try_clone_to_owned().map_err(setup)?;
-    let membership = Membership::new(writer.into(), patience);
-    process::adopt(&membership);
-    let pulse = Pulse::new();
-    let mut control =
-        Control { launch, identity, membership, joined, patience, port: None, job: None, pulse };
-    if let Some(site) = site {
-        control.apply(site);
+    let host_timeout = config.as_ref().map(|config| config.network.host_timeout);
+    let writer = sys::above_stdio(|| stream.as_fd().try_clone_to_owned()).map_err(setup)?;
+    let membership = Membership::new(writer.into(), host_timeout);
+    process::report_panics_to(&membership);
+    let mut control = ControlLoop {
+        launch,
+        identity,
+        membership,
+        joined,
+        silence: host_timeout.map(SilenceTimer::new),
+        connector: None,
+        job: None,
+        sampler: Sampler::new(),
+        links: LinkMonitor::new(launch.rank),
+        overdue_dials: HashSet::new(),
+    };
+    if let Some(config) = config {
+        control.request_join(config);
     }
-    let outcome = control.follow(&mut FramedRead::new(stream, Codec::default())).await;
-    // The process may exit once it knows the outcome, so the other ranks must have been sent it.
+    let mut messages = FramedRead::new(stream, Codec::default());
+    let outcome = control.run(&mut messages).await;
+    if matches!(launch.control, ControlAddress::Rendezvous(_)) {
+        // Rank 0 waits for every rank to hang up, which shows that all know the outcome.
+        control.membership.hang_up();
+    }
+    // The process may exit once it knows the outcome, and the coordinator would end with it.
     if let Some(coordinator) = coordinator.filter(|_| !control.membership.is_released()) {
         let _ = coordinator.join();
     }
     control.conclude(outcome).await
 }
 
-struct Control<'a> {
+struct ControlLoop<'a> {
     launch: &'a Launch,
     identity: Identity,
     membership: Arc<Membership>,
     joined: &'a mpsc::Sender<Joined>,
-    /// How long the coordinator may be silent, if no agent watches over it.
-    patience: Option<Duration>,
-    port: Option<Connector>,
-    job: Option<Job>,
-    pulse: Pulse,
+    /// Times the coordinator's silence, where no agent does.
+    silence: Option<SilenceTimer>,
+    connector: Option<Connector>,
+    job: Option<StartedJob>,
+    sampler: Sampler,
+    links: LinkMonitor,
+    /// The peers that have been reported as unreachable, and are still being dialled.
+    overdue_dials: HashSet<usize>,
 }
 
-struct Job {
+struct StartedJob {
     rank: Weak<Rank>,
     doorway: Arc<Doorway>,
     roster: Arc<Roster>,
     addresses: Vec<Vec<SocketAddr>>,
+    coordinator_host: Option<usize>,
 }
 
-impl Control<'_> {
+impl ControlLoop<'_> {
     /// Serves the job until it ends.
-    async fn follow(
+    async fn run(
         &mut self,
-        orders: &mut FramedRead<TcpStream, Codec<ToRank, FromRank>>,
+        messages: &mut FramedRead<TcpStream, Codec<ToRank, FromRank>>,
     ) -> Result<()> {
         let (dial, mut dials) = unbounded_channel();
         let mut heartbeats = interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // Counted in heartbeats, so that time for which this process was stopped is left out.
-        let mut silence = Duration::ZERO;
+        let mut buffered = 0;
         loop {
-            let link = async { self.port.as_mut()?.next().await };
+            let update = async { self.connector.as_mut()?.next().await };
             tokio::select! {
-                order = orders.next() => {
-                    silence = Duration::ZERO;
-                    match order.and_then(Result::ok).ok_or_else(|| self.orphan("has gone"))?.0 {
-                        CoordinatorMessage::Welcome(site) => self.apply(*site),
-                        CoordinatorMessage::Start { roster, addresses } => {
-                            self.begin(roster, addresses, dial.clone())
+                message = messages.next() => {
+                    let Some(Ok(message)) = message else {
+                        return Err(self.lose_coordinator("has gone"));
+                    };
+                    if let Some(silence) = &mut self.silence {
+                        silence.reset();
+                        silence.observe_coordinator(&message);
+                    }
+                    match message.0 {
+                        CoordinatorMessage::Welcome(config) => self.request_join(*config),
+                        CoordinatorMessage::Start { roster, addresses, coordinator_host } => {
+                            self.begin(roster, addresses, coordinator_host, dial.clone())
                         }
-                        CoordinatorMessage::Beat => {}
-                        CoordinatorMessage::Survey { number, is_detailed } => self.answer(number, is_detailed),
+                        CoordinatorMessage::Heartbeat | CoordinatorMessage::RoundTrip(_) => {}
+                        CoordinatorMessage::Survey { number, detail } => {
+                            self.send_status(number, detail)
+                        }
                         CoordinatorMessage::Fail(error) => return Err(error),
-                        CoordinatorMessage::Done | CoordinatorMessage::Dismiss => return Ok(()),
+                        CoordinatorMessage::Done | CoordinatorMessage::NoJob => return Ok(()),
                     }
                 }
                 Some(peer) = dials.recv() => self.dial(peer),
-                // A link that comes before this rank has the roster waits in the port.
-                Some((peer, link)) = link, if self.job.is_some() => self.hand_over(peer, link),
+                // A link that comes before this rank has the roster waits in the connector.
+                Some((peer, update)) = update, if self.job.is_some() => self.on_link(peer, update),
                 _ = heartbeats.tick() => {
-                    if self.patience.is_some_and(|patience| silence > patience) {
-                        return Err(self.orphan("has been silent for more than the host timeout"));
-                    }
-                    silence += HEARTBEAT;
-                    let is_stalled = self.rank().is_some_and(|rank| self.pulse.is_stalled(&rank));
-                    self.membership.send(RankMessage::Beat { is_stalled });
+                    let length = messages.read_buffer().len();
+                    self.heartbeat(std::mem::replace(&mut buffered, length) < length)?;
                 }
             }
         }
@@ -171,17 +205,40 @@ impl Control<'_> {
         self.job.as_ref()?.rank.upgrade()
     }
 
-    fn answer(&mut self, number: u32, is_detailed: bool) {
-        let status = self.rank().map(|rank| self.pulse.status(&rank, is_detailed));
-        self.membership
-            .send(RankMessage::Status { number, status: Box::new(status.unwrap_or_default()) });
+    /// `is_receiving` says that part of a long message has arrived since the last heartbeat.
+    fn heartbeat(&mut self, is_receiving: bool) -> Result<()> {
+        let links = self.links.report();
+        if let Some(silence) = &mut self.silence {
+            silence.observe_links(&links);
+            // Counted in heartbeats, so that time for which this process was stopped is left out.
+            if silence.advance(HEARTBEAT) && !is_receiving {
+                return Err(self.lose_coordinator("has been silent for more than the host timeout"));
+            }
+            if is_receiving {
+                silence.reset();
+            }
+        }
+        if let Some(error) = system::descriptor_shortage() {
+            self.membership.send(RankMessage::OutOfDescriptors(error));
+        }
+        let is_stalled = self.rank().is_some_and(|rank| self.sampler.is_stalled(&rank));
+        self.membership.send(RankMessage::Heartbeat { is_stalled, links });
+        process::exit_if_program_has_ended();
+        Ok(())
     }
 
-    fn orphan(&self, what: &str) -> Error {
+    fn send_status(&mut self, number: u32, detail: Detail) {
+        let status = self.rank().map(|rank| self.sampler.status(&rank, detail));
+        let mut status = Box::new(status.unwrap_or_default());
+        status.stuck_links = self.links.stuck_links();
+        self.membership.send(RankMessage::Status { number, status });
+    }
+
+    fn lose_coordinator(&self, how: &str) -> Error {
         self.membership.is_orphaned.store(true, Relaxed);
-        Error::Lost(Report::new(match &self.launch.route {
-            Route::Agent(_) => format!("the launcher {what}"),
-            Route::Rendezvous(address) => format!("rank 0 at {address} {what}"),
+        Error::Lost(Report::new(match &self.launch.control {
+            ControlAddress::Agent(_) => format!("the launcher {how}"),
+            ControlAddress::Rendezvous(address) => format!("rank 0 at {address} {how}"),
         }))
     }
 
@@ -191,23 +248,35 @@ impl Control<'_> {
     }
 
     /// Starts to listen, and asks to join.
-    fn apply(&mut self, site: HostConfig) {
+    fn request_join(&mut self, config: HostConfig) {
         let size = self.launch.size;
-        let port = system::reserve_descriptors(size).and_then(|()| {
-            Connector::for_job(self.identity, &site.network, site.ranks_here, Some(size))
+        let mut request = JoinRequest {
+            addresses: Vec::new(),
+            host: config.host,
+            affinity: sys::affinity(),
+            quota: system::cpu_quota(),
+            size,
+            preferences: process::preferences(),
+        };
+        let connector = system::reserve_descriptors(size).and_then(|()| {
+            Connector::for_job(self.identity, &config.network, config.ranks_here, Some(size))
         });
-        let addresses = port.as_ref().map_or(Vec::new(), |port| port.addresses().to_vec());
-        let preferences = process::preferences();
-        // A failure goes first, or the job could start without this rank's addresses.
-        self.port = port.map_err(|error| self.fail(error)).ok();
-        let application = JoinRequest { addresses, host: site.host, size, preferences };
-        self.membership.send(RankMessage::Join(Box::new(application)));
+        match connector {
+            Ok(connector) => {
+                request.addresses = connector.addresses().to_vec();
+                self.connector = Some(connector);
+            }
+            // A failure goes first, or the job could start without this rank's addresses.
+            Err(error) => self.fail(error),
+        }
+        self.membership.send(RankMessage::Join(Box::new(request)));
     }
 
     fn begin(
         &mut self,
         roster: Arc<Roster>,
         addresses: Vec<Vec<SocketAddr>>,
+        coordinator_host: Option<usize>,
         dial: UnboundedSender<usize>,
     ) {
         let has_hosts = roster.host_of.iter().all(|&host| host < roster.hosts.len());
@@ -217,9 +286,12 @@ impl Control<'_> {
         let member =
             Arc::new(Member { membership: self.membership.clone(), roster: roster.clone() });
         let dial = Box::new(move |peer| _ = dial.send(peer));
+        let _reservation = sys::StdioReservation::new();
         match Rank::over_tcp(self.launch.rank, roster.clone(), dial, member.clone()) {
             Ok((rank, doorway)) => {
-                self.job = Some(Job { rank: Arc::downgrade(&rank), doorway, roster, addresses });
+                let weak = Arc::downgrade(&rank);
+                self.job =
+                    Some(StartedJob { rank: weak, doorway, roster, addresses, coordinator_host });
                 let _ = self.joined.send(Ok(Some(rank)));
             }
             Err(error) => self.fail(error),
@@ -227,46 +299,67 @@ impl Control<'_> {
     }
 
     fn dial(&mut self, peer: usize) {
-        if let (Some(port), Some(job)) = (&mut self.port, &self.job) {
-            let is_neighbour = job.roster.host_of[peer] == job.roster.host_of[self.launch.rank];
-            port.dial(peer, &job.addresses[peer], is_neighbour);
+        if let (Some(connector), Some(job)) = (&mut self.connector, &self.job) {
+            let is_same_host = job.peer_host(self.launch.rank, peer) == PeerHost::Own;
+            connector.dial(peer, &job.addresses[peer], is_same_host);
         }
     }
 
-    fn hand_over(&self, peer: usize, link: Result<std::net::TcpStream, Unreached>) {
+    fn on_link(&mut self, peer: usize, update: Connecting) {
         let Some(job) = &self.job else { return };
         let host = &job.roster.host(peer).name;
-        match link {
-            Ok(stream) => job.doorway.deliver(peer, stream),
-            Err(Unreached::OtherBuild(refusal)) => {
-                self.fail(setup(format!("cannot work with rank {peer} on {host}: {refusal}")));
+        match update {
+            Connecting::Done(stream) => {
+                if self.overdue_dials.remove(&peer) {
+                    self.membership.send(RankMessage::Reached(peer));
+                }
+                self.links.add(peer, job.peer_host(self.launch.rank, peer), &stream);
+                job.doorway.deliver(peer, stream);
             }
-            Err(Unreached::Tried(tried)) => {
-                let cause = format!(
-                    "cannot reach rank {peer} on {host} at {tried}; if a firewall is in the way, \
+            Connecting::Failed(cause) => {
+                self.fail(setup(format!("cannot work with rank {peer} on {host}: {cause}")));
+            }
+            Connecting::Overdue(attempts) => {
+                let error = Error::Lost(Report::new(format!(
+                    "cannot reach rank {peer} on {host} at {attempts}; if a firewall is in the way, \
                      open a range of ports and give it to `--ports`; `--interface` picks a network"
-                );
-                let error = Error::Lost(Report::new(cause));
-                self.membership.send(RankMessage::Suspect { peer, error });
+                )));
+                self.overdue_dials.insert(peer);
+                self.membership.send(RankMessage::Unreachable { peer, error, is_dialling: true });
             }
         }
     }
 
-    /// Brings the outcome to the program. An error comes back only if it is still joining.
-    async fn conclude(self, outcome: Result<()>) -> Result<()> {
+    /// Gives the outcome to the program. An error comes back only if it is still joining.
+    async fn conclude(self, outcome: Result<()>) -> Result<Weak<Rank>> {
         let Some(job) = self.job else {
-            return outcome.map(|()| drop(self.joined.send(Ok(None))));
+            outcome?;
+            let _ = self.joined.send(Ok(None));
+            return Ok(Weak::new());
         };
         if let (Err(error), Some(rank)) = (&outcome, job.rank.upgrade()) {
             rank.fail(error.clone());
         }
-        self.membership.announce(outcome.clone());
+        self.membership.set_outcome(outcome.clone());
         if let Err(error) = outcome {
-            tokio::time::sleep(GRACE).await;
+            Stopwatch::start().reach(GRACE).await;
             if !self.membership.is_released() {
                 process::terminate(&error);
             }
         }
-        Ok(())
+        Ok(job.rank)
+    }
+}
+
+impl StartedJob {
+    fn peer_host(&self, rank: usize, peer: usize) -> PeerHost {
+        let host = self.roster.host_of[peer];
+        if host == self.roster.host_of[rank] {
+            PeerHost::Own
+        } else if Some(host) == self.coordinator_host {
+            PeerHost::Coordinators
+        } else {
+            PeerHost::Other
+        }
     }
 }

@@ -38,10 +38,11 @@ pub(crate) struct Launch {
     pub(crate) rank: usize,
     pub(crate) size: usize,
     pub(crate) secret: Secret,
-    pub(crate) route: Route,
+    pub(crate) control: ControlAddress,
 }
 
-pub(crate) enum Route {
+/// Where a rank's control connection leads.
+pub(crate) enum ControlAddress {
     Agent(SocketAddr),
     /// `host:port` of rank 0.
     Rendezvous(String),
@@ -50,9 +51,9 @@ pub(crate) enum Route {
 impl Launch {
     /// `None` for a process that nobody launched.
     pub(crate) fn read() -> Result<Option<Launch>> {
-        let (route, by) = match (variable(AGENT), variable(RENDEZVOUS)) {
-            (Some(agent), _) => (Route::Agent(parse(AGENT, &agent, str::parse)?), AGENT),
-            (None, Some(address)) => (Route::Rendezvous(address), RENDEZVOUS),
+        let (control, by) = match (variable(AGENT), variable(RENDEZVOUS)) {
+            (Some(agent), _) => (ControlAddress::Agent(parse(AGENT, &agent, str::parse)?), AGENT),
+            (None, Some(address)) => (ControlAddress::Rendezvous(address), RENDEZVOUS),
             (None, None) => return refuse_foreign_launch().map(|()| None),
         };
         let required =
@@ -67,7 +68,7 @@ impl Launch {
                 "{RANK} is {rank}, and must be below {SIZE}, which is {size}"
             )));
         }
-        Ok(Some(Launch { rank, size, secret: Secret::from_text(required(SECRET)?), route }))
+        Ok(Some(Launch { rank, size, secret: Secret::from_text(required(SECRET)?), control }))
     }
 }
 

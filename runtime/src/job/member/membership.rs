@@ -11,6 +11,7 @@ use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
+use super::heartbeat::HEARTBEAT;
 use crate::Error;
 use crate::Report;
 use crate::Result;
@@ -20,41 +21,43 @@ use crate::common::roster::Roster;
 use crate::executor::supervisor::Supervisor;
 use crate::job::codec::encode;
 use crate::job::protocol::{FromRank, RankMessage};
+use crate::job::silence::SilenceTimer;
+use crate::sys::TcpInfo;
 
-/// Emitted data goes in pieces of this size, between which heartbeats pass.
-const PIECE: usize = 256 << 10;
+/// Emitted data goes in chunks of this size, between which heartbeats pass.
+const CHUNK: usize = 256 << 10;
 /// The most text of an error that is sent.
 const LONGEST_CAUSE: usize = 64 << 10;
 
 pub(crate) struct Membership {
-    /// Written by the thread that has something to say, so that last words are out before it dies.
+    /// Written by the thread that has something to say, so that an error is sent before it exits.
     socket: Mutex<TcpStream>,
-    /// Held for all pieces of one emission.
+    /// Held for all chunks of one emission.
     emitting: Mutex<()>,
-    /// How long a write may stall. An agent is always waited for: it closes the socket if it ends.
-    write_limit: Option<Timespec>,
-    verdict: Mutex<Verdict>,
-    announced: Condvar,
+    /// Bounds a write that stalls. An agent is always waited for: it closes the socket if it ends.
+    host_timeout: Option<Duration>,
+    end: Mutex<JobEnd>,
+    ended: Condvar,
     /// The program has learnt how the job ended, or has let go of its rank.
     is_released: AtomicBool,
     pub(crate) is_orphaned: AtomicBool,
 }
 
 #[derive(Default)]
-struct Verdict {
+struct JobEnd {
     outcome: Option<Result<()>>,
     waiters: Vec<Waker>,
 }
 
 impl Membership {
     /// `socket` is non-blocking, since it shares that mode with the control thread's reader.
-    pub(crate) fn new(socket: TcpStream, write_limit: Option<Duration>) -> Arc<Membership> {
+    pub(crate) fn new(socket: TcpStream, host_timeout: Option<Duration>) -> Arc<Membership> {
         Arc::new(Membership {
             socket: Mutex::new(socket),
             emitting: Mutex::default(),
-            write_limit: write_limit.and_then(|limit| limit.try_into().ok()),
-            verdict: Mutex::default(),
-            announced: Condvar::new(),
+            host_timeout,
+            end: Mutex::default(),
+            ended: Condvar::new(),
             is_released: AtomicBool::new(false),
             is_orphaned: AtomicBool::new(false),
         })
@@ -62,16 +65,16 @@ impl Membership {
 
     /// Whether a launcher is there to print the job's failure.
     pub(crate) fn has_launcher(&self) -> bool {
-        self.write_limit.is_none() && !self.is_orphaned.load(Relaxed)
+        self.host_timeout.is_none() && !self.is_orphaned.load(Relaxed)
     }
 
     /// A failure to send ends the connection, which the control thread then sees.
-    pub(crate) fn send(&self, mut news: RankMessage) {
-        if let RankMessage::Failed { error, .. } | RankMessage::Panicked(error) = &mut news {
+    pub(crate) fn send(&self, mut message: RankMessage) {
+        if let RankMessage::Failed { error, .. } | RankMessage::Panicked(error) = &mut message {
             let cause = &mut error.report_mut().cause;
             cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
         }
-        let frame = encode(&FromRank(news));
+        let frame = encode(&FromRank(message));
         let socket = lock(&self.socket);
         if frame.and_then(|frame| self.write(&socket, &frame)).is_err() {
             let _ = socket.shutdown(Shutdown::Write);
@@ -83,12 +86,7 @@ impl Membership {
             match socket.write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let mut watched = [PollFd::new(socket, PollFlags::OUT)];
-                    match rustix::event::poll(&mut watched, self.write_limit.as_ref()) {
-                        Ok(0) => return Err(ErrorKind::TimedOut.into()),
-                        Ok(_) | Err(Errno::INTR) => {}
-                        Err(error) => return Err(error.into()),
-                    }
+                    self.wait_for_room(socket)?
                 }
                 Err(error) => return Err(error),
             }
@@ -96,33 +94,64 @@ impl Membership {
         Ok(())
     }
 
-    pub(crate) fn announce(&self, outcome: Result<()>) {
-        let mut verdict = lock(&self.verdict);
-        verdict.outcome.get_or_insert(outcome);
-        let waiters = std::mem::take(&mut verdict.waiters);
-        drop(verdict);
-        self.announced.notify_all();
-        waiters.into_iter().for_each(Waker::wake);
+    /// Waits until `socket` is writable, for as long as the other end acknowledges anything.
+    fn wait_for_room(&self, socket: &TcpStream) -> io::Result<()> {
+        let step = Timespec::try_from(HEARTBEAT).map_err(io::Error::other)?;
+        let mut silence = self.host_timeout.map(SilenceTimer::new);
+        let mut acked = 0;
+        loop {
+            match rustix::event::poll(&mut [PollFd::new(socket, PollFlags::OUT)], Some(&step)) {
+                Ok(0) => {}
+                Err(Errno::INTR) => continue,
+                Ok(_) => return Ok(()),
+                Err(error) => return Err(error.into()),
+            }
+            let Some(silence) = &mut silence else { continue };
+            let info = TcpInfo::of(socket).unwrap_or_default();
+            silence.round_trip = info.round_trip;
+            if info.bytes_acked != acked {
+                acked = info.bytes_acked;
+                silence.reset();
+            } else if silence.advance(HEARTBEAT) {
+                return Err(ErrorKind::TimedOut.into());
+            }
+        }
     }
 
-    pub(crate) fn verdict(&self) -> Option<Result<()>> {
-        lock(&self.verdict).outcome.clone()
+    /// Ends this rank's half of the connection.
+    pub(crate) fn hang_up(&self) {
+        let _ = lock(&self.socket).shutdown(Shutdown::Write);
     }
 
-    pub(crate) fn wait_for_verdict(&self) -> Result<()> {
-        let verdict = self.announced.wait_while(lock(&self.verdict), |v| v.outcome.is_none());
+    pub(crate) fn set_outcome(&self, outcome: Result<()>) {
+        let mut end = lock(&self.end);
+        end.outcome.get_or_insert(outcome);
+        let waiters = std::mem::take(&mut end.waiters);
+        drop(end);
+        self.ended.notify_all();
+        for waker in waiters {
+            waker.wake();
+        }
+    }
+
+    pub(crate) fn outcome(&self) -> Option<Result<()>> {
+        lock(&self.end).outcome.clone()
+    }
+
+    pub(crate) fn wait_for_outcome(&self) -> Result<()> {
+        let end = self.ended.wait_while(lock(&self.end), |end| end.outcome.is_none());
         self.is_released.store(true, Relaxed);
-        verdict.unwrap_or_else(PoisonError::into_inner).outcome.clone().unwrap_or(Ok(()))
+        end.unwrap_or_else(PoisonError::into_inner).outcome.clone().unwrap_or(Ok(()))
     }
 
-    fn poll_verdict(&self, waker: &Waker) -> Poll<Result<()>> {
-        let mut verdict = lock(&self.verdict);
-        if let Some(outcome) = verdict.outcome.clone() {
+    fn poll_outcome(&self, waker: &Waker) -> Poll<Result<()>> {
+        let mut end = lock(&self.end);
+        if let Some(outcome) = end.outcome.clone() {
             self.is_released.store(true, Relaxed);
             return Poll::Ready(outcome);
         }
-        if !verdict.waiters.iter().any(|known| known.will_wake(waker)) {
-            verdict.waiters.push(waker.clone());
+        if !end.waiters.iter().any(|known| known.will_wake(waker)) {
+            end.waiters.push(waker.clone());
         }
         Poll::Pending
     }
@@ -146,14 +175,15 @@ impl Supervisor for Member {
     fn link_lost(&self, peer: usize, cause: &str) {
         let host = &self.roster.host(peer).name;
         let cause = format!("the connection to rank {peer} on {host} broke: {cause}");
-        self.membership.send(RankMessage::Suspect { peer, error: Error::Lost(Report::new(cause)) });
+        let error = Error::Lost(Report::new(cause));
+        self.membership.send(RankMessage::Unreachable { peer, error, is_dialling: false });
     }
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
         let _whole = lock(&self.membership.emitting);
         let mut rest = Bytes::from(data);
         loop {
-            let data = rest.split_to(rest.len().min(PIECE));
+            let data = rest.split_to(rest.len().min(CHUNK));
             let is_last = rest.is_empty();
             self.membership.send(RankMessage::Emit { topic: topic.to_owned(), data, is_last });
             if is_last {
@@ -165,13 +195,13 @@ impl Supervisor for Member {
     fn leave(&self) -> BoxFuture<Result<()>> {
         self.membership.send(RankMessage::Finished);
         let membership = self.membership.clone();
-        Box::pin(std::future::poll_fn(move |cx| membership.poll_verdict(cx.waker())))
+        Box::pin(std::future::poll_fn(move |cx| membership.poll_outcome(cx.waker())))
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
         self.membership.is_released.store(true, Relaxed);
-        let _ = lock(&self.membership.socket).shutdown(Shutdown::Write);
+        self.membership.hang_up();
     }
 }

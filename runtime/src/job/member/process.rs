@@ -1,21 +1,26 @@
 //! What belongs to a whole process and not to a rank: its panics, its exit and its preferences.
 
 use std::panic::{self, PanicHookInfo};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
+use super::heartbeat::HEARTBEAT;
 use super::membership::Membership;
 use crate::Error;
 use crate::Report;
 use crate::common::lock;
+use crate::executor::rank::Rank;
 use crate::job::protocol::{Preferences, RankMessage};
+use crate::sys;
 
 /// How long exit handlers get, which run beside a thread that is still computing.
 const EXIT_HANDLERS: Duration = Duration::from_millis(500);
+/// The stack for exit handlers: what Linux gives a main thread by default.
+const EXIT_STACK: usize = 8 << 20;
 
 static PREFERENCES: Mutex<Preferences> =
     Mutex::new(Preferences { follows_rank_zero: false, defaults: Vec::new() });
@@ -42,12 +47,12 @@ pub fn set_crash_hint(hint: &str) {
 /// Fails the job with `error` and `status`, and prints its first failure unless a launcher does.
 /// It works before a join and after the end too. The caller then exits.
 pub fn report_fatal(error: &Error, status: u8) {
-    let membership = membership().filter(|membership| membership.verdict() != Some(Ok(())));
-    let Some(membership) = membership else { return complain(error) };
+    let membership = membership().filter(|membership| membership.outcome() != Some(Ok(())));
+    let Some(membership) = membership else { return print_error(error) };
     membership.send(RankMessage::Failed { error: error.clone(), status });
-    let first = membership.wait_for_verdict().err();
+    let first = membership.wait_for_outcome().err();
     if !membership.has_launcher() || first.is_none() {
-        complain(first.as_ref().unwrap_or(error));
+        print_error(first.as_ref().unwrap_or(error));
     }
 }
 
@@ -69,7 +74,7 @@ fn membership() -> Option<Arc<Membership>> {
 }
 
 /// Makes `membership` the one that hears of this process's panics.
-pub(crate) fn adopt(membership: &Arc<Membership>) {
+pub(crate) fn report_panics_to(membership: &Arc<Membership>) {
     static HOOK: Once = Once::new();
     *lock(&MEMBERSHIP) = Arc::downgrade(membership);
     HOOK.call_once(|| {
@@ -89,17 +94,42 @@ fn report_panic(panic: &PanicHookInfo<'_>) {
     membership.send(RankMessage::Panicked(Error::Aborted(report)));
 }
 
+/// Exits with status 0 if all of the program's threads have ended, as libc would have done but for
+/// the runtime's. An exit handler can then report that the job was not finished.
+pub(crate) fn exit_if_program_has_ended() {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    if sys::only_own_threads_remain() && !IS_EXITING.swap(true, Relaxed) {
+        // The handlers run on a thread of their own, because they may wait for the caller.
+        let builder = thread::Builder::new().name("bsp-exit".into()).stack_size(EXIT_STACK);
+        if sys::spawn_thread(builder, || std::process::exit(0)).is_err() {
+            IS_EXITING.store(false, Relaxed);
+        }
+    }
+}
+
+/// Called by the control thread once its job is over. Other threads of the runtime may live as
+/// long as the rank does, and must not keep a process alive whose program has ended.
+pub(crate) fn outlast_own_threads(rank: &Weak<Rank>) {
+    while rank.strong_count() > 0 && sys::own_threads() > 1 {
+        thread::sleep(HEARTBEAT);
+        exit_if_program_has_ended();
+    }
+}
+
 /// Ends a process that has not noticed the failure of its job.
 pub(crate) fn terminate(error: &Error) -> ! {
-    let _ = crate::sys::spawn_thread(thread::Builder::new(), || {
-        thread::sleep(EXIT_HANDLERS);
+    let _ = sys::spawn_thread(thread::Builder::new(), || {
+        // In steps, so that time for which the process is stopped costs one at most.
+        for _ in 0..10 {
+            thread::sleep(EXIT_HANDLERS / 10);
+        }
         kill_process(getpid(), Signal::KILL)
     });
-    complain(error);
+    print_error(error);
     std::process::exit(1)
 }
 
 /// Unlike `eprintln!`, this writes the line in one piece, and survives a closed pipe.
-pub(crate) fn complain(text: &impl std::fmt::Display) {
+pub(crate) fn print_error(text: &impl std::fmt::Display) {
     let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{text}\n").as_bytes());
 }

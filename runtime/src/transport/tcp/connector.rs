@@ -1,4 +1,4 @@
-//! A rank's door to its peers: it yields exactly one connection for each pair.
+//! Opens a rank's connections to its peers: exactly one for each pair, whichever of them dials.
 //!
 //! A caller's proof is also its claim that this connection be the pair's link, and the answerer
 //! replies with one byte. If both have sent a claim, the lower rank's stands.
@@ -12,46 +12,63 @@ use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::sleep;
 
-use super::dial::{self, Reached, Unreached};
+use super::dial::{Answered, Dialer, RETRY};
 use super::handshake::Identity;
-use super::listener;
+use super::listener::Listener;
 use super::network::{Network, Subnet};
 use super::secret::Secret;
+use super::stopwatch::{Stopwatch, within};
 use crate::Result;
-use crate::common::lock;
-use crate::common::setup;
+use crate::common::{lock, setup};
 
 const ACCEPTED: u8 = 1;
 const DECLINED: u8 = 0;
+/// The longest that a probe waits for an answer.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many callers a connector expects at once when it belongs to no job.
+const PROBE_CALLERS: usize = 256;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Claimed,
-    Linked,
+/// How long a dial takes before it is reported as overdue. A cut of half the host timeout must
+/// pass within it, with one more attempt to connect.
+pub(crate) fn dial_timeout(host_timeout: Duration) -> Duration {
+    host_timeout.mul_f64(0.8)
 }
 
-/// What became of a connection to a peer.
-pub(crate) type Outcome = (usize, Result<std::net::TcpStream, Unreached>);
+/// What has become of the connection to a peer.
+pub(crate) enum Connecting {
+    Done(std::net::TcpStream),
+    /// The dial has taken [`dial_timeout`], and goes on. The text says what came of each address.
+    Overdue(String),
+    /// There will be no connection, for this reason.
+    Failed(String),
+}
 
 /// Listens for the other ranks, and dials them.
 pub struct Connector {
-    shared: Arc<Shared>,
+    shared: Arc<ConnectorState>,
     addresses: Vec<SocketAddr>,
-    outcomes: UnboundedReceiver<Outcome>,
+    updates: UnboundedReceiver<(usize, Connecting)>,
     tasks: JoinSet<()>,
+    dials: HashMap<usize, AbortHandle>,
 }
 
-struct Shared {
+struct ConnectorState {
     identity: Identity,
     subnets: Vec<Subnet>,
-    patience: Duration,
-    stages: Mutex<HashMap<usize, Stage>>,
+    dial_timeout: Duration,
+    pairs: Mutex<HashMap<usize, PairState>>,
     /// The addresses that have answered, to be tried first for other ranks of their hosts.
-    proven: Mutex<Vec<IpAddr>>,
-    outcomes: UnboundedSender<Outcome>,
+    known_good: Mutex<Vec<IpAddr>>,
+    updates: UnboundedSender<(usize, Connecting)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PairState {
+    Claimed,
+    Linked,
 }
 
 impl Connector {
@@ -80,25 +97,24 @@ impl Connector {
             (subnets, own)
         };
         let listeners = network.listen(&own, ranks_here).map_err(setup)?;
-        let addresses = listeners.iter().map(|listener| listener.local_addr());
+        let addresses = listeners.iter().map(Listener::address);
         let addresses = addresses.collect::<io::Result<_>>().map_err(setup)?;
-        let (sender, outcomes) = unbounded_channel();
-        let shared = Arc::new(Shared {
+        let (sender, updates) = unbounded_channel();
+        let shared = Arc::new(ConnectorState {
             identity,
             subnets,
-            // A cut of half the host timeout must pass, with one more attempt to connect.
-            patience: network.host_timeout.mul_f64(0.8),
-            stages: Mutex::default(),
-            proven: Mutex::default(),
-            outcomes: sender,
+            dial_timeout: dial_timeout(network.host_timeout),
+            pairs: Mutex::default(),
+            known_good: Mutex::default(),
+            updates: sender,
         });
         let mut tasks = JoinSet::new();
         for listener in listeners {
             let shared = shared.clone();
             let admit = move |peer, stream| shared.answer_claim(peer, stream, size.unwrap_or(0));
-            tasks.spawn(listener::guard(listener, identity, size.unwrap_or(256), admit));
+            tasks.spawn(listener.serve(identity, size.unwrap_or(PROBE_CALLERS), admit));
         }
-        Ok(Connector { shared, addresses, outcomes, tasks })
+        Ok(Connector { shared, addresses, updates, tasks, dials: HashMap::new() })
     }
 
     /// Where it listens.
@@ -108,65 +124,75 @@ impl Connector {
 
     /// The address at which `peer` answers, or else what came of each one.
     pub async fn probe(&self, peer: usize, addresses: &[SocketAddr]) -> Result<SocketAddr, String> {
-        let addresses = self.shared.best_first(addresses, false);
-        let deadline = Instant::now() + self.shared.patience.min(Duration::from_secs(3));
-        match dial::race(self.shared.identity, peer, &addresses, deadline).await {
-            Ok(reached) => Ok(reached.address),
-            Err(Unreached::OtherBuild(refusal)) => Err(refusal.to_string()),
-            Err(Unreached::Tried(tried)) => Err(tried),
+        let mut dialer = self.shared.dialer(peer, addresses, false);
+        match within(self.shared.dial_timeout.min(PROBE_TIMEOUT), dialer.answer()).await {
+            Some(Ok(answered)) => Ok(answered.address),
+            Some(Err(error)) => Err(error.to_string()),
+            None => Err(dialer.describe_attempts()),
         }
     }
 
     /// Starts to open the link to `peer`, unless that rank has opened it.
-    pub(crate) fn dial(&mut self, peer: usize, addresses: &[SocketAddr], is_neighbour: bool) {
+    pub(crate) fn dial(&mut self, peer: usize, addresses: &[SocketAddr], is_same_host: bool) {
         while self.tasks.try_join_next().is_some() {}
-        let shared = self.shared.clone();
-        let addresses = shared.best_first(addresses, is_neighbour);
-        self.tasks.spawn(async move {
-            if let Err(unreached) = shared.claim(peer, &addresses).await
-                && !shared.is_linked(peer)
-            {
-                let _ = shared.outcomes.send((peer, Err(unreached)));
-            }
-        });
+        if !self.shared.is_linked(peer) {
+            let dialer = self.shared.dialer(peer, addresses, is_same_host);
+            self.dials.insert(peer, self.tasks.spawn(self.shared.clone().dial(peer, dialer)));
+        }
     }
 
-    /// The next link, whoever dialled it, or the next dial that failed.
-    pub(crate) async fn next(&mut self) -> Option<Outcome> {
-        self.outcomes.recv().await
+    /// The next change in a connection, with its peer. Cancel safe.
+    pub(crate) async fn next(&mut self) -> Option<(usize, Connecting)> {
+        let (peer, update) = self.updates.recv().await?;
+        // If the peer's dial got through, a firewall may keep this rank's going for ever.
+        if matches!(update, Connecting::Done(_))
+            && let Some(dial) = self.dials.remove(&peer)
+        {
+            dial.abort();
+        }
+        Some((peer, update))
     }
 }
 
-impl Shared {
-    fn best_first(&self, addresses: &[SocketAddr], is_neighbour: bool) -> Vec<SocketAddr> {
-        let proven = lock(&self.proven);
+impl ConnectorState {
+    fn dialer(&self, peer: usize, addresses: &[SocketAddr], is_same_host: bool) -> Dialer {
+        let known_good = lock(&self.known_good);
         let mut addresses = addresses.to_vec();
         addresses.sort_by_key(|address| {
             let address = address.ip();
             // An address that two hosts both have, such as docker0's, leads back here.
-            let is_false = !is_neighbour && self.subnets.iter().any(|own| own.address == address);
+            let leads_back = !is_same_host && self.subnets.iter().any(|own| own.address == address);
             let is_near = self.subnets.iter().any(|own| own.contains(address));
-            (is_false, !proven.contains(&address), !is_near)
+            (leads_back, !known_good.contains(&address), !is_near)
         });
-        addresses
+        let mut dialer = Dialer::new(self.identity, peer);
+        dialer.add(addresses);
+        dialer
     }
 
     fn is_linked(&self, peer: usize) -> bool {
-        lock(&self.stages).get(&peer) == Some(&Stage::Linked)
+        lock(&self.pairs).get(&peer) == Some(&PairState::Linked)
+    }
+
+    fn report(&self, peer: usize, update: Connecting) {
+        // This fails only while the connector is being dropped.
+        let _ = self.updates.send((peer, update));
     }
 
     fn link(&self, peer: usize, stream: TcpStream) {
-        if lock(&self.stages).insert(peer, Stage::Linked) != Some(Stage::Linked) {
-            let stream = stream.into_std().map_err(|error| Unreached::Tried(error.to_string()));
-            let _ = self.outcomes.send((peer, stream));
+        if lock(&self.pairs).insert(peer, PairState::Linked) != Some(PairState::Linked) {
+            match stream.into_std() {
+                Ok(stream) => self.report(peer, Connecting::Done(stream)),
+                Err(error) => self.report(peer, Connecting::Failed(error.to_string())),
+            }
         }
     }
 
     fn answer_claim(&self, peer: usize, stream: TcpStream, size: usize) {
-        let is_accepted = match lock(&self.stages).get(&peer) {
+        let is_accepted = match lock(&self.pairs).get(&peer) {
             None => peer < size && peer != self.identity.name,
-            Some(Stage::Claimed) => peer < self.identity.name,
-            Some(Stage::Linked) => false,
+            Some(PairState::Claimed) => peer < self.identity.name,
+            Some(PairState::Linked) => false,
         };
         // The socket's buffer is empty, so this can only fail on a connection that has ended.
         let answered = stream.try_write(&[if is_accepted { ACCEPTED } else { DECLINED }]);
@@ -175,35 +201,64 @@ impl Shared {
         }
     }
 
-    async fn claim(&self, peer: usize, addresses: &[SocketAddr]) -> Result<(), Unreached> {
-        let deadline = Instant::now() + self.patience;
-        while !self.is_linked(peer) {
-            let Reached { mut stream, address, proof } =
-                dial::race(self.identity, peer, addresses, deadline).await?;
-            self.remember(address.ip());
-            if *lock(&self.stages).entry(peer).or_insert(Stage::Claimed) == Stage::Linked {
-                break;
-            }
-            let answer = async {
-                proof.send(&mut stream).await?;
-                stream.read_u8().await
-            };
-            // The peer may have accepted already, so a claim is given longer than a dial.
-            match timeout_at(Instant::now() + 2 * self.patience, answer).await {
-                Ok(Ok(ACCEPTED)) => self.link(peer, stream),
-                // The peer's own claim stands, and the peer reports it if that one fails.
-                Ok(Ok(_)) => break,
-                _ => lock(&self.stages)
-                    .retain(|&rank, stage| rank != peer || *stage == Stage::Linked),
+    /// Dials until the pair has a link. One rank cannot tell a slow network from a broken one, so
+    /// it never gives up: it reports that the dial is overdue, and goes on.
+    async fn dial(self: Arc<Self>, peer: usize, mut dialer: Dialer) {
+        let mut stopwatch = Stopwatch::start();
+        let mut is_overdue = false;
+        let mut claim = None;
+        loop {
+            tokio::select! {
+                biased;
+                Some(is_settled) = async { Some(claim.as_mut()?.await) } => {
+                    if is_settled {
+                        return;
+                    }
+                    claim = None;
+                }
+                answered = dialer.answer(), if claim.is_none() => match answered {
+                    Ok(answered) => claim = Some(Box::pin(self.claim(peer, answered))),
+                    Err(error) => return self.report(peer, Connecting::Failed(error.to_string())),
+                },
+                () = stopwatch.reach(self.dial_timeout), if !is_overdue => {
+                    is_overdue = true;
+                    if !self.is_linked(peer) {
+                        self.report(peer, Connecting::Overdue(dialer.describe_attempts()));
+                    }
+                }
             }
         }
-        Ok(())
+    }
+
+    /// Claims a connection as the pair's link. False if it broke before the peer had replied.
+    async fn claim(&self, peer: usize, answered: Answered) -> bool {
+        let Answered { mut stream, address, proof } = answered;
+        self.remember(address.ip());
+        if *lock(&self.pairs).entry(peer).or_insert(PairState::Claimed) == PairState::Linked {
+            return true;
+        }
+        let reply = async {
+            proof.send(&mut stream).await?;
+            stream.read_u8().await
+        };
+        match reply.await {
+            Ok(ACCEPTED) => self.link(peer, stream),
+            // The peer's own claim stands, and the peer reports it if that one fails.
+            Ok(_) => {}
+            Err(_) if self.is_linked(peer) => {}
+            Err(_) => {
+                lock(&self.pairs).remove(&peer);
+                sleep(RETRY).await;
+                return false;
+            }
+        }
+        true
     }
 
     fn remember(&self, address: IpAddr) {
-        let mut proven = lock(&self.proven);
-        if !proven.contains(&address) {
-            proven.push(address);
+        let mut known_good = lock(&self.known_good);
+        if !known_good.contains(&address) {
+            known_good.push(address);
         }
     }
 }

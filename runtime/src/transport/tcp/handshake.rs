@@ -9,7 +9,7 @@
 //!
 //! A proof is the keyed BLAKE3 hash of the prover's role and both hellos, each of which holds a
 //! fresh nonce. This layout is the same in every protocol version, so that two builds can always
-//! tell each other that they differ. All sizes are fixed: nothing is allocated for a stranger.
+//! tell each other that they differ. All sizes are fixed: nothing is allocated for an unknown peer.
 
 use std::{fmt, io};
 
@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use super::secret::Secret;
 
 /// Raised with every change to the frames between ranks or to the control protocol.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 const MAGIC: &[u8; 8] = b"SUPERSTP";
 const HELLO: usize = 40;
 const PROOF: usize = blake3::OUT_LEN;
@@ -42,7 +42,7 @@ impl Build {
     };
 
     /// Control frames are portable, so a control server needs only the same protocol.
-    fn suits(self, other: Build, answerer: usize) -> bool {
+    fn is_compatible(self, other: Build, answerer: usize) -> bool {
         self == other || (answerer == CONTROL_SERVER && self.protocol == other.protocol)
     }
 }
@@ -54,13 +54,13 @@ impl fmt::Display for Build {
     }
 }
 
-/// Why a handshake came to nothing.
+/// Why a handshake failed.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum HandshakeError {
     #[error("{0}")]
     Io(#[from] io::Error),
     #[error("something other than Superstep answers")]
-    Stranger,
+    NotSuperstep,
     #[error("what answers has another job's secret")]
     WrongSecret,
     #[error("another process of this job answers")]
@@ -99,10 +99,10 @@ impl Hello {
         Ok(Hello(bytes))
     }
 
-    async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<Hello, Refusal> {
+    async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Result<Hello, HandshakeError> {
         let mut bytes = [0; HELLO];
         stream.read_exact(&mut bytes).await?;
-        if bytes.starts_with(MAGIC) { Ok(Hello(bytes)) } else { Err(Refusal::Stranger) }
+        if bytes.starts_with(MAGIC) { Ok(Hello(bytes)) } else { Err(HandshakeError::NotSuperstep) }
     }
 
     fn word(&self, at: usize) -> u32 {
@@ -141,13 +141,13 @@ impl Identity {
         &self,
         stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
         expected: usize,
-    ) -> Result<Proof, Refusal> {
+    ) -> Result<Proof, HandshakeError> {
         let call = Hello::new(self, expected)?;
         stream.write_all(&call.0).await?;
         let answer = Hello::read(stream).await?;
         check_proof(stream, self.proof(Role::Answerer, &call, &answer)).await?;
         if answer.sender() != expected {
-            return Err(Refusal::WrongRank);
+            return Err(HandshakeError::WrongRank);
         }
         self.check_build(&answer, expected)?;
         Ok(Proof(*self.proof(Role::Caller, &call, &answer).as_bytes()))
@@ -157,7 +157,7 @@ impl Identity {
     pub(crate) async fn answer(
         &self,
         stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
-    ) -> Result<usize, Refusal> {
+    ) -> Result<usize, HandshakeError> {
         let call = Hello::read(stream).await?;
         let answer = Hello::new(self, call.sender())?;
         let mut reply = [0; HELLO + PROOF];
@@ -166,7 +166,7 @@ impl Identity {
         stream.write_all(&reply).await?;
         check_proof(stream, self.proof(Role::Caller, &call, &answer)).await?;
         if call.addressee() != self.name {
-            return Err(Refusal::WrongRank);
+            return Err(HandshakeError::WrongRank);
         }
         self.check_build(&call, self.name)?;
         Ok(call.sender())
@@ -177,12 +177,12 @@ impl Identity {
         hasher.update(&[role as u8]).update(&call.0).update(&answer.0).finalize()
     }
 
-    fn check_build(&self, other: &Hello, answerer: usize) -> Result<(), Refusal> {
+    fn check_build(&self, other: &Hello, answerer: usize) -> Result<(), HandshakeError> {
         let (ours, theirs) = (self.build, other.build());
-        if ours.suits(theirs, answerer) {
+        if ours.is_compatible(theirs, answerer) {
             Ok(())
         } else {
-            Err(Refusal::OtherBuild { ours, theirs })
+            Err(HandshakeError::OtherBuild { ours, theirs })
         }
     }
 }
@@ -190,9 +190,9 @@ impl Identity {
 async fn check_proof(
     stream: &mut (impl AsyncRead + Unpin),
     expected: blake3::Hash,
-) -> Result<(), Refusal> {
+) -> Result<(), HandshakeError> {
     let mut proof = [0; PROOF];
     stream.read_exact(&mut proof).await?;
     // `Hash` compares in constant time.
-    if expected == proof { Ok(()) } else { Err(Refusal::WrongSecret) }
+    if expected == proof { Ok(()) } else { Err(HandshakeError::WrongSecret) }
 }

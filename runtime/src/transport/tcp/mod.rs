@@ -6,6 +6,7 @@ pub(crate) mod handshake;
 pub(crate) mod listener;
 pub(crate) mod network;
 pub(crate) mod secret;
+pub(crate) mod stopwatch;
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
 use std::net::TcpStream;

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use if_addrs::IfAddr;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpListener;
 
-use super::listener;
+use super::listener::Listener;
+use crate::sys;
 
 /// The most addresses that a rank listens on.
 const MOST_ADDRESSES: usize = 16;
@@ -90,12 +90,14 @@ fn interfaces() -> io::Result<Vec<Interface>> {
         let subnet = Subnet { address: interface.ip(), prefix: prefix.into() };
         Some(Interface { name: interface.name, subnet })
     };
-    Ok(if_addrs::get_if_addrs()?.into_iter().filter_map(describe).collect())
+    Ok(sys::above_stdio(if_addrs::get_if_addrs)?.into_iter().filter_map(describe).collect())
 }
 
 impl Network {
     /// This host's subnets that the job may use, IPv4 first.
     pub(crate) fn subnets(&self) -> Result<Vec<Subnet>, String> {
+        // Resolving an adapter's name opens files and sockets.
+        let _reservation = sys::StdioReservation::new();
         let all = interfaces().map_err(|error| format!("cannot list the interfaces: {error}"))?;
         let mut subnets = self.choose(&all)?;
         subnets.sort_by_key(|subnet| subnet.address.is_ipv6());
@@ -104,7 +106,7 @@ impl Network {
     }
 
     fn choose(&self, all: &[Interface]) -> Result<Vec<Subnet>, String> {
-        let those = |wanted: &dyn Fn(&Interface) -> bool| {
+        let matching = |wanted: &dyn Fn(&Interface) -> bool| {
             let subnets: Vec<_> = all.iter().filter(|i| wanted(i)).map(|i| i.subnet).collect();
             Some(subnets).filter(|subnets| !subnets.is_empty())
         };
@@ -117,22 +119,24 @@ impl Network {
             )
         };
         if let Some(adapter) = &self.adapter {
-            if let Some(subnets) = those(&|interface| interface.is(adapter)) {
+            if let Some(subnets) = matching(&|interface| interface.is(adapter)) {
                 return Ok(subnets);
             }
             let resolved = (adapter.as_str(), 0).to_socket_addrs().into_iter().flatten();
             let resolved: Vec<IpAddr> = resolved.map(|address| address.ip()).collect();
             // Debian resolves a host's own name to 127.0.1.1, which says nothing about the network.
             if resolved.is_empty() || !resolved.iter().all(IpAddr::is_loopback) {
-                return those(&|interface| resolved.contains(&interface.subnet.address))
+                return matching(&|interface| resolved.contains(&interface.subnet.address))
                     .ok_or_else(|| none_fits(format!("adapter({adapter})")));
             }
         }
         match &self.interface {
-            Some(list) => those(&|interface| list.split(',').any(|word| interface.is(word.trim())))
-                .ok_or_else(|| none_fits(format!("`--interface {list}`"))),
-            None => those(&|interface| !interface.subnet.address.is_loopback())
-                .or_else(|| those(&|_| true))
+            Some(list) => {
+                matching(&|interface| list.split(',').any(|word| interface.is(word.trim())))
+                    .ok_or_else(|| none_fits(format!("`--interface {list}`")))
+            }
+            None => matching(&|interface| !interface.subnet.address.is_loopback())
+                .or_else(|| matching(&|_| true))
                 .ok_or_else(|| "this host has no network address".to_owned()),
         }
     }
@@ -142,7 +146,7 @@ impl Network {
         &self,
         addresses: &[IpAddr],
         ranks_here: usize,
-    ) -> Result<Vec<TcpListener>, String> {
+    ) -> Result<Vec<Listener>, String> {
         let mut listeners = Vec::new();
         let mut unusable = String::new();
         for &address in addresses {
@@ -159,9 +163,9 @@ impl Network {
         &self,
         address: IpAddr,
         ranks_here: usize,
-    ) -> Result<io::Result<TcpListener>, String> {
+    ) -> Result<io::Result<Listener>, String> {
         let Some(ports) = &self.ports else {
-            return Ok(listener::listen(SocketAddr::new(address, 0)));
+            return Ok(Listener::bind(SocketAddr::new(address, 0)));
         };
         let shortage = |problem: &str| {
             format!(
@@ -174,8 +178,7 @@ impl Network {
             return Err(shortage(&format!("is too narrow with {}", ports.len())));
         }
         let is_taken = |error: &io::Error| error.kind() == ErrorKind::AddrInUse;
-        let mut attempts =
-            ports.clone().map(|port| listener::listen(SocketAddr::new(address, port)));
+        let mut attempts = ports.clone().map(|port| Listener::bind(SocketAddr::new(address, port)));
         let bound = attempts.find(|attempt| !attempt.as_ref().is_err_and(is_taken));
         bound.ok_or_else(|| shortage("has too few free ports"))
     }

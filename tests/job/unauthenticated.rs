@@ -1,4 +1,4 @@
-//! Connections that do not know the job's secret. Each rank is its own stranger, on loopback.
+//! Connections that do not know the job's secret. Each rank makes them to itself, on loopback.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use superstep::testing::processes;
 
 use crate::harness::pass_round;
-use crate::mock::{CONTROL_SERVER, HELLO, hello};
+use crate::mock::{CONTROL_SERVER, HELLO, PROTOCOL, hello};
 use crate::support::noise;
 
 /// Where this rank listens.
@@ -36,7 +36,7 @@ fn call(address: SocketAddr, greeting: &[u8]) -> TcpStream {
 }
 
 /// How many bytes come before the other end hangs up, which it must do within `limit`.
-fn bytes_until_dismissal(mut stream: TcpStream, limit: Duration) -> usize {
+fn bytes_until_closed(mut stream: TcpStream, limit: Duration) -> usize {
     let mut reply = Vec::new();
     stream.set_read_timeout(Some(limit)).unwrap();
     if let Err(error) = stream.read_to_end(&mut reply) {
@@ -51,12 +51,12 @@ fn silence_garbage_and_a_wrong_secret_go_unnoticed() {
         let control_server = std::env::var("BSP_AGENT").unwrap().parse().unwrap();
         let mut silent = Vec::new();
         for (address, name) in [(own_port(), bsp.rank() as u32), (control_server, CONTROL_SERVER)] {
-            let patience = Duration::from_secs(50);
-            assert_eq!(bytes_until_dismissal(call(address, &noise(100_000)), patience), 0);
+            let limit = Duration::from_secs(50);
+            assert_eq!(bytes_until_closed(call(address, &noise(100_000)), limit), 0);
             // It claims the place of a rank that has yet to call.
-            let claim = hello(1, bsp.previous() as u32, name);
+            let claim = hello(PROTOCOL, bsp.previous() as u32, name);
             let impostor = call(address, &[&claim[..], &noise(32)].concat());
-            assert_eq!(bytes_until_dismissal(impostor, patience), HELLO + 32);
+            assert_eq!(bytes_until_closed(impostor, limit), HELLO + 32);
             silent.extend([&[][..], &claim[..9], &claim].map(|greeting| call(address, greeting)));
         }
         pass_round(bsp).await
@@ -65,19 +65,19 @@ fn silence_garbage_and_a_wrong_secret_go_unnoticed() {
 }
 
 #[test]
-fn silent_strangers_are_limited_in_number_and_time_and_lock_no_rank_out() {
-    const CROWD: usize = 300;
+fn silent_connections_are_limited_in_number_and_time_and_lock_no_rank_out() {
+    const IDLE: usize = 300;
     let outcome = processes(2, async |bsp| {
         let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
         let (port, before) = (own_port(), descriptors());
-        let crowd: Vec<_> = (0..CROWD).map(|_| call(port, b"")).collect();
+        let idle: Vec<_> = (0..IDLE).map(|_| call(port, b"")).collect();
         // Once this one has been dealt with, all before it have been accepted.
-        bytes_until_dismissal(call(port, &noise(HELLO)), Duration::from_secs(50));
-        let held = descriptors() - before - CROWD;
-        assert!(held <= 40, "{held} strangers are held");
+        bytes_until_closed(call(port, &noise(HELLO)), Duration::from_secs(50));
+        let held = descriptors() - before - IDLE;
+        assert!(held <= 40, "{held} connections are held");
         let neighbour = pass_round(bsp).await?;
-        for stranger in crowd {
-            assert_eq!(bytes_until_dismissal(stranger, Duration::from_secs(50)), 0);
+        for connection in idle {
+            assert_eq!(bytes_until_closed(connection, Duration::from_secs(50)), 0);
         }
         Ok(neighbour)
     });
