@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Receiver, Sender, UnboundedSender, channel, unbounded_channel};
 use tokio::task::JoinHandle;
 
+use crate::channel::{SharedTimer, shared_timer};
 use crate::exit_reason::ExitReason;
 use crate::hosts::Hosts;
 use crate::login::{AgentSource, Login, LoginEvent, LoginMethod, LoginShared};
@@ -42,6 +43,7 @@ pub(crate) struct AgentHandle {
     pub host_info: Option<HostInfo>,
     /// Whether more events will come.
     pub is_open: bool,
+    pub silence: SharedTimer,
     login: usize,
     requests: UnboundedSender<ToAgent>,
     task: JoinHandle<()>,
@@ -102,13 +104,22 @@ impl AgentPool {
         self.index_of_login.push(None);
         let shared = self.shared.clone();
         let events = self.sender.clone();
-        let login = Login { index, host: host.clone(), method: method.clone(), shared, events };
+        let silence = shared_timer(shared.host_timeout);
+        let login = Login {
+            index,
+            host: host.clone(),
+            method: method.clone(),
+            shared,
+            silence: silence.clone(),
+            events,
+        };
         let task = tokio::task::spawn_local(login.run(queue));
         AgentHandle {
             host: host.clone(),
             method,
             host_info: None,
             is_open: true,
+            silence,
             login: index,
             requests,
             task,

@@ -55,12 +55,16 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     pub fn new(
         launcher: &'a mut Launcher<'b>,
         pool: AgentPool,
-        coordinator: Coordinator,
+        mut coordinator: Coordinator,
         host_of: &'a [usize],
         input: Option<Input>,
         profile: ProfileWriter,
         on_emit: EmitHandler<'a>,
     ) -> Self {
+        if let Some(host) = pool.agents.iter().position(|agent| agent.method == LoginMethod::Direct)
+        {
+            coordinator.set_own_host(host);
+        }
         Supervisor {
             credit_owed: vec![0; pool.agents.len()],
             deadline: launcher.deadline(),
@@ -105,7 +109,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
                     SignalAction::End(_) if self.stopped && self.reason.is_some() => break,
                     action => self.on_signal(action),
                 },
-                () = until(tick) => self.coordinator.tick(self.now()),
+                () = until(tick) => self.tick(),
                 () = until(self.deadline), if !self.stopped => {
                     self.deadline = None;
                     self.coordinator.time_out(self.now(), self.launcher.options.timeout.unwrap_or_default());
@@ -128,6 +132,13 @@ impl<'a, 'b> Supervisor<'a, 'b> {
 
     fn now(&self) -> Duration {
         self.epoch.elapsed()
+    }
+
+    fn tick(&mut self) {
+        self.coordinator.tick(self.now());
+        for (host, agent) in self.pool.agents.iter().enumerate() {
+            self.coordinator.update_timer(host, &mut agent.silence.borrow_mut());
+        }
     }
 
     fn on_event(&mut self, host: usize, event: LoginEvent) {

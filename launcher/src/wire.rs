@@ -11,7 +11,7 @@ use superstep_runtime::raw::control::{Exit, FromRank, Network, Recipient, Secret
 pub(crate) const AGENT_MARKER: &str = "superstep-agent";
 
 /// Follows the marker. Both ends must have the same. Raise the number when a message changes.
-pub(crate) const PROTOCOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " protocol 1");
+pub(crate) const PROTOCOL_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " protocol 2");
 
 /// How much output an agent may have on its way to the launcher's stdout.
 pub(crate) const OUTPUT_WINDOW: usize = 512 << 10;

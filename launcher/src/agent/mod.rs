@@ -20,7 +20,7 @@ use superstep_runtime::raw::control::{Connector, raise_descriptor_limit};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::channel::{self, ChannelReader, ReadError};
+use crate::channel::{self, ChannelReader, ReadError, SharedTimer};
 use crate::wire::{AGENT_MARKER, FromAgent, HostInfo, PROTOCOL_VERSION, ToAgent};
 use crate::{linux, signals};
 
@@ -59,10 +59,14 @@ pub fn serve_if_asked() -> Option<ExitCode> {
 struct LauncherChannel {
     requests: UnboundedReceiver<ToAgent>,
     outgoing: UnboundedSender<FromAgent>,
+    silence: SharedTimer,
 }
 
 impl LauncherChannel {
     fn send(&self, message: FromAgent) {
+        if let FromAgent::Control(_, from_rank) = &message {
+            self.silence.borrow_mut().observe_rank(from_rank);
+        }
         // If the channel has ended, `serve` is about to end too.
         let _ = self.outgoing.send(message);
     }
@@ -87,9 +91,11 @@ async fn serve(words: &[OsString]) -> io::Result<()> {
     let writer = pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?)?;
     let (deliver, requests) = unbounded_channel();
     let (outgoing, to_write) = unbounded_channel();
+    let silence = channel::shared_timer(host_timeout);
+    let incoming = ChannelReader::new(reader, host_timeout, silence.clone());
 
     let work = async {
-        let mut launcher = LauncherChannel { requests, outgoing };
+        let mut launcher = LauncherChannel { requests, outgoing, silence: silence.clone() };
         let outcome = handle_requests(&mut launcher, cache).await;
         descendants::kill_all();
         launcher.send(match outcome {
@@ -101,7 +107,7 @@ async fn serve(words: &[OsString]) -> io::Result<()> {
     let transmit = channel::transmit(writer, to_write, host_timeout);
     tokio::select! {
         ended = async { tokio::try_join!(work, transmit) } => ended.map(drop),
-        ended = receive(ChannelReader::new(reader, host_timeout), deliver, is_remote) => ended,
+        ended = receive(incoming, &silence, deliver, is_remote) => ended,
         _ = terminate.recv() => Err(io::Error::other("the agent was told to end")),
     }
 }
@@ -114,6 +120,7 @@ fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {
 /// Passes the launcher's requests to `deliver`, until the launcher hangs up or falls silent.
 async fn receive(
     mut incoming: ChannelReader<pipe::Receiver, ToAgent>,
+    silence: &SharedTimer,
     deliver: UnboundedSender<ToAgent>,
     is_remote: bool,
 ) -> io::Result<()> {
@@ -121,7 +128,10 @@ async fn receive(
     loop {
         match incoming.next().await {
             Ok(request) => {
-                match request {
+                match &request {
+                    ToAgent::Control(_, to_rank) => {
+                        silence.borrow_mut().observe_coordinator(to_rank)
+                    }
                     ToAgent::Suspend => suspended = true,
                     ToAgent::Resume => suspended = false,
                     _ => {}
@@ -146,9 +156,9 @@ async fn handle_requests(launcher: &mut LauncherChannel, cache: Option<PathBuf>)
     launcher.send(FromAgent::Hello(host_info()));
     let mut cache = cache.map(cache::FileCache::open);
     let mut program = None;
-    let mut port = None;
+    let mut connector = None;
     loop {
-        match (launcher.recv().await?, &program, &port) {
+        match (launcher.recv().await?, &program, &connector) {
             (ToAgent::Prepare(manifest), ..) => {
                 program = Some(preparation::prepare(&manifest, cache.as_mut(), launcher).await?);
             }
@@ -159,12 +169,12 @@ async fn handle_requests(launcher: &mut LauncherChannel, cache: Option<PathBuf>)
                 let opened = Connector::open(secret, rank, ranks_here, &network);
                 let opened = opened.map_err(io::Error::other)?;
                 launcher.send(FromAgent::Listening(opened.addresses().to_vec()));
-                port = Some(opened);
+                connector = Some(opened);
             }
-            (ToAgent::Probe(peers), _, Some(port)) => {
+            (ToAgent::Probe(peers), _, Some(connector)) => {
                 let failures = futures_util::stream::iter(&peers)
                     .map(async |(peer, addresses)| {
-                        Some((*peer, port.probe(*peer, addresses).await.err()?))
+                        Some((*peer, connector.probe(*peer, addresses).await.err()?))
                     })
                     .buffered(PROBES_AT_ONCE)
                     .filter_map(std::future::ready);

@@ -22,7 +22,7 @@ use tokio::time::timeout;
 pub(crate) use self::bootstrap::AgentSource;
 use self::bootstrap::{Bootstrap, LoginError};
 pub(crate) use self::method::LoginMethod;
-use crate::channel::{self, ChannelReader, ReadError};
+use crate::channel::{self, ChannelReader, ReadError, SharedTimer};
 use crate::wire::{FromAgent, ToAgent};
 
 /// How much of a login's stderr is kept, from the end, to explain a failure.
@@ -57,6 +57,7 @@ pub(crate) struct Login {
     pub host: Host,
     pub method: LoginMethod,
     pub shared: Rc<LoginShared>,
+    pub silence: SharedTimer,
     pub events: Sender<(usize, LoginEvent)>,
 }
 
@@ -145,7 +146,8 @@ impl Login {
         stdin: ChildStdin,
         requests: UnboundedReceiver<ToAgent>,
     ) -> Result<LoginEvent, ConnectionError> {
-        let mut incoming = ChannelReader::new(stdout, self.shared.host_timeout);
+        let mut incoming =
+            ChannelReader::new(stdout, self.shared.host_timeout, self.silence.clone());
         let receive = async {
             loop {
                 match incoming.next().await.map_err(ConnectionError::Channel)? {
