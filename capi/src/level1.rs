@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use superstep_collectives::raw::{Collective, WholeOperator};
+use superstep_collectives::raw::{Collective, Combine, WholeOperator};
 use superstep_runtime::raw::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 
@@ -167,7 +167,7 @@ unsafe extern "C" fn superstep_fold(
 ) {
     let fold = async |CheckedCall { team, call, input, output, .. }: CheckedCall<'_>| {
         // SAFETY: `op` is what the header says.
-        let operator = WholeOperator::new(team, unsafe { wrap(op)? });
+        let operator = unsafe { whole_operator(team, op)? };
         Ok(call.allreduce(input, output, operator).await?)
     };
     // SAFETY: the buffers hold what the header says.
@@ -183,24 +183,22 @@ unsafe extern "C" fn superstep_scan(
 ) {
     let scan = async |CheckedCall { team, call, input, output, .. }: CheckedCall<'_>| {
         // SAFETY: `op` is what the header says.
-        let operator = WholeOperator::new(team, unsafe { wrap(op)? });
+        let operator = unsafe { whole_operator(team, op)? };
         Ok(call.scan(input, output, operator).await?)
     };
     // SAFETY: the buffers hold what the header says.
     unsafe { run("bsp_scan", (None, nbytes), (src, BlockCount::One), (dst, BlockCount::One), scan) }
 }
 
-/// `op` as the function of a [`WholeOperator`].
-///
 /// # Safety
 /// `op` must be NULL or safe to call on three operands of the call's `nbytes`, and the result must
 /// be given no others.
-unsafe fn wrap(op: Option<OperatorPointer>) -> Result<impl Fn(&mut [u8], &[u8], &[u8]), String> {
+unsafe fn whole_operator(team: &Comm, op: Option<OperatorPointer>) -> Result<impl Combine, String> {
     let op = op.ok_or_else(|| null("op"))?;
-    Ok(move |result: &mut [u8], left: &[u8], right: &[u8]| {
+    Ok(WholeOperator::new(team, move |result: &mut [u8], left: &[u8], right: &[u8]| {
         // `op` may overwrite it. It fits, since it came from a `c_int`.
         let mut nbytes = result.len() as c_int;
         // SAFETY: all three hold `nbytes`.
         unsafe { op(result.as_mut_ptr(), left.as_ptr(), right.as_ptr(), &mut nbytes) }
-    })
+    }))
 }

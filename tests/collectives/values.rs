@@ -63,7 +63,9 @@ fn every_value_form_equals_the_sequential_answer() {
 fn maps_booleans_and_units_are_values() {
     processes(4, async |bsp| {
         let merge = |mut left: BTreeMap<bool, usize>, right: BTreeMap<bool, usize>| {
-            right.into_iter().for_each(|(key, count)| *left.entry(key).or_default() += count);
+            for (key, count) in right {
+                *left.entry(key).or_default() += count;
+            }
             left
         };
         let counts = bsp.allreduce_value(BTreeMap::from([(bsp.rank() == 2, 1)]), merge).await?;
