@@ -35,8 +35,8 @@ mod manual;
 pub use superstep_collectives::prelude::*;
 pub use superstep_collectives::{Aggregator, Parameters, Replies, Using};
 pub use superstep_runtime::{
-    Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Report,
-    Request, Result, Signature, Ticket, join_window, testing,
+    Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Readable,
+    Report, Request, Result, Signature, Ticket, join_window, testing,
 };
 
 /// What nearly every program needs: `use superstep::prelude::*;`.

@@ -6,6 +6,8 @@ mod common;
 
 mod sys;
 
+mod value;
+
 mod transport;
 
 mod protocol;
@@ -35,3 +37,4 @@ pub use team::comm::Comm;
 pub use team::nonblocking::Request;
 pub use team::transfer::{Envelope, Message};
 pub use team::window::join_window;
+pub use value::Readable;

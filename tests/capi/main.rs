@@ -6,7 +6,10 @@ mod compiler;
 #[allow(dead_code, reason = "one test uses a part")]
 mod harness;
 mod host_process;
+#[path = "../runtime/instructions.rs"]
+mod instructions;
 mod life_cycle;
+mod registrations;
 mod rules;
 #[path = "../support/mod.rs"]
 mod support;

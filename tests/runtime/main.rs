@@ -4,10 +4,13 @@ mod aggregator;
 mod cancellation;
 mod connections;
 mod faults;
+mod instructions;
+mod many_handles;
 mod messages;
 mod model;
 mod pacing;
 mod supersteps;
+mod values;
 
 /// Bytes that differ with `seed` and with their position.
 fn pattern(seed: usize, length: usize) -> Vec<u8> {

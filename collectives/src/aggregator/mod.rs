@@ -1,10 +1,10 @@
 //! An aggregator: floods of small messages, sent in batches and handled as they arrive.
 //!
-//! Messages from the program and replies from handlers travel in two lanes. Replies are always
+//! Messages from the program and replies from handlers travel in two separate calls. Replies are always
 //! handled, and the program's messages only while there is room for replies to them. So a slow rank
 //! holds back those that send to it, directly or through a handler, and no cycle of waits can form.
 
-mod lane;
+mod sender;
 
 use std::future::pending;
 use std::marker::PhantomData;
@@ -13,9 +13,10 @@ use std::pin::pin;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superstep_runtime::raw::CommInternals;
+use superstep_runtime::raw::value::Decoder;
 use superstep_runtime::{Comm, Message, Result};
 
-use self::lane::Lane;
+use self::sender::BatchSender;
 use crate::{Collectives, Sum};
 
 /// Sends small messages in batches, and passes those that arrive to a handler.
@@ -27,7 +28,7 @@ use crate::{Collectives, Sum};
 /// # Cancel safety
 /// Dropping an aggregator before its `finish` has returned poisons the team.
 pub struct Aggregator<M, H> {
-    sends: Lane,
+    sends: BatchSender,
     replies: Replies<M>,
     handler: H,
     handled: u64,
@@ -35,14 +36,14 @@ pub struct Aggregator<M, H> {
 
 /// The means for an [`Aggregator`]'s handler to send messages of its own, to any rank.
 pub struct Replies<M> {
-    lane: Lane,
+    sender: BatchSender,
     message: PhantomData<fn(M)>,
 }
 
 impl<M: Serialize> Replies<M> {
     /// Sends `message` to rank `to`. It never waits.
     pub fn send(&mut self, to: usize, message: &M) -> Result<()> {
-        self.lane.push(to, message).map(drop)
+        self.sender.push(to, message).map(drop)
     }
 }
 
@@ -54,14 +55,15 @@ where
     /// Makes this rank's aggregator. It counts as a collective of `team`, but sends nothing.
     #[track_caller]
     pub fn new(team: &Comm, handler: H) -> Self {
-        let (sends, lane) = (Lane::new::<M>(team), Lane::new::<M>(team));
-        Aggregator { sends, replies: Replies { lane, message: PhantomData }, handler, handled: 0 }
+        let (sends, sender) = (BatchSender::new::<M>(team), BatchSender::new::<M>(team));
+        Aggregator { sends, replies: Replies { sender, message: PhantomData }, handler, handled: 0 }
     }
 
     /// Sets the bytes at which a destination's buffer is sent. The default is 4096.
     #[must_use]
     pub fn buffer_size(mut self, bytes: usize) -> Self {
-        (self.sends.buffer_size, self.replies.lane.buffer_size) = (bytes, bytes);
+        self.sends.buffer_size = bytes;
+        self.replies.sender.buffer_size = bytes;
         self
     }
 
@@ -69,7 +71,8 @@ where
     /// for each rank if that is more.
     #[must_use]
     pub fn buffers(mut self, count: usize) -> Self {
-        (self.sends.pool_size, self.replies.lane.pool_size) = (count.max(1), count.max(1));
+        self.sends.pool_size = count.max(1);
+        self.replies.sender.pool_size = count.max(1);
         self
     }
 
@@ -86,21 +89,21 @@ where
     /// Sends the buffers that are not full, and handles what has arrived. It waits for nobody
     /// unless the pool is used up.
     pub async fn flush(&mut self) -> Result<()> {
-        self.sends.ship_all();
+        self.sends.send_all();
         self.catch_up().await?;
-        self.replies.lane.ship_all();
+        self.replies.sender.send_all();
         Ok(())
     }
 
     /// Returns when all ranks have called it, and every message and every reply has been handled.
     pub async fn finish(mut self) -> Result<()> {
-        self.sends.ship_all();
+        self.sends.send_all();
         let (team, mut before) = (self.sends.call.duplicate(), None);
         // Ranks count at different moments, so equal totals prove nothing until they hold twice.
         loop {
             while self.step(std::future::ready(())).await?.is_none() {}
-            self.replies.lane.ship_all();
-            let mut totals = [self.sends.messages + self.replies.lane.messages, self.handled];
+            self.replies.sender.send_all();
+            let mut totals = [self.sends.messages + self.replies.sender.messages, self.handled];
             self.serve_until(team.allreduce(&mut totals, Sum)).await??;
             if totals[0] == totals[1] && before == Some(totals) {
                 break;
@@ -108,7 +111,7 @@ where
             before = Some(totals);
         }
         self.sends.finish().await?;
-        self.replies.lane.finish().await
+        self.replies.sender.finish().await
     }
 
     async fn catch_up(&mut self) -> Result<()> {
@@ -125,7 +128,7 @@ where
         loop {
             // Replies gather while more messages are at hand, and leave before this rank waits.
             while self.step(std::future::ready(())).await?.is_none() {}
-            self.replies.lane.ship_all();
+            self.replies.sender.send_all();
             if let Some(reached) = self.step(goal.as_mut()).await? {
                 return Ok(reached);
             }
@@ -134,12 +137,12 @@ where
 
     /// Handles one batch or frees buffers; failing both, returns `otherwise` if that is ready.
     async fn step<T>(&mut self, otherwise: impl Future<Output = T>) -> Result<Option<T>> {
-        let (sends, replies) = (&mut self.sends, &mut self.replies.lane);
+        let (sends, replies) = (&mut self.sends, &mut self.replies.sender);
         let (is_stalled, can_reply) = (!sends.has_room(), replies.has_room());
         let batch = tokio::select! {
             biased;
-            freed = sends.under_way.any_done(), if is_stalled => return freed.map(|()| None),
-            freed = replies.under_way.any_done(), if !can_reply => return freed.map(|()| None),
+            freed = sends.in_flight.any_done(), if is_stalled => return freed.map(|()| None),
+            freed = replies.in_flight.any_done(), if !can_reply => return freed.map(|()| None),
             batch = replies.call.recv(None, None) => batch?,
             batch = sends.call.recv(None, None), if can_reply => batch?,
             value = otherwise => return Ok(Some(value)),
@@ -148,17 +151,12 @@ where
     }
 
     fn handle(&mut self, batch: &Message) -> Result<()> {
-        let (source, mut rest) = (batch.source(), batch.bytes());
-        while !rest.is_empty() {
-            let garbled = |error| {
-                self.sends.call.invalid(format_args!(
-                    "a message from rank {source} cannot be decoded: {error}"
-                ))
-            };
-            let (message, after) = postcard::take_from_bytes(rest).map_err(garbled)?;
-            // A message of no bytes is followed by one byte, so that it can be counted.
-            rest = if after.len() == rest.len() { &after[1..] } else { after };
-            (self.handler)(source, message, &mut self.replies)?;
+        let source = batch.source();
+        let invalid = |error| {
+            self.sends.call.invalid(format_args!("in a message from rank {source}, {error}"))
+        };
+        for message in Decoder::new(batch.bytes()).map_err(invalid)?.values() {
+            (self.handler)(source, message.map_err(invalid)?, &mut self.replies)?;
             self.handled += 1;
         }
         Ok(())

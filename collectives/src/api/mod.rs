@@ -1,7 +1,7 @@
 //! The calls that programs make.
 
 mod algorithm;
-mod blobs;
+mod encoded;
 mod nonblocking;
 mod slices;
 mod trial;

@@ -4,14 +4,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superstep_runtime::{Result, Signature};
 
-use super::blobs::{Blobs, fold};
+use super::encoded::{ValueCall, fold};
 use super::using::Team;
 use crate::Operator;
 
-/// Runs `$body` as the call `$name` on values of type `V`, with `$call` for its [`Blobs`].
+/// Runs `$body` as the call `$name` on values of type `V`, with `$call` for its [`ValueCall`].
 macro_rules! on_values {
     ($team:expr, $name:literal, $root:expr, |$call:ident| $body:expr) => {{
-        let call = Blobs::begin($team.caller(), Signature::new($name).element_type::<V>(), $root);
+        let call =
+            ValueCall::begin($team.caller(), Signature::new($name).element_type::<V>(), $root);
         async move {
             let $call = &call;
             let result = async move { $body }.await;
@@ -23,6 +24,9 @@ macro_rules! on_values {
 /// [`Collectives`](crate::Collectives) on values of any type that serde can encode, such as strings
 /// and maps. The values may differ in size, and operators are always applied in rank order.
 ///
+/// A value arrives as JSON would deliver it, whatever its serde attributes. If it cannot, the error
+/// names its type, the field and the remedy.
+///
 /// For plain data the calls on slices are faster. Errors and cancel safety are the same as theirs.
 pub trait ValueCollectives: Team {
     /// Gives all ranks the value that the root passes. What the others pass is ignored.
@@ -33,8 +37,8 @@ pub trait ValueCollectives: Team {
         value: Option<V>,
     ) -> impl Future<Output = Result<V>> + Send {
         on_values!(self, "bcast_value", Some(root), |call| {
-            let blob = call.at_root(value)?.map(|value| call.encode(&value)).transpose()?;
-            call.decode(&call.bcast(blob).await?)
+            let bytes = call.at_root(value)?.map(|value| call.encode(&value)).transpose()?;
+            call.decode(&call.bcast(bytes).await?)
         })
     }
 
@@ -47,8 +51,8 @@ pub trait ValueCollectives: Team {
         operator: impl Operator<V>,
     ) -> impl Future<Output = Result<Option<V>>> + Send {
         on_values!(self, "reduce_value", Some(root), |call| {
-            let blob = call.encode(&value)?;
-            call.reduce(blob, &merge(call, operator))
+            let bytes = call.encode(&value)?;
+            call.reduce(bytes, &merge(call, operator))
                 .await?
                 .map(|total| call.decode(&total))
                 .transpose()
@@ -63,8 +67,8 @@ pub trait ValueCollectives: Team {
         operator: impl Operator<V>,
     ) -> impl Future<Output = Result<V>> + Send {
         on_values!(self, "allreduce_value", None, |call| {
-            let blob = call.encode(&value)?;
-            let total = call.reduce(blob, &merge(call, operator)).await?;
+            let bytes = call.encode(&value)?;
+            let total = call.reduce(bytes, &merge(call, operator)).await?;
             call.decode(&call.bcast(total).await?)
         })
     }
@@ -77,8 +81,8 @@ pub trait ValueCollectives: Team {
         operator: impl Operator<V>,
     ) -> impl Future<Output = Result<V>> + Send {
         on_values!(self, "scan_value", None, |call| {
-            let blob = call.encode(&value)?;
-            call.decode(&call.scan(blob, &merge(call, operator)).await?.1)
+            let bytes = call.encode(&value)?;
+            call.decode(&call.scan(bytes, &merge(call, operator)).await?.1)
         })
     }
 
@@ -90,8 +94,8 @@ pub trait ValueCollectives: Team {
         operator: impl Operator<V>,
     ) -> impl Future<Output = Result<Option<V>>> + Send {
         on_values!(self, "exscan_value", None, |call| {
-            let blob = call.encode(&value)?;
-            call.scan(blob, &merge(call, operator))
+            let bytes = call.encode(&value)?;
+            call.scan(bytes, &merge(call, operator))
                 .await?
                 .0
                 .map(|before| call.decode(&before))
@@ -107,8 +111,8 @@ pub trait ValueCollectives: Team {
         value: V,
     ) -> impl Future<Output = Result<Option<Vec<V>>>> + Send {
         on_values!(self, "gather_values", Some(root), |call| {
-            let blob = call.encode(&value)?;
-            call.gather(blob).await?.map(|blobs| call.decode_each(blobs)).transpose()
+            let bytes = call.encode(&value)?;
+            call.gather(bytes).await?.map(|list| call.decode_each(list)).transpose()
         })
     }
 
@@ -120,8 +124,8 @@ pub trait ValueCollectives: Team {
         values: Option<Vec<V>>,
     ) -> impl Future<Output = Result<V>> + Send {
         on_values!(self, "scatter_values", Some(root), |call| {
-            let blobs = call.at_root(values)?.map(|values| call.encode_each(values)).transpose()?;
-            call.decode(&call.scatter(blobs).await?)
+            let list = call.at_root(values)?.map(|values| call.encode_each(values)).transpose()?;
+            call.decode(&call.scatter(list).await?)
         })
     }
 
@@ -132,8 +136,8 @@ pub trait ValueCollectives: Team {
         value: V,
     ) -> impl Future<Output = Result<Vec<V>>> + Send {
         on_values!(self, "allgather_values", None, |call| {
-            let blob = call.encode(&value)?;
-            call.decode_each(call.allgather(blob).await?)
+            let bytes = call.encode(&value)?;
+            call.decode_each(call.allgather(bytes).await?)
         })
     }
 
@@ -144,8 +148,8 @@ pub trait ValueCollectives: Team {
         values: Vec<V>,
     ) -> impl Future<Output = Result<Vec<V>>> + Send {
         on_values!(self, "alltoall_values", None, |call| {
-            let blobs = call.encode_each(values)?;
-            call.decode_each(call.alltoall(blobs).await?)
+            let list = call.encode_each(values)?;
+            call.decode_each(call.alltoall(list).await?)
         })
     }
 
@@ -157,8 +161,8 @@ pub trait ValueCollectives: Team {
         operator: impl Operator<V>,
     ) -> impl Future<Output = Result<V>> + Send {
         on_values!(self, "reduce_scatter_values", None, |call| {
-            let blobs = call.encode_each(values)?;
-            call.decode(&fold(call.alltoall(blobs).await?, &merge(call, operator))?)
+            let list = call.encode_each(values)?;
+            call.decode(&fold(call.alltoall(list).await?, &merge(call, operator))?)
         })
     }
 }
@@ -166,7 +170,7 @@ pub trait ValueCollectives: Team {
 impl<C: Team> ValueCollectives for C {}
 
 fn merge<V: Serialize + DeserializeOwned>(
-    call: &Blobs,
+    call: &ValueCall,
     operator: impl Operator<V>,
 ) -> impl Fn(&[u8], &[u8]) -> Result<Vec<u8>> + Send + Sync {
     move |left, right| call.encode(&operator.combine(call.decode(left)?, call.decode(right)?))

@@ -7,3 +7,8 @@ pub use crate::superstep::areas::Slot;
 pub use crate::superstep::engine::Supersteps;
 pub use crate::superstep::messages::Cursor;
 pub use crate::superstep::plan::SyncPlan;
+
+/// The encoding of serde values, which every call that takes them shares.
+pub mod value {
+    pub use crate::value::{Decoder, Encoder, ValueError, decode, encode};
+}

@@ -13,12 +13,13 @@ use serde::de::DeserializeOwned;
 use super::engine::{Supersteps, UNKNOWN_AREA};
 use super::handles::{Area, AreaSet, Queue, Ticket};
 use super::memory::{OwnedMemory, Span};
-use super::messages::Cursor;
+use super::queues::ValueQueues;
 use crate::Comm;
 use crate::Error;
 use crate::Result;
 use crate::Signature;
 use crate::team::transfer::Origin;
+use crate::value::{self, Decoder};
 
 /// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
 /// next [`sync`](Bsp::sync). It is also the team's [`Comm`].
@@ -50,7 +51,8 @@ use crate::team::transfer::Origin;
 /// ```
 pub struct Bsp {
     engine: Supersteps,
-    queues: u32,
+    queues: ValueQueues,
+    queues_made: u32,
     /// The memory for the results of this superstep's gets.
     pending_gets: Vec<Option<OwnedMemory>>,
     /// The results of the last superstep's gets, until they are redeemed.
@@ -58,8 +60,15 @@ pub struct Bsp {
 }
 
 impl Bsp {
-    pub(crate) fn on(engine: Supersteps) -> Bsp {
-        Bsp { engine, queues: 0, pending_gets: Vec::new(), finished_gets: Vec::new() }
+    pub(crate) fn on(mut engine: Supersteps) -> Bsp {
+        engine.message_volume = value::data_length;
+        Bsp {
+            engine,
+            queues: ValueQueues::default(),
+            queues_made: 0,
+            pending_gets: Vec::new(),
+            finished_gets: Vec::new(),
+        }
     }
 
     /// Supersteps of their own on a [`duplicate`](Comm::duplicate) of `team`. They leave those of
@@ -236,50 +245,43 @@ impl Bsp {
         }
     }
 
-    /// Makes a queue. All ranks make their queues in the same order and supersteps.
+    /// Makes a queue of serde values, which arrive as JSON would deliver them. All ranks make their queues in the same order and supersteps.
     pub fn queue<T: Serialize + DeserializeOwned>(&mut self) -> Queue<T> {
         self.engine.new_queues += 1;
         self.engine.new_types = self.engine.new_types.text(type_name::<Queue<T>>());
-        self.queues = self.queues.wrapping_add(1);
-        Queue { team: self.channel().team, number: self.queues, element: PhantomData }
+        self.queues_made = self.queues_made.wrapping_add(1);
+        Queue { team: self.channel().team, number: self.queues_made, element: PhantomData }
     }
 
     /// Copies `message` now, and at the next sync delivers it to `queue` on rank `to`.
     #[track_caller]
     pub fn enqueue<T: Serialize>(&mut self, to: usize, queue: Queue<T>, message: &T) {
-        let (origin, mut encoded) = (Origin::here("enqueue"), Ok(()));
+        let origin = Origin::here("enqueue");
         if queue.team != self.channel().team {
             return self.engine.refuse(origin, FOREIGN_QUEUE);
         }
-        match postcard::to_stdvec(message) {
-            Ok(bytes) => self.engine.enqueue_from(origin, to, queue.number, &[&bytes]),
-            Err(error) => encoded = Err(error),
-        }
-        if let Err(error) = encoded {
-            self.engine.refuse(origin, format_args!("the message cannot be encoded: {error}"));
-        }
+        self.queues.push(&mut self.engine, origin, (to, queue.number), message);
     }
 
     /// What the last sync delivered to `queue`, each with its source: by source rank, then in the
     /// order of sending. The next sync drops them.
     #[track_caller]
     pub fn messages<T: DeserializeOwned>(&self, queue: Queue<T>) -> Result<Vec<(usize, T)>> {
-        let (Origin { name, site }, mut cursor) = (Origin::here("messages"), Cursor::default());
+        let Origin { name, site } = Origin::here("messages");
         if queue.team != self.channel().team {
             return Err(Error::Invalid(self.report(name, site, FOREIGN_QUEUE)));
         }
-        let decode = |(source, _, payload)| match postcard::from_bytes(payload) {
-            Ok(message) => Ok((source, message)),
-            Err(error) => Err(Error::Mismatch(self.report(
-                name,
-                site,
-                format_args!("a message from rank {source} is no {}: {error}", type_name::<T>()),
-            ))),
-        };
-        std::iter::from_fn(|| self.engine.next_message(&mut cursor))
-            .filter(|&(_, number, _)| number == queue.number)
-            .map(decode)
-            .collect()
+        let mut messages = Vec::new();
+        for (source, batch) in self.queues.delivered(&self.engine, queue.number) {
+            let mismatch = |error| {
+                let cause = format_args!("in a message from rank {source}, {error}");
+                Error::Mismatch(self.report(name, site, cause))
+            };
+            for message in Decoder::new(batch).map_err(mismatch)?.values() {
+                messages.push((source, message.map_err(mismatch)?));
+            }
+        }
+        Ok(messages)
     }
 
     /// Ends the superstep, once all ranks of the team have called it.
@@ -291,12 +293,14 @@ impl Bsp {
     /// Dropping it poisons the team.
     #[track_caller]
     pub fn sync(&mut self) -> impl Future<Output = Result<()>> + Send + use<'_> {
-        let Bsp { engine, pending_gets, finished_gets, .. } = self;
-        let sync = engine.sync_as(Signature::new("sync"), &[]);
+        self.queues.before_sync(&mut self.engine);
+        let (origin, call) = self.engine.begin_sync(Signature::new("sync"));
         async move {
-            sync.await?;
-            std::mem::swap(pending_gets, finished_gets);
-            pending_gets.clear();
+            let result = self.engine.end_superstep(origin, &call, &[]).await;
+            call.finish(result)?;
+            self.queues.after_sync(&self.engine);
+            std::mem::swap(&mut self.pending_gets, &mut self.finished_gets);
+            self.pending_gets.clear();
             Ok(())
         }
     }

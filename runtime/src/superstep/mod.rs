@@ -25,6 +25,7 @@ pub(crate) mod handles;
 mod memory;
 pub(crate) mod messages;
 pub(crate) mod plan;
+mod queues;
 mod records;
 #[allow(unsafe_code)]
 mod remote_memory;

@@ -33,17 +33,23 @@ impl Supersteps {
         signature: Signature,
         agreed: &'a [(&'static str, u64)],
     ) -> impl Future<Output = Result<()>> + Send + use<'a> {
+        let (origin, call) = self.begin_sync(signature);
+        async move {
+            let result = self.end_superstep(origin, &call, agreed).await;
+            call.finish(result)
+        }
+    }
+
+    /// Takes the sync's place in the order of the team's calls, and notes the caller's line.
+    #[track_caller]
+    pub(super) fn begin_sync(&self, signature: Signature) -> (Origin, Call) {
         let line = Location::caller();
         let signature = if self.team.rank.checks_syncs {
             signature.detail(Digest::default().text(line.file()).number(line.line().into()).value())
         } else {
             signature
         };
-        let (origin, call) = (Origin::here(signature.operation), self.begin(signature));
-        async move {
-            let result = self.end_superstep(origin, &call, agreed).await;
-            call.finish(result)
-        }
+        (Origin::here(signature.operation), self.begin(signature))
     }
 
     /// Ends this team's supersteps with a barrier that delivers nothing. `signature` must be that of
@@ -93,7 +99,7 @@ impl Supersteps {
         }
     }
 
-    async fn end_superstep(
+    pub(super) async fn end_superstep(
         &mut self,
         origin: Origin,
         call: &Comm,

@@ -1,9 +1,9 @@
 //! Running a closure on many ranks from a plain `#[test]`.
 
-mod family;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod parent;
 mod processes;
 mod replay;
 mod simulated;

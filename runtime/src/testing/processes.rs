@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::family::{self, RESULT};
-use super::replay::{self, Part};
+use super::parent::{self, RESULT_TOPIC};
+use super::replay::{self, CallRole};
 use crate::Bsp;
 use crate::Error;
 use crate::Result;
@@ -17,6 +17,7 @@ use crate::common::roster::{Host, Roster};
 use crate::common::setup;
 use crate::job;
 use crate::raw::control;
+use crate::value::{self, ValueError};
 
 /// Runs `program` on `ranks` real processes, and returns their values by rank or the job's error.
 ///
@@ -97,11 +98,11 @@ impl Processes {
     ) -> Result<Vec<T>> {
         let site = Location::caller();
         let values = match replay::next_call(site)? {
-            Part::Parent(history) => history.record(site, |history| family::run(self, history)),
-            Part::Replay(outcome) => outcome,
-            Part::Rank => be_a_rank(program),
+            CallRole::Parent(history) => history.record(site, |history| parent::run(self, history)),
+            CallRole::Replay(outcome) => outcome,
+            CallRole::Rank => run_as_rank(program),
         };
-        let decode = |value: &bytes::Bytes| postcard::from_bytes(value).map_err(unfit_value);
+        let decode = |bytes: &bytes::Bytes| value::decode(bytes).map_err(bad_result);
         values?.iter().map(decode).collect()
     }
 
@@ -126,13 +127,15 @@ impl Processes {
         for name in names {
             let known = roster.hosts.iter().position(|host| host.name == name);
             roster.host_of.push(known.unwrap_or(roster.hosts.len()));
-            roster.hosts.extend(known.is_none().then(|| Host { name, ..Host::default() }));
+            if known.is_none() {
+                roster.hosts.push(Host { name, ..Host::default() });
+            }
         }
         Ok(roster)
     }
 }
 
-fn be_a_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! {
+fn run_as_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! {
     // The harness's main thread only waits for this one.
     if std::thread::current().name() != Some("main") {
         job::note_idle_thread();
@@ -143,15 +146,15 @@ fn be_a_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! {
     });
     let supervisor = std::sync::Arc::downgrade(&rank.supervisor);
     let outcome = crate::job::start::run_as(rank, async |bsp| {
-        let value = postcard::to_allocvec(&program(bsp).await?).map_err(unfit_value)?;
+        let value = value::encode(&program(bsp).await?).map_err(bad_result)?;
         if let Some(supervisor) = supervisor.upgrade() {
-            supervisor.emit(RESULT, value);
+            supervisor.emit(RESULT_TOPIC, value);
         }
         Ok(())
     });
     std::process::exit(outcome.is_err().into())
 }
 
-fn unfit_value(error: postcard::Error) -> Error {
-    setup(format!("a rank's value does not survive postcard: {error}"))
+fn bad_result(error: ValueError) -> Error {
+    setup(format!("in a rank's result, {error}"))
 }

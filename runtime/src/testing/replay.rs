@@ -20,13 +20,13 @@ use crate::sys;
 /// Set in a rank, to the site of the call that it is for.
 pub(super) const CALL_SITE: &str = "SUPERSTEP_TEST_CALL";
 
-/// Each rank's value in postcard, or the job's error.
-pub(super) type Outcome = Result<Vec<Bytes>>;
+/// Each rank's encoded value, or the job's error.
+pub(super) type JobOutcome = Result<Vec<Bytes>>;
 
 /// What this process does for one call.
-pub(super) enum Part {
+pub(super) enum CallRole {
     Parent(History),
-    Replay(Outcome),
+    Replay(JobOutcome),
     Rank,
 }
 
@@ -40,21 +40,21 @@ thread_local! {
     static REPLAYED: RefCell<u64> = const { RefCell::new(0) };
 }
 
-pub(super) fn next_call(site: &Location<'_>) -> Result<Part> {
+pub(super) fn next_call(site: &Location<'_>) -> Result<CallRole> {
     let Ok(own_site) = std::env::var(CALL_SITE) else {
         return HISTORY.with_borrow_mut(|history| match history {
-            Some(history) => Ok(Part::Parent(history.clone())),
+            Some(history) => Ok(CallRole::Parent(history.clone())),
             None => {
                 let file = sys::memory_file("superstep-test").map_err(setup)?;
-                Ok(Part::Parent(history.insert(History(Rc::new(file))).clone()))
+                Ok(CallRole::Parent(history.insert(History(Rc::new(file))).clone()))
             }
         });
     };
     let record =
         REPLAYED.with_borrow_mut(read_record).expect("a rank's stdin is its test's history");
     let (expected, part) = match record {
-        Some((site, outcome)) => (site, Part::Replay(outcome)),
-        None => (own_site, Part::Rank),
+        Some((site, outcome)) => (site, CallRole::Replay(outcome)),
+        None => (own_site, CallRole::Rank),
     };
     assert!(
         expected == site.to_string(),
@@ -64,7 +64,7 @@ pub(super) fn next_call(site: &Location<'_>) -> Result<Part> {
     Ok(part)
 }
 
-fn read_record(offset: &mut u64) -> io::Result<Option<(String, Outcome)>> {
+fn read_record(offset: &mut u64) -> io::Result<Option<(String, JobOutcome)>> {
     let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let rest = file.metadata()?.len().saturating_sub(*offset);
     if rest == 0 {
@@ -83,10 +83,10 @@ impl History {
     pub(super) fn record(
         &self,
         site: &Location<'_>,
-        call: impl FnOnce(Start<'_>) -> Outcome,
-    ) -> Outcome {
+        call: impl FnOnce(ReplayInput<'_>) -> JobOutcome,
+    ) -> JobOutcome {
         let site = site.to_string();
-        let outcome = call(Start { history: &self.0, site: &site });
+        let outcome = call(ReplayInput { history: &self.0, site: &site });
         let record = postcard::to_allocvec(&(site, &outcome)).map_err(setup)?;
         let mut file = &*self.0;
         file.write_all(&(record.len() as u64).to_ne_bytes()).map_err(setup)?;
@@ -98,7 +98,7 @@ impl History {
 /// What a rank is started with. The file's position is at its end, so a rank that reads its stdin
 /// finds nothing.
 #[derive(Clone, Copy)]
-pub(super) struct Start<'a> {
+pub(super) struct ReplayInput<'a> {
     pub(super) history: &'a File,
     pub(super) site: &'a str,
 }

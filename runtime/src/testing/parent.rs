@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::processes::Processes;
-use super::replay::{CALL_SITE, Outcome, Start};
+use super::replay::{CALL_SITE, JobOutcome, ReplayInput};
 use crate::Error;
 use crate::Result;
 use crate::common::lock;
@@ -26,24 +26,24 @@ use crate::job::reserve_descriptors;
 use crate::raw::control::{Action, ControlServer, Coordinator, Exit, Network, Secret};
 
 /// The topic under which a rank emits its value.
-pub(super) const RESULT: &str = "test-result";
+pub(super) const RESULT_TOPIC: &str = "test-result";
 /// How long ranks have to end by themselves after a failure.
 const GRACE: Duration = Duration::from_millis(500);
 /// How much of the end of each rank's output is kept.
-const OUTPUT: usize = 64 << 10;
+const OUTPUT_LIMIT: usize = 64 << 10;
 
-pub(super) fn run(job: &Processes, start: Start<'_>) -> Outcome {
+pub(super) fn run(job: &Processes, replay: ReplayInput<'_>) -> JobOutcome {
     let tokio =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(setup)?;
     tokio.block_on(async {
-        let mut family = Family::start(job, start)?;
-        let outcome = family.supervise(job.timeout).await;
-        family.show_output().await;
+        let mut processes = RankProcesses::start(job, replay)?;
+        let outcome = processes.supervise(job.timeout).await;
+        processes.show_output().await;
         outcome
     })
 }
 
-struct Family {
+struct RankProcesses {
     local: LocalCoordinator,
     exits: JoinSet<(usize, Exit)>,
     kill: watch::Sender<()>,
@@ -51,8 +51,8 @@ struct Family {
     outputs: Vec<Arc<Mutex<Vec<u8>>>>,
 }
 
-impl Family {
-    fn start(job: &Processes, start: Start<'_>) -> Result<Family> {
+impl RankProcesses {
+    fn start(job: &Processes, replay: ReplayInput<'_>) -> Result<RankProcesses> {
         let roster = job.roster()?;
         let network = Network::from_settings(&roster.settings)?;
         // Each rank takes a pipe, a control connection and a handle on its process.
@@ -63,7 +63,7 @@ impl Family {
         let secret = Secret::generate().map_err(setup)?;
         let control_server =
             ControlServer::open(secret, job.ranks, &ranks, network).map_err(setup)?;
-        let mut family = Family {
+        let mut processes = RankProcesses {
             local: LocalCoordinator::new(coordinator, control_server, profile),
             exits: JoinSet::new(),
             kill: watch::Sender::new(()),
@@ -74,19 +74,26 @@ impl Family {
         for rank in ranks {
             let mut command = Command::new(&program);
             command.args(&arguments).envs(job.variables.iter().cloned());
-            let spawned = family.spawn(rank, command, start);
+            let spawned = processes.spawn(rank, command, replay);
             spawned.map_err(|error| setup(format!("cannot start rank {rank}: {error}")))?;
         }
-        Ok(family)
+        Ok(processes)
     }
 
-    fn spawn(&mut self, rank: usize, mut command: Command, start: Start<'_>) -> io::Result<()> {
+    fn spawn(
+        &mut self,
+        rank: usize,
+        mut command: Command,
+        replay: ReplayInput<'_>,
+    ) -> io::Result<()> {
         let (reader, writer) = io::pipe()?;
-        command.envs(self.local.control_server.environment(rank)).env(CALL_SITE, start.site);
-        command.stdin(Stdio::from(start.history.try_clone()?));
+        command.envs(self.local.control_server.environment(rank)).env(CALL_SITE, replay.site);
+        command.stdin(Stdio::from(replay.history.try_clone()?));
         let child =
             command.stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn()?;
-        child.id().into_iter().for_each(|pid| self.local.control_server.watch(rank, pid));
+        if let Some(pid) = child.id() {
+            self.local.control_server.watch(rank, pid);
+        }
         let kill = self.kill.subscribe();
         self.exits.spawn(async move { (rank, reap(child, kill).await) });
         let output = Arc::<Mutex<Vec<u8>>>::default();
@@ -96,19 +103,19 @@ impl Family {
         Ok(())
     }
 
-    async fn supervise(&mut self, limit: Duration) -> Outcome {
+    async fn supervise(&mut self, limit: Duration) -> JobOutcome {
         let mut values: Vec<Option<Bytes>> = vec![None; self.outputs.len()];
         let mut failure: Option<Error> = None;
         let mut status = None;
-        let mut alarm = self.local.started.checked_add(limit);
+        let mut deadline = self.local.started.checked_add(limit);
         while !self.local.coordinator.is_over() {
             tokio::select! {
                 () = self.local.step() => {}
                 Some(Ok((rank, exit))) = self.exits.join_next() => {
                     self.local.coordinator.exited(self.local.started.elapsed(), rank, exit);
                 }
-                () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {
-                    alarm = None;
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                    deadline = None;
                     match failure {
                         Some(_) => self.kill.send_replace(()),
                         None => self.local.coordinator.time_out(self.local.started.elapsed(), limit),
@@ -118,9 +125,10 @@ impl Family {
             while let Some(action) = self.local.poll() {
                 match action {
                     Action::Failed { error, .. } => {
-                        (failure, alarm) = (Some(error), Some(Instant::now() + GRACE))
+                        failure = Some(error);
+                        deadline = Some(Instant::now() + GRACE);
                     }
-                    Action::Emit { rank, topic, data } if topic == RESULT => {
+                    Action::Emit { rank, topic, data } if topic == RESULT_TOPIC => {
                         values[rank] = Some(data.into())
                     }
                     Action::Status(text) => status = Some(text),
@@ -130,7 +138,9 @@ impl Family {
             }
         }
         if let Some(mut error) = failure {
-            error.report_mut().cause.extend(status.map(|status| format!("\n{status}")));
+            if let Some(status) = status {
+                error.report_mut().cause += &format!("\n{status}");
+            }
             return Err(error);
         }
         values.into_iter().collect::<Option<_>>().ok_or_else(|| {
@@ -145,7 +155,9 @@ impl Family {
         for (rank, output) in self.outputs.iter().enumerate() {
             let output = String::from_utf8_lossy(&lock(output)).into_owned();
             let own = output.strip_prefix("\nrunning 1 test\n").unwrap_or(&output);
-            own.lines().for_each(|line| eprintln!("[rank {rank}] {line}"));
+            for line in own.lines() {
+                eprintln!("[rank {rank}] {line}");
+            }
         }
     }
 }
@@ -177,7 +189,7 @@ async fn keep_tail(mut pipe: pipe::Receiver, output: Arc<Mutex<Vec<u8>>>) {
     while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
         let mut output = lock(&output);
         output.extend_from_slice(&buffer[..read]);
-        let excess = output.len().saturating_sub(OUTPUT);
+        let excess = output.len().saturating_sub(OUTPUT_LIMIT);
         output.drain(..excess);
     }
 }

@@ -1,0 +1,173 @@
+//! Batches of values, and single values as batches of one.
+
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::error::ValueError;
+use super::input::Input;
+use super::kind::{Kind, KindList, KindReader};
+use super::schema::Schema;
+use super::serializer::Output;
+use super::varint;
+
+/// As the last byte of a batch, says that the length of the description is in the 8 bytes before.
+const LONG_DESCRIPTION: u8 = u8::MAX;
+
+/// Encodes one value.
+pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, ValueError> {
+    let mut encoder = Encoder::default();
+    encoder.reserve(64);
+    encoder.push(value)?;
+    Ok(encoder.finish())
+}
+
+/// Decodes what [`encode`] has made. Any other bytes give an error.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ValueError> {
+    let decoder = Decoder::<T>::new(bytes)?;
+    let value = if decoder.count == 1 { decoder.values().next() } else { None };
+    value.unwrap_or_else(|| Err(ValueError::malformed().of_type::<T>("decode")))
+}
+
+/// How many bytes of `batch` are the values themselves, and not their description.
+pub fn data_length(batch: &[u8]) -> usize {
+    split(batch).map_or(0, |(data, _)| data.len())
+}
+
+/// A batch's data and its description.
+fn split(batch: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (rest, length) = match batch.split_last()? {
+        (&LONG_DESCRIPTION, rest) => {
+            let (rest, length) = rest.split_last_chunk()?;
+            (rest, u64::from_le_bytes(*length).try_into().ok()?)
+        }
+        (&length, rest) => (rest, usize::from(length)),
+    };
+    Some(rest.split_at(rest.len().checked_sub(length)?))
+}
+
+/// Collects values into a batch, in which they share one description.
+#[derive(Default)]
+pub struct Encoder {
+    output: Output,
+    kinds: KindList,
+}
+
+impl Encoder {
+    /// Appends `value`. After an error, the batch is as it was.
+    #[inline]
+    pub fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
+        let start = self.output.bytes.len();
+        match self.output.write(value, 0) {
+            Ok(kind) => {
+                self.kinds.push(kind);
+                Ok(())
+            }
+            Err(error) => {
+                self.output.bytes.truncate(start);
+                Err(error.of_type::<T>("encode"))
+            }
+        }
+    }
+
+    /// The bytes of the values so far. Every value has at least one.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.output.bytes.len()
+    }
+
+    /// Whether there is no value.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.output.bytes.is_empty()
+    }
+
+    /// Makes room for `additional` more bytes.
+    pub fn reserve(&mut self, additional: usize) {
+        self.output.bytes.reserve(additional);
+    }
+
+    /// Returns the batch, and starts an empty one.
+    pub fn finish(&mut self) -> Vec<u8> {
+        let (mut batch, kinds) =
+            (std::mem::take(&mut self.output.bytes), std::mem::take(&mut self.kinds));
+        let data_length = batch.len();
+        varint::write(&mut batch, kinds.len() as u64);
+        kinds.write(&mut batch);
+        self.output.shapes.drain_into(&mut batch);
+        let length = batch.len() - data_length;
+        if length < usize::from(LONG_DESCRIPTION) {
+            batch.push(length as u8);
+        } else {
+            batch.extend_from_slice(&(length as u64).to_le_bytes());
+            batch.push(LONG_DESCRIPTION);
+        }
+        batch
+    }
+
+    /// Gives an empty encoder the memory of a finished `batch`.
+    pub(crate) fn reuse(&mut self, mut batch: Vec<u8>) {
+        debug_assert!(self.is_empty());
+        batch.clear();
+        self.output.bytes = batch;
+    }
+}
+
+/// Reads a batch of `T`s. Bytes of any content give values or an error, in bounded stack and memory.
+pub struct Decoder<'a, T> {
+    data: &'a [u8],
+    count: usize,
+    kinds: KindReader<'a>,
+    schema: Schema<'a>,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<'a, T: DeserializeOwned> Decoder<'a, T> {
+    /// Reads the description of `batch`.
+    pub fn new(batch: &'a [u8]) -> Result<Self, ValueError> {
+        let read = || {
+            let (data, mut description) = split(batch)?;
+            let count =
+                varint::read_length(&mut description).filter(|&count| count <= data.len())?;
+            let kinds = KindReader::read(&mut description)?;
+            let schema = Schema::read(description)?;
+            Some(Decoder { data, count, kinds, schema, value: PhantomData })
+        };
+        read().ok_or_else(|| ValueError::malformed().of_type::<T>("decode"))
+    }
+
+    /// The values in order. It ends after an error.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Result<T, ValueError>> {
+        let (mut input, mut kinds, mut remaining) =
+            (Input::new(self.data, &self.schema), self.kinds, self.count);
+        std::iter::from_fn(move || {
+            remaining = remaining.checked_sub(1)?;
+            let (kind, start) = (kinds.next(), input.position);
+            let mut value = match input.value(kind, 0, |value| T::deserialize(value)) {
+                Ok(value) => Ok(value),
+                Err(error) => {
+                    input.position = start;
+                    read_with_maps(&mut input, kind).ok_or(error)
+                }
+            };
+            if remaining == 0 && value.is_ok() && !input.position.rest.is_empty() {
+                value = Err(ValueError::malformed());
+            }
+            Some(value.map_err(|error| {
+                remaining = 0;
+                error.of_type::<T>("decode")
+            }))
+        })
+    }
+}
+
+/// A second try, for a hand-written `Deserialize` that takes a struct only as a map.
+#[cold]
+fn read_with_maps<T: DeserializeOwned>(input: &mut Input<'_>, kind: Kind) -> Option<T> {
+    input.structs_as_maps = true;
+    let value = input.value(kind, 0, |value| T::deserialize(value));
+    input.structs_as_maps = false;
+    value.ok()
+}
