@@ -36,7 +36,7 @@ pub use superstep_collectives::prelude::*;
 pub use superstep_collectives::{Aggregator, Parameters, Replies, Using};
 pub use superstep_runtime::{
     Area, AreaSet, Bsp, Call, Comm, Envelope, Error, Message, Pacing, Pod, Puts, Queue, Readable,
-    Report, Request, Result, Signature, Ticket, join_window, testing,
+    Report, Request, Result, Signature, Ticket, join_window, run, testing,
 };
 
 /// What nearly every program needs: `use superstep::prelude::*;`.
@@ -44,16 +44,4 @@ pub mod prelude {
     pub use superstep_collectives::prelude::*;
 
     pub use crate::{Bsp, Comm};
-}
-
-/// Joins the job, runs `program` as this rank on a tokio runtime of one thread, and finishes.
-///
-/// Started without a launcher, the program is a job of one rank. If `program` returns an error, the
-/// whole job ends, and `run` returns the job's first error on every rank. Under
-/// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
-pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
-    superstep_runtime::run(async |bsp| {
-        superstep_collectives::raw::tune_sync(bsp).await?;
-        program(bsp).await
-    })
 }

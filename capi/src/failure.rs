@@ -40,7 +40,7 @@ pub fn end_job(primitive: &str, fault: Fault) -> ! {
         Fault::Misuse(cause) => Error::Invalid(report(Some(primitive), cause)),
         Fault::Job(error) => error,
     };
-    die(&error, 1)
+    exit_with(&error, 1)
 }
 
 /// A report of `cause` on this process.
@@ -54,7 +54,7 @@ pub fn report(primitive: Option<&str>, cause: String) -> Box<Report> {
 }
 
 /// Exit handlers do not run: they might call the library, and this may be one of them.
-pub fn die(error: &Error, status: u8) -> ! {
+pub fn exit_with(error: &Error, status: u8) -> ! {
     linux::flush_standard_output();
     control::report_fatal(error, status);
     if let Some(team) = process::team() {
@@ -73,6 +73,6 @@ unsafe extern "C" fn superstep_abort(message: *const c_char) -> ! {
         let message = if message.is_null() { c"" } else { unsafe { CStr::from_ptr(message) } };
         let message = message.to_string_lossy();
         let cause = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or("no message");
-        die(&Error::Aborted(report(Some("bsp_abort"), cause.to_owned())), 1)
+        exit_with(&Error::Aborted(report(Some("bsp_abort"), cause.to_owned())), 1)
     })
 }

@@ -5,18 +5,21 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use superstep_collectives::raw::tune_sync;
-use superstep_runtime::raw::{Cursor, Supersteps, block_on, control, has_failed, start_profile};
+use superstep_collectives::raw::START_HOOK;
+use superstep_runtime::raw::{self, Face, Preferences, Supersteps, block_on, control, has_failed};
 use superstep_runtime::{Comm, Error, Signature};
 
 use crate::arguments::null;
-use crate::failure::{Fault, die, report};
+use crate::failure::{Fault, exit_with, report};
 use crate::process::{self, guarded};
 use crate::section::Section;
 use crate::{linux, measures};
 
 const CRASH_HINT: &str = "only process 0 runs main past bsp_init, so here the global variables that \
                           it sets keep their first values: send them with bsp_bcast or bsp_get";
+
+/// A Rust line would tell a C programmer nothing, and BSPlib lets one thread call at a time.
+const FACE: Face = Face { locate: |_| None, has_one_caller: true };
 
 /// This process is running the `spmd` of `bsp_init`, and not `main`.
 static SKIPS_MAIN: AtomicBool = AtomicBool::new(false);
@@ -52,28 +55,27 @@ extern "C" fn bsp_begin(maxprocs: c_int) {
             return Err(format!("maxprocs is {maxprocs}, and must be at least 1").into());
         }
         let job = join()?;
-        let processes = rank_zeros_count(&job, maxprocs)?.min(job.size());
+        let processes = maxprocs_of_process_zero(&job, maxprocs)?.min(job.size());
         if job.rank() >= processes {
             linux::flush_all_streams();
             finish(job)?;
             std::process::exit(0);
         }
         let section = Section::new(job, processes);
-        block_on(&section.team, tune_sync(&section.team))?;
-        block_on(&section.team, start_profile(&section.team))?;
+        block_on(&section.team, raw::start(&section.team, Some(START_HOOK)))?;
         OWNER.store(std::process::id(), Relaxed);
-        linux::at_exit(check_the_exit);
+        linux::at_exit(check_exit);
         measures::start_clocks();
         process::open(section);
         Ok(())
     });
 }
 
+/// Exits with status 0 if process 0 has exited without beginning.
 fn join() -> Result<Supersteps, Error> {
     let defaults = DEFAULTS.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    control::set_default_settings(defaults.into_iter().collect());
-    control::follow_rank_zero();
-    let job = Supersteps::join()?;
+    let preferences = Preferences { follows_rank_zero: true, defaults: defaults.into_iter().collect() };
+    let Some(job) = raw::join(FACE, preferences)? else { std::process::exit(0) };
     if SKIPS_MAIN.load(Relaxed) {
         control::set_crash_hint(CRASH_HINT);
     }
@@ -81,16 +83,14 @@ fn join() -> Result<Supersteps, Error> {
 }
 
 /// Takes a superstep of its own, which also opens the connections that the program's will use.
-fn rank_zeros_count(job: &Comm, maxprocs: c_int) -> Result<usize, Fault> {
+fn maxprocs_of_process_zero(job: &Comm, maxprocs: c_int) -> Result<usize, Fault> {
     let mut steps = Supersteps::new(job);
     if job.rank() == 0 {
-        (0..job.size())
-            .for_each(|to| steps.enqueue("bsp_begin", to, 0, &[&maxprocs.to_le_bytes()]));
+        steps.announce(&maxprocs.to_le_bytes());
     }
-    block_on(job, steps.sync_as(Signature::new("begin"), &[]))?;
-    let count =
-        steps.next_message(&mut Cursor::default()).and_then(|(.., count)| count.first_chunk());
-    Ok(c_int::from_le_bytes(*count.ok_or("process 0 sent no count")?) as usize)
+    block_on(job, steps.sync_as(Signature::new("bsp_begin"), &[]))?;
+    let count = steps.announced_by(0).first_chunk().ok_or("process 0 sent no count")?;
+    Ok(c_int::from_le_bytes(*count) as usize)
 }
 
 fn finish(steps: Supersteps) -> Result<(), Error> {
@@ -116,13 +116,13 @@ extern "C" fn bsp_end() -> c_int {
     })
 }
 
-extern "C" fn check_the_exit(status: c_int, _: *mut c_void) {
+extern "C" fn check_exit(status: c_int, _: *mut c_void) {
     guarded("exit", || {
         let is_early = process::is_in_section() && OWNER.load(Relaxed) == std::process::id();
         if is_early && !process::team().is_some_and(has_failed) {
             let status = status as u8;
             let cause = format!("exited with status {status} without calling bsp_end");
-            die(&Error::Lost(report(None, cause)), status.max(1));
+            exit_with(&Error::Lost(report(None, cause)), status.max(1));
         }
         Ok(())
     });

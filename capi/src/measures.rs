@@ -102,7 +102,9 @@ unsafe extern "C" fn superstep_label(label: *const c_char) {
     guarded("superstep_label", || {
         // SAFETY: unless it is NULL, it is a C string.
         let label = if label.is_null() { c"" } else { unsafe { CStr::from_ptr(label) } };
-        process::team().into_iter().for_each(|team| team.label(&label.to_string_lossy()));
+        if let Some(team) = process::team() {
+ team.label(&label.to_string_lossy());
+}
         Ok(())
     });
 }

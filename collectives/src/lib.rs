@@ -34,3 +34,5 @@ pub mod prelude {
         ValueCollectives,
     };
 }
+
+inventory::submit!(raw::START_HOOK);

@@ -82,9 +82,9 @@ async fn run(
     };
     let mut environment = environment(options)?;
     // It must stay alive until the job ends.
-    let handover = simulation.map(|simulation| simulation.hand_to(program)).transpose()?;
-    if let Some(handover) = &handover {
-        let (name, value) = &handover.variable;
+    let request = simulation.map(|simulation| simulation.hand_to(program)).transpose()?;
+    if let Some(request) = &request {
+        let (name, value) = &request.variable;
         environment.push((name.into(), value.into()));
     }
     let profile = ProfileWriter::new(&settings).map_err(ExitReason::usage)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use superstep_hostfiles::platform::{Platform, Routing};
 use superstep_hostfiles::{Local, Placement, Placing};
-use superstep_runtime::raw::simulation::{self, Description, Handover, SimLink, SimRoute};
+use superstep_runtime::raw::simulation::{self, Description, SimLink, SimRoute, SimulationRequest};
 
 use crate::console::Console;
 use crate::exit_reason::ExitReason;
@@ -37,7 +37,7 @@ impl SimulatedJob {
 
     /// Passes the network to `program`. A program that cannot simulate is refused: it would ignore
     /// the network, and run for real as a job of one rank.
-    pub fn hand_to(&self, program: &Path) -> Result<Handover, ExitReason> {
+    pub fn hand_to(&self, program: &Path) -> Result<SimulationRequest, ExitReason> {
         let name = program.display();
         let executable = std::fs::read(program)
             .map_err(|error| ExitReason::usage(format!("cannot read {name}: {error}")))?;
@@ -48,7 +48,7 @@ impl SimulatedJob {
                  a program that uses `Bsp::join` needs real processes"
             )));
         }
-        Handover::new(&self.description).map_err(|error| {
+        SimulationRequest::new(&self.description).map_err(|error| {
             ExitReason::host(format!("cannot hand the network to {name}: {error}"))
         })
     }

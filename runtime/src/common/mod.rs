@@ -3,8 +3,11 @@
 pub(crate) mod digest;
 pub(crate) mod error;
 pub(crate) mod pacing;
+pub(crate) mod quick_map;
 pub(crate) mod rank_list;
 pub(crate) mod roster;
+pub(crate) mod span;
+pub(crate) mod typed_slots;
 
 use std::fmt::Display;
 use std::pin::Pin;
@@ -13,6 +16,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use self::error::{Error, Report};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// A place in a program's source, as reports show it.
+pub type Site = &'static (dyn Display + Sync);
 
 /// Takes a lock even after a panic, which has failed the job already: the state is still needed
 /// to report that and to unwind.

@@ -1,4 +1,4 @@
-//! The pacing knobs, and the token bucket that holds a rank to them.
+//! Limits on a rank's rate of sending, and the settings that give them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -39,7 +39,7 @@ impl Pacing {
         (!cycle.is_zero()).then(|| self.packet_size.max(1) as f64 / cycle.as_secs_f64())
     }
 
-    /// These knobs, overridden by those among `settings`, or why one of them is wrong.
+    /// These limits, overridden by those among `settings`, or why one of them is wrong.
     #[doc(hidden)]
     pub fn with_settings(mut self, settings: &BTreeMap<String, String>) -> Result<Pacing, String> {
         for (name, text) in settings {
@@ -83,60 +83,6 @@ fn packet_bytes(text: &str) -> Option<usize> {
     digits.parse::<usize>().ok()?.checked_mul(scale).filter(|bytes| (1..=1 << 30).contains(bytes))
 }
 
-/// Waking a sender for every packet would cost more than sending it, so it is woken this often.
-const BURST: f64 = 0.5e-3;
-/// How late a sender may wake without losing any of its rate, in seconds.
-const DEPTH: f64 = 2e-3;
-
-/// A token bucket of bytes.
-pub(crate) struct Bucket {
-    rate: f64,
-    burst: f64,
-    depth: f64,
-    tokens: f64,
-    filled_at: Duration,
-}
-
-impl Bucket {
-    /// A bucket whose first packet is due in slot `first_slot` of the cycle, if there is a limit.
-    pub(crate) fn new(pacing: &Pacing, now: Duration, first_slot: u32) -> Option<Bucket> {
-        let rate = pacing.rate()?;
-        let burst = (pacing.packet_size.max(1) as f64).max(rate * BURST);
-        let delay = pacing.slot_size.as_secs_f64() * f64::from(first_slot % pacing.slots.max(1));
-        Some(Bucket {
-            rate,
-            burst,
-            depth: burst + rate * DEPTH,
-            tokens: -delay * rate,
-            filled_at: now,
-        })
-    }
-
-    /// How many of `wanted` bytes may go now: all, at least a burst, or none.
-    pub(crate) fn allowance(&mut self, wanted: usize, now: Duration) -> usize {
-        let earned = now.saturating_sub(self.filled_at).as_secs_f64() * self.rate;
-        self.tokens = (self.tokens + earned).min(self.depth);
-        self.filled_at = now;
-        if self.tokens < self.burst.min(wanted as f64) {
-            0
-        } else {
-            wanted.min(self.tokens as usize)
-        }
-    }
-
-    pub(crate) fn spend(&mut self, bytes: usize) {
-        self.tokens -= bytes as f64;
-    }
-
-    /// The time until some of `wanted` bytes may go.
-    pub(crate) fn delay(&self, wanted: usize) -> Duration {
-        let missing = (self.burst.min(wanted as f64) - self.tokens).max(0.0);
-        Duration::try_from_secs_f64(missing / self.rate)
-            .unwrap_or(Duration::MAX)
-            .saturating_add(Duration::from_nanos(1))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_knob_is_named() {
+    fn a_wrong_setting_is_named() {
         for setting in [
             ("BSP_SLOTS", "0"),
             ("BSP_SLOT_SIZE", "-1"),
@@ -174,22 +120,6 @@ mod tests {
             ("BSP_PACKET_SIZE", "1KB"),
         ] {
             assert!(pacing(&[setting]).unwrap_err().contains(setting.0));
-        }
-    }
-
-    #[test]
-    fn a_sender_that_wakes_late_still_gets_its_rate() {
-        let pacing = pacing(&[("BSP_SLOTS", "4"), ("BSP_SLOT_SIZE", "40")]).unwrap();
-        for lateness in [0, 300, 1900] {
-            let (mut now, mut left) = (Duration::ZERO, 9_125_000);
-            let mut bucket = Bucket::new(&pacing, now, 3).unwrap();
-            while left > 0 {
-                now += bucket.delay(left) + Duration::from_micros(lateness);
-                let sent = bucket.allowance(left, now);
-                bucket.spend(sent);
-                left -= sent;
-            }
-            assert!((1.0..1.01).contains(&now.as_secs_f64()), "{now:?}");
         }
     }
 }

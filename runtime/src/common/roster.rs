@@ -1,8 +1,11 @@
 //! What every rank of a job knows alike.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
+
+use crate::Report;
 
 /// Where the ranks run, and the job's settings. All ranks hold the same roster, so a choice that
 /// depends on it alone is the same everywhere.
@@ -40,6 +43,14 @@ impl Roster {
     /// The host of `rank`.
     pub fn host(&self, rank: usize) -> &Host {
         &self.hosts[self.host_of[rank]]
+    }
+
+    /// A report of `cause` on `rank`.
+    pub(crate) fn report(&self, rank: usize, cause: impl Display) -> Box<Report> {
+        let mut report = Report::new(cause);
+        report.rank = Some(rank);
+        report.host = Some(self.host(rank).name.clone());
+        report
     }
 
     /// How many ranks compete for each core where `rank` runs.

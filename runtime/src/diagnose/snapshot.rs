@@ -1,13 +1,14 @@
 //! Reading a rank's status off its engine.
 
-use std::collections::HashSet;
+use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::status::{CallStatus, Status, Vitals, Wait};
 use crate::executor::rank::Rank;
-use crate::protocol::ledger::{CallRecord, spelling};
-use crate::protocol::operation::Operation;
+use crate::protocol::calls::CallRecord;
+use crate::protocol::engine::Engine;
+use crate::protocol::request::RequestEntry;
 
 /// How many of a rank's latest collectives a status lists.
 const RECENT_CALLS: usize = 32;
@@ -16,70 +17,66 @@ const WAITS: usize = 64;
 
 impl Rank {
     pub(crate) fn status(&self) -> Status {
-        let tasks: HashSet<usize> =
-            self.tasks.census().wakers.iter().map(|task| task.address).collect();
         let (engine, now) = (self.engine(), self.clock.now());
-        let mut operations: Vec<&Operation> =
-            engine.operations.iter().map(|(_, operation)| operation).collect();
-        let is_background = |operation: &Operation| {
-            operation.waker.as_ref().is_some_and(|waker| tasks.contains(&waker.data().addr()))
-        };
-        operations.sort_by_key(|operation| (is_background(operation), operation.purpose.since));
-        let wait = |operation: &Operation| Wait::of(operation, now, is_background(operation));
-        let last_call = engine.ledger.recent().next().map(|call| call.outermost());
-        let is_ended_sync =
-            |call: &CallRecord| call.signature.operation == "sync" && call.is_over.load(Relaxed);
+        let last_call = engine.calls.recent().next().map(|call| call.outermost());
+        let recent_calls = engine.calls.recent().take(RECENT_CALLS);
         Status {
-            waits: operations.into_iter().take(WAITS).map(wait).collect(),
-            recent_calls: engine
-                .ledger
-                .recent()
-                .take(RECENT_CALLS)
-                .map(|call| CallStatus::of(call))
-                .collect(),
+            waits: first_waits(&engine).map(|request| Wait::of(request, now)).collect(),
+            recent_calls: recent_calls.map(|call| CallStatus::of(call)).collect(),
             traffic: engine.traffic().collect(),
-            superstep: last_call.map_or(0, |call| call.superstep + u64::from(is_ended_sync(call))),
+            superstep: last_call.map_or(0, |call| call.superstep_after.load(Relaxed)),
             passes: self.reactor.as_ref().map_or(0, |own| own.foreground_passes.load(Relaxed)),
-            has_read_all: self.reactor.as_ref().is_some_and(|reactor| reactor.poller.is_quiet()),
+            has_read_all: !engine.links.has_unread(),
             ..Status::default()
         }
     }
 
     pub(crate) fn vitals(&self) -> Vitals {
         let (engine, now) = (self.engine(), self.clock.now());
-        let oldest = engine.operations.iter().map(|(_, operation)| operation.purpose.since).min();
+        let oldest = engine.pending().map(|(_, request)| request.purpose.since).min();
+        // A goodbye is waited for without a request.
+        let waiting_since = oldest.or(engine.is_closing.then_some(Duration::ZERO));
+        let last_call = engine.calls.recent().next();
         Vitals {
             bytes: engine.traffic().map(|link| link.written + link.received).sum(),
             passes: engine.passes,
-            last_call: engine
-                .ledger
-                .recent()
-                .next()
-                .map(|call| (call.channel.team, call.channel.call)),
-            // A goodbye is waited for without an operation.
-            longest_wait: now
-                .saturating_sub(oldest.or(engine.closing.then_some(Duration::ZERO)).unwrap_or(now)),
+            last_call: last_call.map(|call| (call.channel.team, call.channel.call)),
+            longest_wait: now.saturating_sub(waiting_since.unwrap_or(now)),
         }
     }
 }
 
+/// The program's own waits first, and the oldest of them first. There may be millions.
+fn first_waits(engine: &Engine) -> impl Iterator<Item = &RequestEntry> {
+    let mut first = BinaryHeap::with_capacity(WAITS);
+    for (id, request) in engine.pending() {
+        let key = (request.is_background(), request.purpose.since, id);
+        if first.len() < WAITS {
+            first.push(key);
+        } else if let Some(mut last) = first.peek_mut().filter(|last| key < **last) {
+            *last = key;
+        }
+    }
+    first.into_sorted_vec().into_iter().map(|(.., id)| engine.request(id))
+}
+
 impl Wait {
-    fn of(operation: &Operation, now: Duration, is_background: bool) -> Wait {
-        let purpose = &operation.purpose;
+    fn of(request: &RequestEntry, now: Duration) -> Wait {
+        let purpose = &request.purpose;
         let (name, site, superstep) = match purpose.call.as_deref().map(CallRecord::outermost) {
             Some(call) => (call.signature.operation, call.site, call.superstep),
             None => (purpose.name, purpose.site, purpose.superstep),
         };
         Wait {
-            is_send: operation.is_send(),
-            peer: purpose.pattern.source,
+            is_send: request.is_send(),
+            peer: purpose.pattern.peer,
             tag: purpose.pattern.tag,
-            operation: spelling(name, site),
+            operation: name.to_owned(),
             site: site.map(ToString::to_string),
             superstep,
             call: purpose.call.as_deref().map(CallStatus::of),
-            waited: now.saturating_sub(operation.purpose.since),
-            is_background,
+            waited: now.saturating_sub(purpose.since),
+            is_background: request.is_background(),
         }
     }
 }

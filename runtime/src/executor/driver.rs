@@ -1,137 +1,84 @@
-//! Serving a rank's sockets from the thread that awaits them.
+//! Serving a rank's links from the thread that awaits them.
 //!
-//! The driver wraps the program's whole future. Only when all of that is pending does it serve the
-//! links: first by spinning, since a reply is usually microseconds away, and then asleep.
+//! A driver wraps a whole future. Only when all of that is pending does it serve the links: first
+//! by spinning, since a reply is usually microseconds away, and then asleep. `blocking` sleeps on
+//! the thread, and `in_tokio` in a task.
 
-use std::future::poll_fn;
-use std::io;
-use std::os::fd::AsFd;
-use std::pin::{Pin, pin};
-use std::sync::atomic::{
-    AtomicBool, AtomicU64, AtomicUsize,
-    Ordering::{Relaxed, SeqCst},
-};
-use std::sync::{Arc, Mutex, Weak};
+use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec};
-use tokio::net::unix::pipe;
-use tokio::runtime::{Handle, RuntimeMetrics};
-
-use super::progress::Progress;
 use super::rank::Rank;
-use super::tasks::WakerCount;
+use super::reactor::{Reactor, WaitMode};
 use crate::common::lock;
-use crate::common::roster::Roster;
 use crate::protocol::engine::Effort;
-use crate::sys::{Bell, Poller};
+use crate::transport::waiter::Waiter;
 
 /// How long a rank spins after the last sign of life before it sleeps.
 const SPIN: Duration = Duration::from_micros(1000);
 /// How long a rank with a core of its own spins before it offers the core to others.
 const SPIN_WITHOUT_YIELDING: Duration = Duration::from_micros(30);
-/// How long the driver may keep tokio from its timers and the program's other sockets.
-const TOKIO_SLICE: Duration = Duration::from_millis(1);
-/// One in so many passes looks at all links.
-const GLANCES: u32 = 8;
+/// While it spins, one in so many passes looks at all links.
+const ALL_LINKS_EVERY: u32 = 8;
 
-/// What the threads that drive one rank share.
-pub(crate) struct Reactor {
-    pub(crate) poller: Arc<Poller>,
-    pub(crate) progress: Progress,
-    /// More ranks than cores: a spinning rank keeps out the one that it waits for.
-    pub(crate) is_crowded: bool,
-    /// The cores are crowded by other scheduling groups, such as containers. A yield passes the
-    /// core on only within a group, so spinning would keep the others out for a time slice.
-    must_sleep: bool,
-    sleepers: AtomicUsize,
-    /// Moves on whenever the program's thread serves the links.
-    pub(crate) foreground_passes: AtomicU64,
-    /// The identity of the waker with which the driver polls the program.
-    root_waker: AtomicUsize,
-    /// Wakes a caller that blocks without tokio.
-    blocked_caller: Arc<Bell>,
-    /// The driver that last went to sleep, and the tokio runtime that it runs on.
-    last_sleeper: Mutex<(Weak<Signal>, Option<RuntimeMetrics>)>,
+thread_local! {
+    /// The address of the waker with which a driver is polling on this thread.
+    static POLLING: Cell<usize> = const { Cell::new(0) };
 }
 
-/// A driver that sleeps with its future pending.
-pub(crate) struct Sleeper {
-    pub(crate) waker: WakerCount,
-    pub(crate) has_tokio_tasks: bool,
+/// Whether `waker` is that of a driver, which serves the links while its future is pending.
+#[inline]
+pub(super) fn is_driver(waker: &Waker) -> bool {
+    POLLING.get() == waker.data().addr()
 }
 
-impl Reactor {
-    pub(crate) fn new(roster: &Roster, rank: usize) -> io::Result<Reactor> {
-        let is_crowded = roster.ranks_per_core(rank) > 1.0;
-        let neighbours = roster
-            .host_of
-            .iter()
-            .filter(|&&host| roster.hosts[host].group == roster.host(rank).group)
-            .count();
-        Ok(Reactor {
-            poller: Arc::new(crate::sys::above_stdio(Poller::new)?),
-            progress: Progress::default(),
-            is_crowded,
-            must_sleep: is_crowded && neighbours <= roster.host(rank).cores,
-            sleepers: AtomicUsize::new(0),
-            foreground_passes: AtomicU64::new(0),
-            root_waker: AtomicUsize::new(0),
-            blocked_caller: Arc::new(Bell::new()?),
-            last_sleeper: Mutex::default(),
-        })
-    }
-
-    pub(crate) fn is_driven_by(&self, waker: &Waker) -> bool {
-        self.root_waker.load(Relaxed) == waker.data().addr()
-    }
-
-    pub(crate) fn sleeper(&self) -> Option<Sleeper> {
-        let (signal, tokio) = &*lock(&self.last_sleeper);
-        let signal = signal.upgrade()?;
-        // The driver has two references, and a third is here.
-        let clones = Arc::strong_count(&signal).checked_sub(3)?;
-        (signal.is_asleep.load(SeqCst) && !signal.is_woken.load(SeqCst)).then(|| Sleeper {
-            waker: WakerCount { address: Arc::as_ptr(&signal).addr(), clones },
-            has_tokio_tasks: tokio.as_ref().is_some_and(|tokio| tokio.num_alive_tasks() > 0),
-        })
-    }
-
-    /// Wakes whoever sleeps on the sockets, for work that does not come from one.
-    pub(crate) fn rouse(&self) {
-        if self.sleepers.load(SeqCst) > 0 {
-            self.poller.ring();
-        }
-    }
-
-    /// Blocks until a socket or `bell` has news, or for `limit`, unless a task is ready.
-    pub(crate) fn sleep(&self, rank: &Rank, bell: Option<&Bell>, limit: Option<Timespec>) {
-        self.sleepers.fetch_add(1, SeqCst);
-        if !rank.tasks.any_ready() {
-            let sockets = PollFd::new(&*self.poller, PollFlags::IN);
-            let mut watched =
-                [sockets.clone(), bell.map_or(sockets, |bell| PollFd::new(bell, PollFlags::IN))];
-            // After a signal, as after any waking, the caller looks again.
-            let _ = rustix::event::poll(&mut watched, limit.as_ref());
-            bell.filter(|_| !watched[1].revents().is_empty()).into_iter().for_each(Bell::silence);
-        }
-        self.sleepers.fetch_sub(1, SeqCst);
-    }
-}
-
-impl Wake for Bell {
-    fn wake(self: Arc<Bell>) {
-        self.ring();
-    }
-}
-
-/// The waker of the program's future. While the driver is awake, a wake is one store.
+/// The waker of a driver's future. While the driver is awake, a wake is one store.
 #[derive(Default)]
-pub(crate) struct Signal {
+pub(super) struct Signal {
     is_woken: AtomicBool,
     is_asleep: AtomicBool,
-    sleeper: Mutex<Option<Waker>>,
+    wakeup: Mutex<Option<Wakeup>>,
+}
+
+/// What ends a driver's sleep.
+pub(super) enum Wakeup {
+    Waiter(Arc<Waiter>),
+    Thread(Thread),
+    Task(Waker),
+}
+
+impl Signal {
+    /// Leaves `wakeup` for the next wake. False if the future has been woken already.
+    pub(super) fn prepare_sleep(&self, wakeup: Wakeup) -> bool {
+        *lock(&self.wakeup) = Some(wakeup);
+        self.is_asleep.store(true, SeqCst);
+        !self.is_woken.load(SeqCst)
+    }
+
+    /// Has the driver serve the links again, whether or not its future has been woken.
+    pub(super) fn end_sleep(&self) {
+        let wakeup = lock(&self.wakeup).take();
+        match wakeup {
+            Some(Wakeup::Waiter(waiter)) => waiter.wake(),
+            Some(Wakeup::Thread(thread)) => thread.unpark(),
+            Some(Wakeup::Task(waker)) => waker.wake(),
+            None => {}
+        }
+    }
+
+    pub(super) fn set_awake(&self) {
+        self.is_asleep.store(false, SeqCst);
+        *lock(&self.wakeup) = None;
+    }
+
+    pub(super) fn is_sound_asleep(&self) -> bool {
+        self.is_asleep.load(SeqCst) && !self.is_woken.load(SeqCst)
+    }
 }
 
 impl Wake for Signal {
@@ -142,69 +89,62 @@ impl Wake for Signal {
     fn wake_by_ref(self: &Arc<Signal>) {
         self.is_woken.store(true, SeqCst);
         if self.is_asleep.load(SeqCst) {
-            let sleeper = lock(&self.sleeper).take();
-            sleeper.into_iter().for_each(Waker::wake);
+            self.end_sleep();
         }
     }
 }
 
 /// Why [`Driver::advance`] has returned.
-enum Pause<T> {
+pub(super) enum Pause<T> {
     Done(T),
     /// There is more to do, but others should have the thread first.
     Yield,
-    /// Nothing will happen until a socket has news or the future is woken.
+    /// Nothing will happen until a link has an event or the future is woken.
     Idle,
 }
 
-struct Driver<'a> {
-    rank: &'a Rank,
-    reactor: &'a Reactor,
-    signal: Arc<Signal>,
+pub(super) struct Driver<'a> {
+    pub(super) rank: &'a Rank,
+    pub(super) reactor: &'a Reactor,
+    pub(super) signal: Arc<Signal>,
     waker: Waker,
 }
 
 impl<'a> Driver<'a> {
-    fn new(rank: &'a Rank) -> Driver<'a> {
-        let reactor =
-            rank.reactor.as_ref().expect("only a rank on real sockets is given to a driver");
-        let signal = Arc::new(Signal { is_woken: AtomicBool::new(true), ..Signal::default() });
-        let waker = Waker::from(signal.clone());
-        reactor.root_waker.store(waker.data().addr(), Relaxed);
-        Driver { rank, reactor, signal, waker }
+    pub(super) fn new(rank: &'a Rank, signal: Arc<Signal>) -> Driver<'a> {
+        let reactor = rank.reactor.as_ref().expect("a simulated rank cannot block its thread");
+        signal.is_woken.store(true, Relaxed);
+        Driver { rank, reactor, waker: Waker::from(signal.clone()), signal }
     }
 
     /// Polls `future` and serves the links in turn. With a `slice`, it yields after that long, and
     /// at every step while it may not spin.
-    fn advance<F: Future>(
+    pub(super) fn advance<F: Future>(
         &self,
         mut future: Pin<&mut F>,
         may_spin: impl Fn() -> bool,
         slice: Option<Duration>,
     ) -> Pause<F::Output> {
-        self.signal.is_asleep.store(false, SeqCst);
-        let mut entered = None;
-        let (mut quiet_since, mut passes, mut patience) = (None, 0u32, SPIN);
+        let (mut entered, mut quiet_since) = (None, None);
+        let (mut passes, mut spin_time) = (0u32, SPIN);
         loop {
             if self.signal.is_woken.load(Relaxed) && self.signal.is_woken.swap(false, SeqCst) {
-                if let Poll::Ready(output) =
-                    future.as_mut().poll(&mut Context::from_waker(&self.waker))
-                {
+                if let Poll::Ready(output) = self.poll(future.as_mut()) {
                     return Pause::Done(output);
                 }
                 quiet_since = None;
             }
             let now = Instant::now();
             if quiet_since.is_none() {
-                patience = self.patience();
+                spin_time = self.spin_time();
             }
             let quiet = now - *quiet_since.get_or_insert(now);
-            let is_spinning = quiet < patience && may_spin();
+            let is_spinning = quiet < spin_time && may_spin();
             passes = passes.wrapping_add(1);
-            let effort = match (is_spinning, passes % GLANCES) {
-                (false, _) => Effort::Thorough,
-                (true, 0) => Effort::Patient,
-                (true, _) => Effort::Glance,
+            let effort = match (is_spinning, passes % ALL_LINKS_EVERY) {
+                (false, _) => Effort::Exhaustive,
+                (true, 0) => Effort::AllLinks,
+                (true, _) => Effort::AwaitedLink,
             };
             self.reactor.foreground_passes.fetch_add(1, Relaxed);
             if self.rank.pass(effort) || self.signal.is_woken.load(Relaxed) {
@@ -216,89 +156,38 @@ impl<'a> Driver<'a> {
                 }
             } else if !is_spinning {
                 return Pause::Idle;
-            } else if self.reactor.is_crowded || quiet > SPIN_WITHOUT_YIELDING {
-                std::thread::yield_now();
+            } else if self.reactor.mode != WaitMode::Spin || quiet > SPIN_WITHOUT_YIELDING {
+                thread::yield_now();
             }
         }
+    }
+
+    #[inline]
+    fn poll<F: Future>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
+        /// Restores the outer driver's address, after a panic too.
+        struct Outer(usize);
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                POLLING.set(self.0);
+            }
+        }
+        let _outer = Outer(POLLING.replace(self.waker.data().addr()));
+        future.poll(&mut Context::from_waker(&self.waker))
     }
 
     /// How long to spin. Tokio is kept from its timers, and from a future that has yielded to it,
     /// for all that time.
-    fn patience(&self) -> Duration {
-        if self.reactor.must_sleep {
+    fn spin_time(&self) -> Duration {
+        // A watcher will be woken by the next event anyway.
+        if self.reactor.mode == WaitMode::Sleep || self.reactor.has_watcher() {
             return Duration::ZERO;
         }
-        // The driver has two references, and each operation at most one.
-        match (self.rank.engine().operations.len(), Arc::strong_count(&self.signal) - 2) {
+        // The driver has two references, and each request at most one. Any more belong to
+        // something that tokio may have to serve.
+        match (self.rank.engine().pending_count(), Arc::strong_count(&self.signal) - 2) {
             (0, _) => Duration::ZERO,
-            (operations, wakers) if wakers > operations => SPIN_WITHOUT_YIELDING,
+            (requests, wakers) if wakers > requests => SPIN_WITHOUT_YIELDING,
             _ => SPIN,
         }
-    }
-
-    /// Leaves `sleeper` to be woken with the future. False if it has been woken already.
-    fn doze(&self, sleeper: &Waker) -> bool {
-        let tokio = Handle::try_current().ok().map(|tokio| tokio.metrics());
-        *lock(&self.reactor.last_sleeper) = (Arc::downgrade(&self.signal), tokio);
-        *lock(&self.signal.sleeper) = Some(sleeper.clone());
-        self.signal.is_asleep.store(true, SeqCst);
-        !self.signal.is_woken.load(SeqCst)
-    }
-}
-
-impl Drop for Driver<'_> {
-    fn drop(&mut self) {
-        // Another waker may come to have this one's address.
-        self.reactor.root_waker.store(0, Relaxed);
-    }
-}
-
-/// Runs `future` on this thread, with no tokio.
-pub(crate) fn block_on<F: Future>(rank: &Rank, future: F) -> F::Output {
-    let (driver, mut future) = (Driver::new(rank), pin!(future));
-    let bell = &driver.reactor.blocked_caller;
-    loop {
-        match driver.advance(future.as_mut(), || true, None) {
-            Pause::Done(output) => return output,
-            Pause::Idle if driver.doze(&Waker::from(bell.clone())) => {
-                driver.reactor.sleep(rank, Some(bell), None)
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Runs `future` within tokio. The driver spins only while tokio has no task that it would hold up.
-pub(crate) async fn drive<F: Future>(rank: &Rank, future: F) -> io::Result<F::Output> {
-    let (driver, mut future) = (Driver::new(rank), pin!(future));
-    // Never read: a pipe is the type by which tokio watches any descriptor without `unsafe`.
-    let sockets = pipe::Receiver::from_owned_fd_unchecked(
-        driver.reactor.poller.as_fd().try_clone_to_owned()?,
-    )?;
-    let tokio = Handle::current().metrics();
-    loop {
-        match driver.advance(future.as_mut(), || tokio.num_alive_tasks() == 0, Some(TOKIO_SLICE)) {
-            Pause::Done(output) => return Ok(output),
-            Pause::Yield => tokio::task::yield_now().await,
-            Pause::Idle => driver.sleep_within_tokio(&sockets).await?,
-        }
-    }
-}
-
-impl Driver<'_> {
-    /// The last pass found no socket ready, so any that becomes ready is an edge that tokio sees.
-    async fn sleep_within_tokio(&self, sockets: &pipe::Receiver) -> io::Result<()> {
-        self.reactor.sleepers.fetch_add(1, SeqCst);
-        let woken = poll_fn(|cx| {
-            if !self.doze(cx.waker()) || self.rank.tasks.any_ready() {
-                return Poll::Ready(Ok(()));
-            }
-            let forget_readiness =
-                |()| drop(sockets.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into())));
-            sockets.poll_read_ready(cx).map_ok(forget_readiness)
-        });
-        let woken = woken.await;
-        self.reactor.sleepers.fetch_sub(1, SeqCst);
-        woken
     }
 }

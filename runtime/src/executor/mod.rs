@@ -1,8 +1,15 @@
 //! Who polls, spins and sleeps: a rank's lock, its drivers, its tasks and the progress thread.
 
+pub(crate) mod backlog;
+pub(crate) mod blocking;
 pub(crate) mod clock;
-pub(crate) mod driver;
-pub(crate) mod progress;
+mod driver;
+pub(crate) mod face;
+pub(crate) mod in_tokio;
+pub(crate) mod observer;
+pub(crate) mod panics;
+mod progress;
 pub(crate) mod rank;
+pub(crate) mod reactor;
 pub(crate) mod supervisor;
 pub(crate) mod tasks;

@@ -1,81 +1,124 @@
 //! The thread that drives non-blocking calls while the program computes.
 //!
 //! It starts with the first such call. It only watches while the program's own thread serves the
-//! links, so a request that is awaited at once crosses no thread, and it sleeps when there is none.
+//! links, so a request that is awaited at once crosses no thread, and it parks when there is none.
 
-use std::sync::atomic::{
-    AtomicBool,
-    Ordering::{Relaxed, SeqCst},
-};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use rustix::event::Timespec;
+use rustix::process::{Resource, getrlimit};
 
 use super::rank::Rank;
-use crate::Error;
+use crate::transport::waiter::Waiter;
+use crate::{Error, sys};
 
 /// How long the links may go unserved before this thread takes over.
 const WATCH: Duration = Duration::from_micros(500);
 /// How many watches without work it stays up for, so that a run of requests wakes it only once.
 const LINGER: u32 = 20;
 /// The program's thread may finish the work without this one being woken.
-const RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+const RECHECK: Duration = Duration::from_millis(100);
+/// The least stack, which is Linux's usual limit, and the most, where there is no limit.
+const STACK: (u64, u64) = (8 << 20, 256 << 20);
 
-#[derive(Default)]
-pub(crate) struct Progress {
+pub(super) struct Progress {
     thread: OnceLock<Option<Thread>>,
+    waiter: Waiter,
     is_up: AtomicBool,
+    is_asleep: AtomicBool,
+    is_over: AtomicBool,
 }
 
 impl Progress {
-    pub(crate) fn has_thread(&self) -> bool {
-        self.thread.get().is_some_and(Option::is_some)
+    pub(super) fn new(waiter: Waiter) -> Progress {
+        let [is_up, is_asleep, is_over] = Default::default();
+        Progress { thread: OnceLock::new(), waiter, is_up, is_asleep, is_over }
     }
 
     /// Says that the rank has work which nobody else may drive.
-    pub(crate) fn request(&self, rank: &Arc<Rank>) {
-        if self.is_up.load(SeqCst) || self.is_up.swap(true, SeqCst) {
-            return;
+    #[inline]
+    pub(super) fn request(&self, rank: &Arc<Rank>) {
+        if !self.is_up.load(SeqCst) && !self.is_up.swap(true, SeqCst) {
+            self.thread.get_or_init(|| start(rank));
+            self.unpark();
         }
-        let start = || {
-            let weak = Arc::downgrade(rank);
-            let builder = thread::Builder::new().name("bsp-progress".into());
-            let started = crate::sys::spawn_thread(builder, move || serve(&weak));
-            let failed = |error| {
-                rank.raise(Error::Setup(
-                    rank.report(format_args!("cannot start the progress thread: {error}")),
-                ))
-            };
-            started.map(|handle| handle.thread().clone()).map_err(failed).ok()
-        };
-        self.thread.get_or_init(start).iter().for_each(Thread::unpark);
+    }
+
+    /// Ends its sleep on the transports, if it is in one.
+    pub(super) fn wake(&self) {
+        if self.is_asleep.load(SeqCst) {
+            self.waiter.wake();
+        }
+    }
+
+    /// Lets the thread end, so that it does not keep the process alive.
+    pub(super) fn stop(&self) {
+        self.is_over.store(true, SeqCst);
+        self.wake();
+        self.unpark();
+    }
+
+    fn unpark(&self) {
+        if let Some(Some(thread)) = self.thread.get() {
+            thread.unpark();
+        }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.thread.get().into_iter().flatten().for_each(Thread::unpark);
+        self.unpark();
     }
 }
 
-fn has_work(rank: &Rank) -> bool {
-    rank.tasks.any_unfinished() || !rank.engine().operations.is_empty()
+#[cold]
+fn start(rank: &Arc<Rank>) -> Option<Thread> {
+    let weak = Arc::downgrade(rank);
+    let builder = thread::Builder::new().name("bsp-progress".into()).stack_size(stack_size());
+    match sys::spawn_thread(builder, move || serve(&weak)) {
+        Ok(handle) => Some(handle.thread().clone()),
+        Err(error) => {
+            let report = rank.report(format_args!("cannot start the progress thread: {error}"));
+            rank.raise(Error::Setup(report));
+            None
+        }
+    }
 }
 
-/// Holds the rank only between sleeps, and ends when it is gone.
+/// The program's operators run on this thread, so it gets as much stack as the main thread has, or
+/// as Rust is told to give any thread.
+fn stack_size() -> usize {
+    let main = getrlimit(Resource::Stack).current.unwrap_or(STACK.1).max(STACK.0);
+    let asked = std::env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
+    usize::try_from(main).unwrap_or(usize::MAX).max(asked.unwrap_or(0))
+}
+
+fn has_work(rank: &Rank) -> bool {
+    rank.tasks.any_unfinished() || rank.engine().pending_count() > 0
+}
+
+/// Holds the rank only between sleeps, and ends when it has left its job or is gone.
 fn serve(rank: &Weak<Rank>) -> Option<()> {
     let (mut seen, mut idle_watches) = (0, 0);
     loop {
         thread::sleep(WATCH);
         let held = rank.upgrade()?;
         let reactor = held.reactor.as_ref()?;
+        let progress = &reactor.progress;
         while reactor.foreground_passes.load(Relaxed) == seen && has_work(&held) {
             idle_watches = 0;
-            if !held.turn() {
-                reactor.sleep(&held, None, Some(RECHECK));
+            if held.turn() {
+                continue;
             }
+            if progress.is_over.load(SeqCst) {
+                return None;
+            }
+            progress.is_asleep.store(true, SeqCst);
+            held.sleep(&progress.waiter, Some(RECHECK));
+            progress.is_asleep.store(false, SeqCst);
         }
         seen = reactor.foreground_passes.load(Relaxed);
         idle_watches += 1;
@@ -84,9 +127,11 @@ fn serve(rank: &Weak<Rank>) -> Option<()> {
         }
         idle_watches = 0;
         // A request made after this store unparks the thread, and one made before is seen here.
-        reactor.progress.is_up.store(false, SeqCst);
+        progress.is_up.store(false, SeqCst);
         if has_work(&held) {
-            reactor.progress.is_up.store(true, SeqCst);
+            progress.is_up.store(true, SeqCst);
+        } else if progress.is_over.load(SeqCst) {
+            return None;
         } else {
             drop(held);
             thread::park();

@@ -4,30 +4,27 @@ use std::fmt::Display;
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::task::Waker;
+use std::time::Duration;
 
-use super::clock::WallClock;
-use super::driver::Reactor;
-use super::tasks::{Awaited, Tasks};
-use crate::Comm;
-use crate::Error;
-use crate::Pacing;
-use crate::Report;
-use crate::Result;
-use crate::common::BoxFuture;
-use crate::common::lock;
+use super::backlog::Backlog;
+use super::clock::{Clock, WallClock};
+use super::driver::is_driver;
+use super::face::Face;
+use super::observer::Observer;
+use super::reactor::{Reactor, WaitMode};
+use super::supervisor::Supervisor;
+use super::tasks::{ResultSlot, Tasks};
 use crate::common::roster::Roster;
-use crate::diagnose::profile::{self, Profile};
-use crate::executor::clock::Clock;
-use crate::executor::supervisor::Supervisor;
-use crate::protocol::engine::{Effort, Engine, Fault};
-use crate::protocol::ledger::{CallRecord, spelling};
-use crate::team::nonblocking::Backlog;
-use crate::team::shared::TypedSlots;
-use crate::transport::Links;
-use crate::transport::tcp::{Doorway, TcpLinks};
+use crate::common::typed_slots::TypedSlots;
+use crate::common::{BoxFuture, Site, lock};
+use crate::protocol::calls::CallRecord;
+use crate::protocol::credit::Credit;
+use crate::protocol::engine::{Alert, Effort, Engine};
+use crate::transport::links::Links;
+use crate::transport::waiter::Waiter;
+use crate::{Error, Pacing, Report, Result};
 
 pub(crate) struct Rank {
     /// In the whole job.
@@ -39,55 +36,46 @@ pub(crate) struct Rank {
     pub(crate) tasks: Tasks,
     pub(crate) backlog: Mutex<Backlog>,
     pub(crate) state: TypedSlots,
-    pub(crate) profile: Profile,
-    /// The program is in C, so a Rust line would tell its author nothing.
-    pub(crate) speaks_c: AtomicBool,
+    /// Set before the program runs, if it is not Rust's.
+    pub(crate) face: OnceLock<Face>,
+    pub(crate) observer: OnceLock<Box<dyn Observer>>,
     /// Ranks must sync at the same line of source.
     pub(crate) checks_syncs: bool,
-    /// How to wait for real sockets; `None` on a simulated network.
+    /// How the rank waits; `None` on a simulated network, where it never does.
     pub(crate) reactor: Option<Reactor>,
 }
 
 impl Rank {
-    /// A rank that the caller drives with [`Rank::turn`].
+    /// A rank in real time, whose threads wait for its links.
     pub(crate) fn new(
-        number: usize,
         roster: Arc<Roster>,
-        links: Box<dyn Links>,
+        links: Links,
+        supervisor: Arc<dyn Supervisor>,
+    ) -> Result<Arc<Rank>> {
+        let reactor = Reactor::new(&roster, &links)?;
+        Ok(Rank::assemble(roster, links, Arc::new(WallClock::start()), supervisor, Some(reactor)))
+    }
+
+    /// A rank that never waits: its owner drives it with [`Rank::turn`].
+    pub(crate) fn stepped(
+        roster: Arc<Roster>,
+        links: Links,
         clock: Arc<dyn Clock>,
         supervisor: Arc<dyn Supervisor>,
     ) -> Arc<Rank> {
-        Rank::assemble(number, roster, links, clock, supervisor, None)
-    }
-
-    /// A rank on real sockets. `dial` asks for a connection, which then comes through the doorway.
-    pub(crate) fn over_tcp(
-        number: usize,
-        roster: Arc<Roster>,
-        dial: Box<dyn Fn(usize) + Send>,
-        supervisor: Arc<dyn Supervisor>,
-    ) -> Result<(Arc<Rank>, Arc<Doorway>)> {
-        let reactor = Reactor::new(&roster, number).map_err(|error| {
-            Error::Setup(Report::new(format_args!("cannot watch sockets: {error}")))
-        })?;
-        let (links, doorway) = TcpLinks::new(roster.size(), reactor.poller.clone(), dial);
-        let clock = Arc::new(WallClock::start());
-        Ok((
-            Rank::assemble(number, roster, Box::new(links), clock, supervisor, Some(reactor)),
-            doorway,
-        ))
+        Rank::assemble(roster, links, clock, supervisor, None)
     }
 
     fn assemble(
-        number: usize,
         roster: Arc<Roster>,
-        links: Box<dyn Links>,
+        links: Links,
         clock: Arc<dyn Clock>,
         supervisor: Arc<dyn Supervisor>,
         reactor: Option<Reactor>,
     ) -> Arc<Rank> {
-        let mut engine = Engine::new(number, roster.size(), links);
-        engine.is_crowded = reactor.as_ref().is_some_and(|reactor| reactor.is_crowded);
+        let number = links.own_rank();
+        let mut engine = Engine::new(links, Credit::window(roster.size()));
+        engine.is_crowded = reactor.as_ref().is_some_and(|reactor| reactor.mode != WaitMode::Spin);
         match Pacing::default().with_settings(&roster.settings) {
             Ok(pacing) => engine.set_pacing(pacing),
             Err(cause) => engine.fail(Error::Invalid(Report::new(cause))),
@@ -106,15 +94,10 @@ impl Rank {
             tasks: Tasks::default(),
             backlog: Mutex::default(),
             state: TypedSlots::default(),
-            profile: Profile::default(),
-            speaks_c: AtomicBool::new(false),
+            face: OnceLock::new(),
+            observer: OnceLock::new(),
             reactor,
         })
-    }
-
-    /// The team of all ranks. A rank makes it once.
-    pub(crate) fn world(self: &Arc<Rank>) -> Comm {
-        Comm::world(self)
     }
 
     #[inline]
@@ -122,41 +105,73 @@ impl Rank {
         LockedEngine { rank: self, guard: Some(lock(&self.engine)) }
     }
 
+    #[inline]
+    pub(crate) fn face(&self) -> &Face {
+        self.face.get().unwrap_or(&Face::RUST)
+    }
+
+    #[inline]
+    pub(crate) fn observer(&self) -> Option<&dyn Observer> {
+        self.observer.get().map(Box::as_ref)
+    }
+
     /// One pass over the links and the ready tasks that never waits. Says whether anything happened.
     pub(crate) fn pass(&self, effort: Effort) -> bool {
-        let moved = self.engine().pass(effort);
-        self.tasks.run_ready() || moved
+        let has_moved = self.engine().pass(effort);
+        self.tasks.run_ready(self) || has_moved
     }
 
     /// A pass that leaves nothing for later, unless it says that something happened.
     pub(crate) fn turn(&self) -> bool {
-        self.pass(Effort::Thorough)
+        self.pass(Effort::Exhaustive)
     }
 
-    pub(crate) fn spawn(self: &Arc<Rank>, task: BoxFuture<()>, result: Option<Arc<dyn Awaited>>) {
-        if self.tasks.start(self, profile::beside_the_program(self, task), result)
-            && let Some(reactor) = &self.reactor
-        {
+    /// Tells the transports that a thread sleeps until the result is dropped. `None` if there is an
+    /// event already.
+    pub(super) fn quiet_links(&self) -> Option<SleepingOnLinks<'_>> {
+        let is_quiet = self.engine().links.begin_sleep();
+        Some(SleepingOnLinks(self)).filter(|_| is_quiet)
+    }
+
+    /// Blocks until a link has an event, a task is ready or `waiter` is woken. Returns false if
+    /// `limit` or a signal came first.
+    pub(super) fn sleep(&self, waiter: &Waiter, limit: Option<Duration>) -> bool {
+        let Some(_links) = self.quiet_links() else { return true };
+        self.tasks.any_ready() || waiter.sleep(limit)
+    }
+
+    pub(crate) fn spawn(
+        self: &Arc<Rank>,
+        task: BoxFuture<()>,
+        result: Option<Arc<dyn ResultSlot>>,
+    ) {
+        if self.tasks.start(self, task, result) {
+            self.progress_in_background();
+        }
+    }
+
+    /// Has the progress thread serve the links whenever no other does, until nothing is pending.
+    #[inline]
+    pub(crate) fn progress_in_background(self: &Arc<Rank>) {
+        if let Some(reactor) = &self.reactor {
             reactor.progress.request(self);
         }
     }
 
-    /// Called when an operation has to wait. If it was polled from outside the rank's own driver,
-    /// nobody may come back to serve the links, so the progress thread stands by.
+    /// Called when a request has to wait. Unless a driver has polled it, nobody may come back to
+    /// serve the links.
+    #[inline]
     pub(crate) fn ensure_driver(self: &Arc<Rank>, waker: &Waker) {
-        if let Some(reactor) = self.reactor.as_ref().filter(|reactor| !reactor.is_driven_by(waker))
-        {
-            reactor.progress.request(self);
+        if !is_driver(waker) {
+            self.progress_in_background();
         }
-    }
-
-    pub(crate) fn rouse_drivers(&self) {
-        self.reactor.iter().for_each(Reactor::rouse);
     }
 
     /// Makes every pending and later call return `error`, unless an earlier failure stands.
     pub(crate) fn fail(&self, error: Error) {
-        self.profile.stop(Some(&error));
+        if let Some(observer) = self.observer() {
+            observer.stop(Some(&error));
+        }
         self.engine().fail(error);
     }
 
@@ -186,38 +201,40 @@ impl Rank {
             self.fail(error.clone());
             error
         });
-        self.profile.stop(None);
+        if let Some(observer) = self.observer() {
+            observer.stop(None);
+        }
         let left = self.supervisor.leave().await.and(closed);
         let failure = self.engine().failure.clone();
         self.fail(Error::Invalid(Report::new("the job has finished")));
+        if let Some(reactor) = &self.reactor {
+            reactor.progress.stop();
+        }
         left.and(failure.map_or(Ok(()), Err))
     }
 
-    pub(crate) fn site(
-        &self,
-        site: &'static Location<'static>,
-    ) -> Option<&'static Location<'static>> {
-        (!self.speaks_c.load(Relaxed)).then_some(site)
+    /// Where the program is, when Rust code at `line` calls the runtime.
+    #[inline]
+    pub(crate) fn site(&self, line: &'static Location<'static>) -> Option<Site> {
+        self.face.get().map_or(Some(line), |face| (face.locate)(line))
     }
 
     /// A report of `cause` on this rank.
     pub(crate) fn report(&self, cause: impl Display) -> Box<Report> {
-        let mut report = Report::new(cause);
-        (report.rank, report.host) =
-            (Some(self.number), Some(self.roster.host(self.number).name.clone()));
-        report
+        self.roster.report(self.number, cause)
     }
 
     pub(crate) fn report_at(
         &self,
         operation: &str,
-        site: Option<&Location<'_>>,
+        site: Option<Site>,
         superstep: u64,
         cause: impl Display,
     ) -> Box<Report> {
         let mut report = self.report(cause);
-        (report.operation, report.site, report.superstep) =
-            (Some(spelling(operation, site)), site.map(Location::to_string), Some(superstep));
+        report.operation = Some(operation.to_owned());
+        report.site = site.map(ToString::to_string);
+        report.superstep = Some(superstep);
         report
     }
 
@@ -227,16 +244,16 @@ impl Rank {
     }
 
     #[cold]
-    fn act_on(&self, fault: Fault) {
+    fn act_on(&self, alert: Alert) {
         let own = self.number;
-        let error = match fault {
-            Fault::LinkLost { peer, cause } => {
+        let error = match alert {
+            Alert::LinkLost { peer, cause } => {
                 return self.supervisor.link_lost(peer, &cause.to_string());
             }
-            Fault::Malformed { peer, what } => Error::Lost(
+            Alert::Malformed { peer, what } => Error::Lost(
                 self.report(format_args!("rank {peer} broke the protocol: it sent {what}")),
             ),
-            Fault::Mismatch { ours: Some(ours), peer, theirs } => {
+            Alert::Mismatch { ours: Some(ours), peer, theirs } => {
                 let (own_text, their_text) = (ours.to_string(), &theirs.text);
                 let hint = if own_text == *their_text {
                     "; their block sizes, operators or algorithms differ"
@@ -250,7 +267,7 @@ impl Rank {
                     ),
                 ))
             }
-            Fault::Mismatch { ours: None, peer, theirs } => {
+            Alert::Mismatch { ours: None, peer, theirs } => {
                 Error::Mismatch(self.report(format_args!(
                     "rank {peer} called {}, but rank {own} finished without a call to match it",
                     theirs.text
@@ -258,6 +275,15 @@ impl Rank {
             }
         };
         self.raise(error);
+    }
+}
+
+/// While this lives, the transports ring their doorbells.
+pub(super) struct SleepingOnLinks<'a>(&'a Rank);
+
+impl Drop for SleepingOnLinks<'_> {
+    fn drop(&mut self) {
+        self.0.engine().links.end_sleep();
     }
 }
 
@@ -293,12 +319,16 @@ impl Drop for LockedEngine<'_> {
 impl LockedEngine<'_> {
     #[inline(never)]
     fn release(&mut self) {
-        let aftermath = self.settle();
+        let notifications = self.settle();
         self.guard = None;
-        if !aftermath.faults.is_empty() {
-            aftermath.faults.into_iter().for_each(|fault| self.rank.act_on(fault));
+        for alert in notifications.alerts {
+            self.rank.act_on(alert);
         }
-        aftermath.first_waker.into_iter().for_each(Waker::wake);
-        aftermath.other_wakers.into_iter().for_each(Waker::wake);
+        if let Some(waker) = notifications.first_waker {
+            waker.wake();
+        }
+        for waker in notifications.other_wakers {
+            waker.wake();
+        }
     }
 }

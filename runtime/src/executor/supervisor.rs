@@ -8,8 +8,13 @@ pub(crate) trait Supervisor: Send + Sync {
     /// This rank has found a fault that ends the job.
     fn report(&self, error: &Error);
 
-    /// The link to `peer` ended without a goodbye. That is usually the echo of another failure, so
-    /// the rank waits on: the supervisor owes it a verdict through `Rank::fail`.
+    /// The same for a panic in a non-blocking call. The program may be computing, and not notice.
+    fn report_panic(&self, error: &Error) {
+        self.report(error);
+    }
+
+    /// The link to `peer` ended without a goodbye. That usually follows from another failure, so
+    /// the rank goes on waiting until the supervisor tells it the cause through `Rank::fail`.
     fn link_lost(&self, peer: usize, cause: &str);
 
     /// Hands `data` to whoever launched the job, such as a piece of a profile.

@@ -23,13 +23,23 @@ use self::member::environment::Launch;
 pub(crate) use self::member::process::note_idle_thread;
 use self::member::{alone, control_thread};
 pub(crate) use self::system::reserve_descriptors;
+use self::protocol::Preferences;
 use crate::Result;
+use crate::common::setup;
 use crate::executor::rank::Rank;
 
-/// Waits until all ranks have joined. Without a launcher, this is a job of one rank.
-pub(crate) fn join() -> Result<Arc<Rank>> {
+/// The status with which Rust ends a process whose main thread panics.
+pub(crate) const PANIC_STATUS: u8 = 101;
+
+/// Waits until all ranks have joined. Without a launcher, this is a job of one rank. `None` means
+/// that there will be no job, which only a rank that follows rank 0 is told.
+pub(crate) fn join_with(preferences: Preferences) -> Result<Option<Arc<Rank>>> {
     match Launch::read()? {
-        Some(launch) => control_thread::start(launch),
-        None => alone::start(),
+        Some(launch) => control_thread::start(launch, preferences),
+        None => alone::start(preferences).map(Some),
     }
+}
+
+pub(crate) fn join() -> Result<Arc<Rank>> {
+    join_with(Preferences::default())?.ok_or_else(|| setup("rank 0 has exited without joining"))
 }

@@ -104,11 +104,11 @@ pub(crate) struct JoinRequest {
 
 /// What a program asks of its job before it joins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Preferences {
-    /// It ends quietly if rank 0 exits without joining.
-    pub(crate) follows_rank_zero: bool,
-    /// Settings for which the coordinator may have no value.
-    pub(crate) defaults: Vec<(String, String)>,
+pub struct Preferences {
+    /// If rank 0 exits without joining, there is no job, and that is no error.
+    pub follows_rank_zero: bool,
+    /// Values for the settings that the job has none for. Those of rank 0 count.
+    pub defaults: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,17 +1,51 @@
-//! Starting and ending a rank's part in a job.
+//! A rank's life in a job: the one start-up path of `run`, `join`, `testing` and the faces.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
-use super::simulation as sim;
-use crate::Bsp;
-use crate::Error;
-use crate::Report;
-use crate::Result;
+use super::simulation::{self, Simulation};
+use crate::common::setup;
 use crate::diagnose::profile::start_profile;
-use crate::executor::driver;
+use crate::executor::in_tokio::drive;
 use crate::executor::rank::Rank;
-use crate::job;
 use crate::superstep::engine::Supersteps;
+use crate::transport::sim::Description;
+use crate::{Bsp, Comm, Error, Result, sys};
+
+type Starting<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+/// What a crate above the runtime does before the program runs, with all ranks of the team. The
+/// collectives tune `sync` in it.
+///
+/// A face passes it to [`start`]. Rust programs get the one that is registered with
+/// `inventory::submit!`, since [`Bsp::join`] has no argument through which it could come.
+#[derive(Clone, Copy)]
+pub struct StartHook(pub for<'a> fn(&'a Comm) -> Starting<'a>);
+
+inventory::collect!(StartHook);
+
+/// Prepares the team that runs the program: calls `hook`, then starts the profile if the job wants
+/// one. All its ranks call this once, after they have joined.
+pub async fn start(team: &Comm, hook: Option<StartHook>) -> Result<()> {
+    if let Some(StartHook(hook)) = hook {
+        hook(team).await?;
+    }
+    start_profile(team).await
+}
+
+/// Starts a Rust program on the team of all ranks. A rank that cannot start leaves the job.
+async fn start_program(rank: &Arc<Rank>, world: Comm) -> Result<Bsp> {
+    let hook = inventory::iter::<StartHook>().next().copied();
+    match start(&world, hook).await {
+        Ok(()) => Ok(Bsp::on(Supersteps::on(world))),
+        Err(error) => Err(leave_with(rank, error).await),
+    }
+}
+
+/// Fails the job, and gives its first error.
+async fn leave_with(rank: &Rank, error: Error) -> Error {
+    rank.leave(Err(error.clone())).await.err().unwrap_or(error)
+}
 
 /// Joins the job, runs `program` as this rank on a tokio runtime of one thread, and finishes.
 ///
@@ -19,42 +53,41 @@ use crate::superstep::engine::Supersteps;
 /// whole job ends, and `run` returns the job's first error on every rank. Under
 /// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
 pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
-    std::hint::black_box(&sim::MARKER);
-    match sim::requested() {
-        Some(description) => simulate(job::join()?, description, program),
-        None => run_as(job::join()?, program),
+    std::hint::black_box(&simulation::MARKER);
+    match simulation::requested() {
+        Some(description) => simulate(super::join()?, description, program),
+        None => run_as(super::join()?, program),
     }
 }
 
 /// Runs `program` as every rank of a simulated job. To the launcher, `process` stands for them all.
 fn simulate<T>(
     process: Arc<Rank>,
-    description: Result<crate::transport::sim::Description>,
+    description: Result<Description>,
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
     let (settings, launcher) = (process.roster.settings.clone(), process.supervisor.clone());
-    let job = async {
-        sim::Simulation::new(description?, settings, None, Some(launcher)).run(&program).await
-    };
-    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    tokio.block_on(async {
+    let job =
+        async { Simulation::new(description?, settings, None, Some(launcher)).run(&program).await };
+    sys::tokio_runtime()?.block_on(async {
         let values = job.await;
         process.leave(values.as_ref().map(drop).map_err(Error::clone)).await?;
         Ok(values?.swap_remove(0))
     })
 }
 
-/// Runs `program` as a rank that has joined over TCP.
+/// Runs `program` as a rank that has joined a real job.
 pub(crate) fn run_as<T>(
     rank: Arc<Rank>,
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
-    let no_tokio = |error: std::io::Error| {
-        rank.raise(Error::Setup(rank.report(format_args!("cannot start tokio: {error}"))))
-    };
-    let tokio =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(no_tokio)?;
-    tokio.block_on(driver::drive(&rank, execute(rank.clone(), program))).map_err(no_tokio)?
+    let tokio = sys::tokio_runtime().map_err(|error| fail_in_tokio(&rank, error))?;
+    let life = drive(&rank, execute(rank.clone(), program));
+    tokio.block_on(life).map_err(|error| fail_in_tokio(&rank, error))?
+}
+
+fn fail_in_tokio(rank: &Rank, error: std::io::Error) -> Error {
+    rank.raise(Error::Setup(rank.report(format_args!("cannot run on tokio: {error}"))))
 }
 
 /// The whole life of a rank that has joined, on any network.
@@ -62,14 +95,10 @@ pub(crate) async fn execute<T>(
     rank: Arc<Rank>,
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
-    let mut bsp = Bsp::on(Supersteps::on(rank.world()));
-    let outcome = match start_profile(&bsp).await {
-        Ok(()) => program(&mut bsp).await,
-        Err(error) => Err(error),
-    };
-    match outcome {
+    let mut bsp = start_program(&rank, Comm::world(&rank)).await?;
+    match program(&mut bsp).await {
         Ok(value) => bsp.finish().await.map(|()| value),
-        Err(error) => Err(rank.leave(Err(error.clone())).await.err().unwrap_or(error)),
+        Err(error) => Err(leave_with(&rank, error).await),
     }
 }
 
@@ -80,21 +109,17 @@ impl Bsp {
     /// [`run`] has less latency, is the only way onto a simulated network, and can tell a deadlock
     /// from a long wait.
     pub async fn join() -> Result<Bsp> {
-        sim::refuse_if_requested()?;
-        let joined = tokio::task::spawn_blocking(job::join).await;
-        let rank = joined.map_err(|error| Error::Setup(Report::new(error)))??;
-        let (world, server) = (rank.world(), rank.clone());
+        simulation::refuse_if_requested()?;
+        let rank = tokio::task::spawn_blocking(super::join).await.map_err(setup)??;
+        let (world, served) = (Comm::world(&rank), rank.clone());
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
         tokio::spawn(async move {
-            if let Err(error) = driver::drive(&server, stopped).await {
-                server.raise(Error::Setup(
-                    server.report(format_args!("tokio cannot watch sockets: {error}")),
-                ));
+            if let Err(error) = drive(&served, stopped).await {
+                fail_in_tokio(&served, error);
             }
         });
         // Kept with the team, so that the links are served for as long as any handle on it lives.
         world.team.state.get_or_init(|| stop);
-        start_profile(&world).await?;
-        Ok(Bsp::on(Supersteps::on(world)))
+        start_program(&rank, world).await
     }
 }

@@ -1,43 +1,42 @@
-//! A rank's link and matching state. It sits behind the rank's one lock, and never blocks.
+//! A rank's protocol state, and one pass over its links. The engine sits behind the rank's lock.
 
 use std::io;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
 use slab::Slab;
 
+use super::buffers::BufferPool;
+use super::calls::{CallHistory, CallRecord, RemoteCall};
+use super::credit::Credit;
+use super::fast_path::FAST_RECEIVES;
 use super::frame::{Header, Kind, Malformed};
-use super::incoming::{Inbound, READ_BUFFER};
-use super::ledger::{CallRecord, Description, Ledger};
-use super::matching::Matcher;
-use super::operation::{Operation, Purpose, State};
-use super::peer::Traffic;
-use super::peer::{Peer, credit_window};
-use super::shortcut::SHORTCUTS;
-use crate::Error;
-use crate::Pacing;
+use super::inbound::Inbound;
+use super::matching::{MessageIndex, PostedReceives, Stamp};
+use super::peer::{Peer, Traffic};
+use super::request::{Memory, RequestEntry, RequestId};
 use crate::transport::Event;
-use crate::transport::Links;
-use crate::transport::links::Wires;
+use crate::transport::links::Links;
+use crate::{Error, Pacing};
 
-/// How hard one pass over the links tries.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How much one pass over the links reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effort {
-    /// Read only the link that the one waiting operation waits on, which saves a system call.
-    Glance,
-    /// Leave a long unmatched payload in its link: its receive may come soon and save a copy.
-    Patient,
-    /// Leave nothing unread but what a receive has just been woken for.
-    Thorough,
+    /// If only one request is pending, only its link, which saves a system call.
+    AwaitedLink,
+    /// All links, but not a long unmatched payload: its receive may come soon and save a copy.
+    AllLinks,
+    /// All that has arrived, except what a receive has just been woken to read.
+    Exhaustive,
 }
 
-/// What the engine finds under the lock, for the rank to act on outside it.
-pub(crate) enum Fault {
+/// What the engine finds under the lock, for the rank to report outside it.
+pub(crate) enum Alert {
     /// `ours` is `None` if this rank has no record of the call.
     Mismatch {
         ours: Option<Arc<CallRecord>>,
         peer: usize,
-        theirs: Arc<Description>,
+        theirs: Arc<RemoteCall>,
     },
     Malformed {
         peer: usize,
@@ -51,95 +50,123 @@ pub(crate) enum Fault {
 
 /// What must happen once the lock is released.
 #[derive(Default)]
-pub(crate) struct Aftermath {
+pub(crate) struct Notifications {
     /// Nearly always all wakers are the same one, which then needs no allocation.
     pub(crate) first_waker: Option<Waker>,
     pub(crate) other_wakers: Vec<Waker>,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) alerts: Vec<Alert>,
 }
 
 pub(crate) struct Engine {
-    pub(crate) own_rank: usize,
-    pub(crate) wires: Wires,
-    pub(crate) window: usize,
-    pub(crate) peers: Vec<Option<Box<Peer>>>,
-    pub(crate) operations: Slab<Operation>,
-    pub(crate) messages: Slab<Inbound>,
-    pub(crate) matcher: Matcher,
-    pub(crate) ledger: Ledger,
-    pub(crate) read_buffer: Vec<u8>,
+    pub(crate) links: Links,
+    pub(super) window: Credit,
+    peers: Vec<Option<Box<Peer>>>,
+    pub(super) buffers: BufferPool,
     events: Vec<Event>,
     /// The peers with control frames to write before the lock is released.
     unflushed: Vec<usize>,
-    /// The operation that last had to wait, and the peer from which it waits to hear.
-    last_awaited: Option<(usize, usize)>,
+    pub(super) notifications: Notifications,
+
+    pub(super) requests: Slab<RequestEntry>,
+    pub(super) pending_count: usize,
+    pub(super) messages: Slab<Inbound>,
+    last_stamp: Stamp,
+    pub(super) posted: PostedReceives,
+    pub(super) unmatched: MessageIndex,
+    /// The probes that wait. Each blocks a thread, so there are few.
+    pub(super) probes: Vec<RequestId>,
+    /// This rank's deferred sends.
+    pub(super) deferred: MessageIndex,
+    /// The peers that defer their messages to this rank.
+    pub(super) deferring_peers: Vec<usize>,
+    pub(crate) calls: CallHistory,
+
+    /// The request that last had to wait, and the peer from which it waits for a frame.
+    pub(super) last_awaited: Option<(RequestId, usize)>,
     /// Ranks share cores, so that a read in vain keeps another rank from its work.
     pub(crate) is_crowded: bool,
-    /// How many more receives may take the shortcut before all links are served.
-    pub(crate) shortcuts_left: u32,
-    pub(crate) aftermath: Aftermath,
-    pub(crate) failure: Option<Error>,
-    pub(crate) pacing: Pacing,
-    /// A call was abandoned, so frames that nobody receives are to be expected.
-    pub(crate) out_of_step: bool,
-    pub(crate) closing: bool,
-    closer: Option<Waker>,
+    /// How many more receives may take the fast path before all links are served.
+    pub(super) fast_receives_left: u32,
     /// How often all links have been served.
     pub(crate) passes: u64,
+
+    pub(crate) pacing: Pacing,
+    pub(crate) failure: Option<Error>,
+    /// A call was abandoned, so frames that nobody receives are to be expected.
+    pub(crate) is_out_of_step: bool,
+    pub(crate) is_closing: bool,
+    pub(super) closer: Option<Waker>,
 }
 
 impl Engine {
-    pub(crate) fn new(own_rank: usize, size: usize, links: Box<dyn Links>) -> Engine {
+    /// All ranks of a job must have the same `window`.
+    pub(crate) fn new(links: Links, window: Credit) -> Engine {
         Engine {
-            own_rank,
-            wires: Wires::new(own_rank, links),
-            window: credit_window(size),
-            peers: (0..size).map(|_| None).collect(),
-            operations: Slab::new(),
-            messages: Slab::new(),
-            matcher: Matcher::default(),
-            ledger: Ledger::default(),
-            read_buffer: vec![0; READ_BUFFER],
+            window,
+            peers: (0..links.size()).map(|_| None).collect(),
+            links,
+            buffers: BufferPool::new(),
             events: Vec::new(),
             unflushed: Vec::new(),
+            notifications: Notifications::default(),
+            requests: Slab::new(),
+            pending_count: 0,
+            messages: Slab::new(),
+            last_stamp: 0,
+            posted: PostedReceives::default(),
+            unmatched: MessageIndex::default(),
+            probes: Vec::new(),
+            deferred: MessageIndex::default(),
+            deferring_peers: Vec::new(),
+            calls: CallHistory::default(),
             last_awaited: None,
             is_crowded: false,
-            shortcuts_left: 0,
-            aftermath: Aftermath::default(),
-            failure: None,
-            pacing: Pacing::default(),
-            out_of_step: false,
-            closing: false,
-            closer: None,
+            fast_receives_left: 0,
             passes: 0,
+            pacing: Pacing::default(),
+            failure: None,
+            is_out_of_step: false,
+            is_closing: false,
+            closer: None,
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn peer(&mut self, peer: usize) -> &mut Peer {
-        self.peer_and_wires(peer).0
+    #[inline]
+    pub(super) fn stamp(&mut self) -> Stamp {
+        self.last_stamp += 1;
+        self.last_stamp
     }
 
     #[inline(always)]
-    pub(crate) fn peer_and_wires(&mut self, peer: usize) -> (&mut Peer, &mut Wires) {
+    pub(super) fn peer(&mut self, peer: usize) -> &mut Peer {
+        self.peer_and_links(peer).0
+    }
+
+    #[inline(always)]
+    pub(super) fn peer_and_links(
+        &mut self,
+        peer: usize,
+    ) -> (&mut Peer, &mut Links, &mut BufferPool) {
         if self.peers[peer].is_none() {
-            self.meet(peer);
+            self.add_peer(peer);
         }
-        (self.peers[peer].as_mut().expect("it has been met"), &mut self.wires)
+        let state = self.peers[peer].as_mut().expect("it has just been added");
+        (state, &mut self.links, &mut self.buffers)
     }
 
     #[cold]
-    fn meet(&mut self, peer: usize) {
-        self.peers[peer] = Some(Box::new(Peer { credit: self.window, ..Peer::default() }));
-        if self.closing {
+    fn add_peer(&mut self, peer: usize) {
+        self.peers[peer] = Some(Box::new(Peer::new(self.window)));
+        if self.is_closing {
             self.send_control(peer, Header::new(Kind::Goodbye, 0));
         }
     }
 
-    fn known_peers(&self) -> impl Iterator<Item = (usize, &Peer)> {
+    /// The other ranks that this one has talked to, or waited for.
+    pub(super) fn known_peers(&self) -> impl Iterator<Item = (usize, &Peer)> {
         let known =
             self.peers.iter().enumerate().filter_map(|(rank, peer)| Some((rank, peer.as_deref()?)));
-        known.filter(|&(rank, _)| rank != self.own_rank)
+        known.filter(|&(rank, _)| rank != self.links.own_rank())
     }
 
     pub(crate) fn traffic(&self) -> impl Iterator<Item = Traffic> {
@@ -153,35 +180,33 @@ impl Engine {
 
     /// The wakers that it holds.
     pub(crate) fn wakers(&self) -> impl Iterator<Item = &Waker> {
-        self.operations
-            .iter()
-            .filter_map(|(_, operation)| operation.waker.as_ref())
-            .chain(&self.closer)
+        self.requests.iter().filter_map(|(_, entry)| entry.waker.as_ref()).chain(&self.closer)
     }
 
     pub(crate) fn set_pacing(&mut self, pacing: Pacing) {
         self.pacing = pacing;
-        self.wires.links.pace(&pacing);
+        self.links.pace(&pacing);
     }
 
     /// Serves the links once, and says whether anything happened.
     pub(crate) fn pass(&mut self, effort: Effort) -> bool {
-        if effort == Effort::Glance
-            && self.operations.len() == 1
-            && (self.is_crowded || self.shortcuts_left > 0)
-            && let Some((operation, peer)) = self.last_awaited
-            && self.operations.contains(operation)
+        if effort == Effort::AwaitedLink
+            && self.pending_count == 1
+            && (self.is_crowded || self.fast_receives_left > 0)
+            && let Some((request, peer)) = self.last_awaited
+            && self.requests.get(request).is_some_and(RequestEntry::is_pending)
         {
-            return (!self.is_crowded && self.invite(operation)) || self.read_link(peer, effort);
+            return (!self.is_crowded && self.wake_to_spin(request))
+                || self.read_link(peer, effort);
         }
-        self.shortcuts_left = if self.is_crowded { 0 } else { SHORTCUTS };
+        self.fast_receives_left = if self.is_crowded { 0 } else { FAST_RECEIVES };
         self.passes += 1;
         let mut events = std::mem::take(&mut self.events);
-        self.wires.links.events(&mut events);
-        let mut moved = false;
+        self.links.events(&mut events);
+        let mut has_moved = false;
         for event in events.drain(..) {
-            moved |= match event {
-                Event::Readable(peer) => self.read_link(peer, effort),
+            has_moved |= match event {
+                Event::Readable(peer) => self.read_link(peer, effort.max(Effort::AllLinks)),
                 Event::Writable(peer) => {
                     self.resume_writing(peer);
                     true
@@ -189,151 +214,78 @@ impl Engine {
             };
         }
         self.events = events;
-        moved
+        has_moved
     }
 
     /// Whether [`settle`](Engine::settle) has nothing to do.
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
         self.unflushed.is_empty()
-            && !self.wires.has_own_bytes()
-            && self.aftermath.first_waker.is_none()
-            && self.aftermath.faults.is_empty()
+            && !self.links.has_own_bytes()
+            && self.notifications.first_waker.is_none()
+            && self.notifications.alerts.is_empty()
     }
 
-    /// Writes the control frames queued under this hold of the lock, and reads what this rank has
+    /// Ends a run of calls: writes the control frames that they queued, and reads what this rank has
     /// sent to itself, for which no event would come.
-    pub(crate) fn settle(&mut self) -> Aftermath {
+    pub(crate) fn settle(&mut self) -> Notifications {
         loop {
             if let Some(peer) = self.unflushed.pop() {
                 self.flush(peer);
-            } else if self.wires.has_own_bytes() {
-                self.read_through_buffer(self.own_rank);
+            } else if self.links.has_own_bytes() {
+                self.read_through_buffer(self.links.own_rank());
             } else {
-                break;
+                return std::mem::take(&mut self.notifications);
             }
         }
-        std::mem::take(&mut self.aftermath)
     }
 
-    pub(crate) fn send_control(&mut self, peer: usize, header: Header) {
+    /// Queues a frame without payload, which [`settle`](Engine::settle) writes.
+    pub(super) fn send_control(&mut self, peer: usize, header: Header) {
         let state = self.peer(peer);
-        let header = state.with_credit(header);
+        let header = state.credit.pay_with(header);
         state.outbox.queue(header, &[]);
         if self.unflushed.last() != Some(&peer) {
             self.unflushed.push(peer);
         }
     }
 
-    pub(crate) fn add_operation(&mut self, purpose: Purpose, state: State) -> usize {
-        if let Some(peer) = purpose.pattern.source {
-            self.peer_waiters(peer, 1);
-        }
-        self.operations.insert(Operation { purpose, waker: None, state })
-    }
-
-    pub(crate) fn remove_operation(&mut self, operation: usize) -> Operation {
-        let operation = self.operations.remove(operation);
-        if let Some(peer) = operation.purpose.pattern.source {
-            self.peer_waiters(peer, -1);
-        }
-        operation
-    }
-
-    fn peer_waiters(&mut self, peer: usize, change: isize) {
-        let waiters = &mut self.peer(peer).waiters;
-        *waiters = waiters.wrapping_add_signed(change);
-    }
-
-    pub(crate) fn suspend<T>(&mut self, key: usize, waker: &Waker) -> Poll<T> {
-        let operation = &mut self.operations[key];
-        match &mut operation.waker {
-            Some(old) => old.clone_from(waker),
-            none => *none = Some(waker.clone()),
-        }
-        let peer = operation.purpose.pattern.source.filter(|_| operation.state != State::Sending);
-        self.last_awaited = peer.map(|peer| (key, peer));
-        Poll::Pending
-    }
-
-    pub(crate) fn wake(&mut self, operation: usize) {
-        let waker = self.operations.get_mut(operation).and_then(|operation| operation.waker.take());
-        self.wake_later(waker);
-    }
-
-    fn wake_later(&mut self, waker: Option<Waker>) {
-        match (waker, &self.aftermath.first_waker) {
-            (Some(waker), Some(first)) if !first.will_wake(&waker) => {
-                self.aftermath.other_wakers.push(waker)
-            }
-            (waker, None) => self.aftermath.first_waker = waker,
-            _ => {}
+    #[inline]
+    pub(super) fn wake(&mut self, request: RequestId) {
+        if let Some(waker) = self.requests[request].waker.take() {
+            self.wake_later(waker);
         }
     }
 
-    pub(crate) fn wake_closer(&mut self) {
-        let closer = self.closer.take();
-        self.wake_later(closer);
+    pub(super) fn wake_later(&mut self, waker: Waker) {
+        match &self.notifications.first_waker {
+            None => self.notifications.first_waker = Some(waker),
+            Some(first) if first.will_wake(&waker) => {}
+            Some(_) => self.notifications.other_wakers.push(waker),
+        }
     }
 
-    /// Makes every pending and later operation return `error`, unless an earlier one stands.
+    /// Wakes every request, and gives up all attached memory. Only the first failure is kept.
     pub(crate) fn fail(&mut self, error: Error) {
         self.failure.get_or_insert(error);
-        let waiting: Vec<usize> = self.operations.iter().map(|(operation, _)| operation).collect();
-        waiting.into_iter().for_each(|operation| self.wake(operation));
-        self.wake_closer();
-    }
-
-    pub(crate) fn end_link(&mut self, peer: usize, fault: Fault) {
-        let state = self.peer(peer);
-        if std::mem::replace(&mut state.ended, true) {
-            return;
-        }
-        if !state.said_goodbye {
-            self.aftermath.faults.push(fault);
-        }
-        if peer != self.own_rank {
-            self.wires.links.close(peer);
+        let requests: Vec<RequestId> = self.requests.iter().map(|(request, _)| request).collect();
+        for request in requests {
+            let memory = &mut self.requests[request].memory;
+            if matches!(memory, Memory::Attached(_)) {
+                *memory = Memory::Lent;
+            }
+            self.wake(request);
         }
         self.wake_closer();
     }
 
     /// Records a call, and checks it against what other ranks have sent for it already.
     pub(crate) fn begin_call(&mut self, call: Arc<CallRecord>) {
-        if !self.messages.is_empty() {
-            let mut early = self.matcher.messages_in(call.channel);
-            let fault = early.find_map(|(_, message)| self.messages[message].mismatch(&call));
-            self.aftermath.faults.extend(fault);
+        if !self.unmatched.is_empty() {
+            let mut early = self.unmatched.in_channel(call.channel);
+            let mismatch = early.find_map(|message| self.messages[message].mismatch(&call));
+            self.notifications.alerts.extend(mismatch);
         }
-        self.ledger.record(call);
-    }
-
-    /// Says goodbye on every link. Ready once every peer has too, and so all frames have been read.
-    pub(crate) fn poll_close(&mut self, waker: &Waker) -> Poll<Result<(), Error>> {
-        if !std::mem::replace(&mut self.closing, true) {
-            let peers: Vec<usize> = self.known_peers().map(|(rank, _)| rank).collect();
-            peers
-                .into_iter()
-                .for_each(|peer| self.send_control(peer, Header::new(Kind::Goodbye, 0)));
-            let stray = self.messages.iter().find_map(|(_, message)| self.stray(message));
-            self.aftermath.faults.extend(stray);
-        }
-        if let Some(failure) = &self.failure {
-            return Poll::Ready(Err(failure.clone()));
-        }
-        let is_done =
-            |(_, peer): (usize, &Peer)| peer.said_goodbye && (peer.outbox.is_empty() || peer.ended);
-        if self.aftermath.faults.is_empty() && self.known_peers().all(is_done) {
-            return Poll::Ready(Ok(()));
-        }
-        self.closer = Some(waker.clone());
-        Poll::Pending
-    }
-
-    /// The fault that `message` is at the end of a job, if it belongs to a collective.
-    pub(crate) fn stray(&self, message: &Inbound) -> Option<Fault> {
-        let theirs = message.description.clone().filter(|_| !self.out_of_step)?;
-        let ours = self.ledger.find(message.address.channel).cloned();
-        Some(Fault::Mismatch { ours, peer: message.address.source, theirs })
+        self.calls.record(call);
     }
 }

@@ -8,23 +8,23 @@ pub(crate) const HEADER: usize = 40;
 pub(crate) const MAX_PAYLOAD: usize = 256 << 10;
 /// The longest text of a [`Kind::Describe`] frame.
 pub(crate) const MAX_DESCRIPTION: usize = 1024;
-/// How many descriptions of calls each direction of a link remembers.
+/// How many descriptions of calls each direction of a link remembers. A header has four bits for one.
 pub(crate) const DESCRIPTIONS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// Opens a message that is paid for with credit. Any payload is its first bytes.
+    /// Opens a message whose bytes are paid for with credit. Any payload is its first bytes.
     Eager = 1,
     /// Opens a message whose bytes wait for a `Grant`, or for credit.
     Announce,
     /// More bytes of message `id`.
     Data,
-    /// The announced message `id` has been matched, and may come.
+    /// The announced message `id` has been matched, so its bytes may come.
     Grant,
-    /// The announced message `id` comes now, paid for with credit.
+    /// The bytes of the announced message `id` come now, paid for with credit.
     Charge,
-    /// The sender has abandoned message `id`, which is the fault of rank `tag`.
-    Cancel,
+    /// The rest of message `id` will never come, which is the fault of rank `tag`.
+    Abandon,
     /// Nothing but the credit that any header can carry.
     #[default]
     Credit,
@@ -32,11 +32,39 @@ pub(crate) enum Kind {
     Describe,
     /// The sender has finished, so the end of the stream will be no crash.
     Goodbye,
+    /// Asks to take back the announced message `id`, unless it has been matched.
+    Revoke,
+    /// Message `id` of this frame's receiver has been taken back.
+    Revoked,
+    /// The sender defers its messages from `id` on.
+    Deferring,
+    /// The sender has no deferred message any more.
+    CaughtUp,
+    /// Asks for the oldest deferred message in `scope`. The query stands until there is one.
+    Query,
+    /// No deferred message below `id` is in `scope`.
+    NoMatch,
+    /// Withdraws all standing queries.
+    Unquery,
+}
+
+/// Which messages a query is about. A frame that opens a message says that the message is the
+/// oldest unopened one in its scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// All messages of the link.
+    #[default]
+    Link,
+    /// Those with the frame's `team` and `call`.
+    Channel,
+    /// Those that also have its `tag`.
+    Tag,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Header {
     pub(crate) kind: Kind,
+    pub(crate) scope: Scope,
     /// Which remembered description is the signature of this message's call.
     pub(crate) slot: u8,
     /// The bytes that follow this header.
@@ -44,7 +72,8 @@ pub(crate) struct Header {
     /// The message's number on this link.
     pub(crate) id: u32,
     /// Credit that the sender of this frame gives back.
-    pub(crate) credit: u32,
+    pub(crate) credit_bytes: u32,
+    pub(crate) credit_messages: u16,
     pub(crate) team: u64,
     /// The collective's number in its team, or 0 for a point-to-point message.
     pub(crate) call: u32,
@@ -54,17 +83,20 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    #[inline]
     pub(crate) fn new(kind: Kind, id: u32) -> Header {
         Header { kind, id, ..Header::default() }
     }
 
+    #[inline]
     pub(crate) fn encode(&self) -> [u8; HEADER] {
         let mut bytes = [0; HEADER];
         let mut out = &mut bytes[..];
-        out.put_slice(&[self.kind as u8, self.slot, 0, 0]);
+        out.put_slice(&[self.kind as u8, (self.scope as u8) << 4 | self.slot]);
+        out.put_u16_le(self.credit_messages);
         out.put_u32_le(self.payload);
         out.put_u32_le(self.id);
-        out.put_u32_le(self.credit);
+        out.put_u32_le(self.credit_bytes);
         out.put_u64_le(self.team);
         out.put_u32_le(self.call);
         out.put_u32_le(self.tag);
@@ -75,16 +107,22 @@ impl Header {
     #[inline]
     pub(crate) fn decode(bytes: &[u8; HEADER]) -> Result<Header, Malformed> {
         use Kind::*;
-        let kinds = [Eager, Announce, Data, Grant, Charge, Cancel, Credit, Describe, Goodbye];
+        const KINDS: [Kind; 16] = [
+            Eager, Announce, Data, Grant, Charge, Abandon, Credit, Describe, Goodbye, Revoke,
+            Revoked, Deferring, CaughtUp, Query, NoMatch, Unquery,
+        ];
+        const SCOPES: [Scope; 3] = [Scope::Link, Scope::Channel, Scope::Tag];
         let kind =
-            *kinds.get(usize::from(bytes[0]).wrapping_sub(1)).ok_or("a frame of no known kind")?;
-        let mut rest = &bytes[4..];
+            *KINDS.get(usize::from(bytes[0]).wrapping_sub(1)).ok_or("a frame of no known kind")?;
+        let mut rest = &bytes[2..];
         let header = Header {
             kind,
-            slot: bytes[1],
+            scope: *SCOPES.get(usize::from(bytes[1] >> 4)).ok_or("a frame of no known scope")?,
+            slot: bytes[1] % DESCRIPTIONS as u8,
+            credit_messages: rest.get_u16_le(),
             payload: rest.get_u32_le(),
             id: rest.get_u32_le(),
-            credit: rest.get_u32_le(),
+            credit_bytes: rest.get_u32_le(),
             team: rest.get_u64_le(),
             call: rest.get_u32_le(),
             tag: rest.get_u32_le(),
@@ -97,9 +135,6 @@ impl Header {
         };
         if header.payload as usize > most {
             return Err("a frame that is too long");
-        }
-        if usize::from(header.slot) >= DESCRIPTIONS {
-            return Err("a description's slot out of range");
         }
         Ok(header)
     }
@@ -184,7 +219,13 @@ mod tests {
             total: 1 << 40,
             ..Header::new(Kind::Eager, 3)
         };
-        let second = Header { credit: 77, ..Header::new(Kind::Goodbye, 0) };
+        let second = Header {
+            credit_bytes: 77,
+            credit_messages: 3,
+            scope: Scope::Tag,
+            slot: 15,
+            ..Header::new(Kind::Goodbye, 0)
+        };
         let stream = [&first.encode()[..], b"hello", &second.encode()].concat();
         for step in 1..=stream.len() {
             let (mut decoder, mut headers, mut payload) = (Decoder::default(), vec![], vec![]);
@@ -203,8 +244,8 @@ mod tests {
     #[test]
     fn lengths_and_kinds_outside_the_protocol_are_refused() {
         let long = Header { payload: MAX_PAYLOAD as u32 + 1, ..Header::new(Kind::Data, 0) };
-        let laden = Header { payload: 1, ..Header::new(Kind::Grant, 0) };
-        for bytes in [long.encode(), laden.encode(), [0; HEADER], [200; HEADER]] {
+        let with_payload = Header { payload: 1, ..Header::new(Kind::Grant, 0) };
+        for bytes in [long.encode(), with_payload.encode(), [0; HEADER], [200; HEADER]] {
             assert!(Decoder::default().next(&mut &bytes[..]).is_err());
         }
     }

@@ -1,18 +1,33 @@
-//! Messages: tagged, ordered for each pair of ranks, and flow-controlled, within a team.
+//! The message protocol: frames, matching, credit and requests, between the ranks of a job.
 //!
-//! A sender pays with credit for payload that no receive has matched, and the receiver gives the
-//! credit back on the match. Without enough credit a message is announced, and its bytes follow
-//! once it is matched or the credit has returned. Only payload ever waits, so a rank can always
-//! read every link to its end in bounded memory.
+//! It has no socket, no clock and no team. It reads and writes through `Links`, and never blocks.
+//!
+//! A sender pays with credit for each message that no receive has matched, and for its bytes. The
+//! receiver gives the credit back on the match. Without credit for the bytes, a message is
+//! *announced*, and its bytes follow once it is matched or the credit has returned. Without credit
+//! for the message, it is *deferred*: the sender keeps it, and the receiver asks for what it needs.
+//! So a rank can always read every link to its end, in bounded memory.
 
+mod admission;
+mod buffers;
+pub(crate) mod calls;
+mod closing;
+pub(crate) mod credit;
+mod deferring;
 pub(crate) mod engine;
+mod fast_path;
 pub(crate) mod frame;
-pub(crate) mod incoming;
-pub(crate) mod ledger;
+mod inbound;
+mod incoming;
 pub(crate) mod matching;
-pub(crate) mod operation;
-pub(crate) mod outbox;
+mod outbox;
 pub(crate) mod peer;
-pub(crate) mod receiving;
+mod probing;
+mod querying;
+mod queues;
+mod receiving;
+pub(crate) mod request;
 pub(crate) mod sending;
-pub(crate) mod shortcut;
+pub(crate) mod signature;
+#[cfg(test)]
+mod tests;

@@ -3,11 +3,13 @@
 use std::io::{self, IoSlice};
 
 use super::frame::{HEADER, Header, Kind, MAX_PAYLOAD};
-use crate::transport::links::Wires;
+use crate::transport::links::Links;
 
 /// A payload up to this long is copied behind its header, which costs less than a vectored write.
 const COPY_LIMIT: usize = 2048;
 const FRAMES_PER_WRITE: usize = 8;
+/// The largest spare buffer: one frame, after a vector's doubling.
+const SPARE_CAPACITY: usize = 2 * (HEADER + MAX_PAYLOAD);
 /// The buffer that a drained outbox may keep.
 const IDLE_CAPACITY: usize = 4096;
 
@@ -20,7 +22,7 @@ pub(crate) struct Outbox {
     taken: usize,
     /// All the bytes that the link has ever taken.
     written: u64,
-    /// The link is full, and owes an event.
+    /// The link is full, and an event will say when it has room.
     blocked: bool,
 }
 
@@ -38,6 +40,10 @@ impl Outbox {
         self.queued.is_empty()
     }
 
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.blocked
+    }
+
     pub(crate) fn unblock(&mut self) {
         self.blocked = false;
     }
@@ -47,34 +53,35 @@ impl Outbox {
         self.queued.extend_from_slice(payload);
     }
 
-    pub(crate) fn flush(&mut self, wires: &mut Wires, peer: usize) -> io::Result<()> {
+    pub(crate) fn flush(&mut self, links: &mut Links, peer: usize) -> io::Result<()> {
         if !self.blocked && !self.is_empty() {
             let pending = &self.queued[self.taken..];
-            let written = wires.write(peer, &[IoSlice::new(pending)])?;
+            let written = links.write(peer, &[IoSlice::new(pending)])?;
             self.blocked = written < pending.len();
             self.advance(written);
         }
         Ok(())
     }
 
-    /// Sends as much of `payload` as the link takes now, and returns how much the caller is rid of.
+    /// Sends as much of `payload` as the link takes now, and returns how much is written or queued.
     /// The first frame has `header`, which is queued even if none of the payload is.
     pub(crate) fn send(
         &mut self,
-        wires: &mut Wires,
+        links: &mut Links,
         peer: usize,
         header: Header,
         payload: &[u8],
+        spare: &mut Vec<u8>,
     ) -> io::Result<usize> {
         if payload.len() <= COPY_LIMIT {
             self.queue(header, payload);
-            self.flush(wires, peer)?;
+            self.flush(links, peer)?;
             return Ok(payload.len());
         }
         let mut sent = 0;
         while !self.blocked && sent < payload.len() {
             let first = if sent == 0 { header } else { Header::new(Kind::Data, header.id) };
-            sent += self.write_frames(wires, peer, first, &payload[sent..])?;
+            sent += self.write_frames(links, peer, first, &payload[sent..], spare)?;
         }
         if sent == 0 && header.kind != Kind::Data {
             self.queue(header, &[]);
@@ -85,10 +92,11 @@ impl Outbox {
     /// One vectored write of what is queued and some frames. The rest of a frame cut short is queued.
     fn write_frames(
         &mut self,
-        wires: &mut Wires,
+        links: &mut Links,
         peer: usize,
         first: Header,
         payload: &[u8],
+        spare: &mut Vec<u8>,
     ) -> io::Result<usize> {
         let chunks = || payload.chunks(MAX_PAYLOAD).take(FRAMES_PER_WRITE).enumerate();
         let mut headers = [[0; HEADER]; FRAMES_PER_WRITE];
@@ -103,7 +111,7 @@ impl Outbox {
             slices[2 + 2 * index] = IoSlice::new(chunk);
         }
         let slices = &slices[usize::from(pending == 0)..1 + 2 * chunks().count()];
-        let written = wires.write(peer, slices)?;
+        let written = links.write(peer, slices)?;
         self.blocked = written < slices.iter().map(|slice| slice.len()).sum();
 
         self.advance(written.min(pending));
@@ -116,6 +124,10 @@ impl Outbox {
             }
             let of_header = left.min(HEADER);
             let of_chunk = (left - of_header).min(chunk.len());
+            // Nothing older is queued once the link has taken some of this frame.
+            if of_chunk < chunk.len() && spare.capacity() > self.queued.capacity() {
+                std::mem::swap(&mut self.queued, spare);
+            }
             self.queued.extend_from_slice(&headers[index][of_header..]);
             self.queued.extend_from_slice(&chunk[of_chunk..]);
             left -= of_header + of_chunk;
@@ -132,8 +144,18 @@ impl Outbox {
             self.queued.drain(..self.taken);
             self.taken = 0;
         }
-        if self.queued.is_empty() && self.queued.capacity() > IDLE_CAPACITY {
-            self.queued = Vec::new();
+    }
+
+    /// Gives up a large buffer that is empty, so that an idle link holds little memory. The rank
+    /// keeps one as its `spare`, for the next frame that a write cuts short.
+    #[inline]
+    pub(crate) fn release(&mut self, spare: &mut Vec<u8>) {
+        if self.queued.capacity() > IDLE_CAPACITY && self.queued.is_empty() {
+            let buffer = std::mem::take(&mut self.queued);
+            if (spare.capacity()..=SPARE_CAPACITY).contains(&buffer.capacity()) {
+                self.queued = std::mem::replace(spare, buffer);
+                self.queued.shrink_to(IDLE_CAPACITY);
+            }
         }
     }
 }

@@ -1,83 +1,101 @@
 //! What a rank keeps for each rank that it has talked to.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::frame::{DESCRIPTIONS, Decoder, Header};
-use super::ledger::Description;
+use serde::{Deserialize, Serialize};
+
+use super::calls::RemoteCall;
+use super::credit::{Account, Credit};
+use super::deferring::Deferred;
+use super::frame::{DESCRIPTIONS, Decoder};
 use super::outbox::Outbox;
-
-/// What a message costs in credit beyond its payload, so that empty ones are bounded too.
-pub(crate) const MESSAGE_OVERHEAD: usize = 256;
-
-/// The credit that each rank has with each other in a job of `size` ranks.
-pub fn credit_window(size: usize) -> usize {
-    // The slack lets a payload of a round size through in several messages.
-    ((32 << 20) / size).clamp(256 << 10, 2 << 20) + 32 * MESSAGE_OVERHEAD
-}
+use super::querying::Queries;
+use super::request::RequestId;
+use crate::common::quick_map::QuickMap;
 
 /// Where the payload of the frame being read belongs.
-#[derive(Default)]
-pub(crate) enum Reading {
-    #[default]
+pub(super) enum Reading {
     Nothing,
     Message(usize),
-    Description {
-        slot: u8,
-        hash: u64,
-        text: Vec<u8>,
-    },
+    Description { slot: u8, hash: u64, text: Vec<u8> },
 }
 
-#[derive(Default)]
-pub(crate) struct Peer {
-    pub(crate) outbox: Outbox,
-    pub(crate) next_id: u32,
-    /// What this rank may still send unasked.
-    pub(crate) credit: usize,
-    /// The operations of the announced messages, by id.
-    pub(crate) announced: BTreeMap<u32, usize>,
-    /// The id and price of those that would take credit instead of a grant, oldest first.
-    pub(crate) short_of_credit: VecDeque<(u32, usize)>,
-    /// Sends that wait for the link to take more. Here and below, a stale entry only wakes in vain.
-    pub(crate) short_of_room: Vec<usize>,
-    /// Sends that wait for the stream to have left up to a position.
-    pub(crate) departing: VecDeque<(u64, usize)>,
+pub(super) struct Peer {
+    pub(super) credit: Account,
+
+    pub(super) outbox: Outbox,
+    pub(super) next_id: u32,
+    /// The sends that have been announced and not granted, by message id.
+    pub(super) announced: QuickMap<u32, RequestId>,
+    /// The ids of those that would take credit instead of a grant, oldest first. Here and in the
+    /// next two queues, an entry may be stale and is checked when it is taken.
+    pub(super) short_of_credit: VecDeque<u32>,
+    /// The sends that wait for the link to take more.
+    pub(super) short_of_room: VecDeque<RequestId>,
+    /// The sends that wait for the stream to have left up to a position.
+    pub(super) leaving: VecDeque<(u64, RequestId)>,
+    /// While this rank defers its messages to the peer.
+    pub(super) deferred: Option<Box<Deferred>>,
     /// The keys of the descriptions that the peer remembers.
-    pub(crate) described: [u64; DESCRIPTIONS],
+    pub(super) described: [u64; DESCRIPTIONS],
 
-    pub(crate) decoder: Decoder,
-    pub(crate) reading: Reading,
+    pub(super) decoder: Decoder,
+    pub(super) reading: Reading,
     /// Whether a read may find anything; false from a short read until the next event.
-    pub(crate) may_have_bytes: bool,
+    pub(super) may_have_bytes: bool,
     /// A long message is due, whose payload is better left out of the read that finds its header.
-    pub(crate) awaits_bulk: bool,
-    pub(crate) bytes_read: u64,
-    /// The messages that later frames may name, by id.
-    pub(crate) open_messages: BTreeMap<u32, usize>,
-    /// The credit that the peer has spent and not got back.
-    pub(crate) spent: usize,
-    /// The part of `spent` that the next frame gives back.
-    pub(crate) owed: usize,
-    pub(crate) descriptions: [Option<Arc<Description>>; DESCRIPTIONS],
+    pub(super) expects_long_message: bool,
+    pub(super) bytes_read: u64,
+    /// The incoming messages that later frames may name, by id.
+    pub(super) open_messages: QuickMap<u32, usize>,
+    /// While the peer defers its messages to this rank.
+    pub(super) queries: Option<Box<Queries>>,
+    pub(super) descriptions: [Option<Arc<RemoteCall>>; DESCRIPTIONS],
 
-    /// How many operations wait on this peer in particular.
-    pub(crate) waiters: usize,
-    pub(crate) said_goodbye: bool,
-    pub(crate) ended: bool,
+    /// How many pending requests name this peer.
+    pub(super) pending_count: usize,
+    pub(super) has_said_goodbye: bool,
+    pub(super) has_ended: bool,
 }
 
 impl Peer {
-    /// Loads `header` with the credit that is owed.
-    pub(crate) fn with_credit(&mut self, header: Header) -> Header {
-        let credit = std::mem::take(&mut self.owed);
-        self.spent -= credit;
-        Header { credit: credit as u32, ..header }
+    pub(super) fn new(window: Credit) -> Peer {
+        Peer {
+            credit: Account::new(window),
+            outbox: Outbox::default(),
+            next_id: 0,
+            announced: QuickMap::default(),
+            short_of_credit: VecDeque::new(),
+            short_of_room: VecDeque::new(),
+            leaving: VecDeque::new(),
+            deferred: None,
+            described: [0; DESCRIPTIONS],
+            decoder: Decoder::default(),
+            reading: Reading::Nothing,
+            may_have_bytes: false,
+            expects_long_message: false,
+            bytes_read: 0,
+            open_messages: QuickMap::default(),
+            queries: None,
+            descriptions: Default::default(),
+            pending_count: 0,
+            has_said_goodbye: false,
+            has_ended: false,
+        }
+    }
+
+    /// The bytes left of the frame being read, if they belong to `message` and may have arrived.
+    #[inline]
+    pub(super) fn readable_payload(&self, message: usize) -> Option<usize> {
+        let left = self.decoder.payload_left();
+        let is_current = matches!(self.reading, Reading::Message(current) if current == message);
+        (left > 0 && self.may_have_bytes && is_current).then_some(left)
     }
 }
 
 /// The bytes that a link has carried, or is about to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Traffic {
     pub(crate) peer: usize,
     pub(crate) sent: u64,

@@ -1,205 +1,206 @@
-//! The engine's side of a receive.
+//! Receives: posting them, pairing them with messages, and moving the bytes.
 
 use std::task::{Poll, Waker};
 
 use super::engine::Engine;
+use super::fast_path::COPY_LIMIT;
 use super::frame::{Header, Kind};
-use super::incoming::{Claim, Inbound};
-use super::matching::{Address, Pattern};
-use super::operation::{Invitation, Purpose, State};
-use super::peer::Reading;
-use super::shortcut::COPY_LIMIT;
-
-/// How a receive ends.
-pub(crate) enum Received {
-    /// The bytes, unless they went into the caller's buffer.
-    Whole {
-        source: usize,
-        tag: u32,
-        bytes: Vec<u8>,
-    },
-    WrongLength {
-        source: usize,
-        length: usize,
-    },
-    Cancelled {
-        source: usize,
-    },
-}
+use super::inbound::{Inbound, Owner};
+use super::request::{Memory, Outcome, Purpose, RequestId, Spin, State};
 
 impl Engine {
-    pub(crate) fn start_receive(&mut self, purpose: Purpose, borrowed: bool) -> usize {
-        let (pattern, stamp) = (purpose.pattern, self.matcher.stamp());
-        let receive = self.add_operation(
-            purpose,
-            State::Posted { stamp, borrowed, invitation: Invitation::None },
-        );
-        match self.matcher.find_message(pattern) {
-            Some(message) => {
-                let inbound = &self.messages[message];
-                self.matcher.remove_message(inbound.address, inbound.stamp);
-                self.pair(receive, message);
-            }
-            None => self.matcher.add_receive(pattern, stamp, receive),
+    /// Posts a receive. Its `memory` is owned or lent, and lent memory may be attached afterwards.
+    pub(crate) fn start_receive(&mut self, purpose: Purpose, memory: Memory) -> RequestId {
+        debug_assert!(!matches!(memory, Memory::Attached(_)), "only `attach` may attach memory");
+        let pattern = purpose.pattern;
+        let receive = self.add_request(purpose, State::Posted(Spin::NotYet), memory);
+        if !self.unmatched.is_empty()
+            && let Some(message) = self.unmatched.oldest(pattern)
+            && self.agrees(receive, message)
+        {
+            self.unmatched.remove(message);
+            self.pair(receive, message);
+            return receive;
+        }
+        let stamp = self.stamp();
+        self.posted.add(pattern, stamp, receive);
+        if !self.deferring_peers.is_empty() {
+            self.query_for_receive(pattern);
         }
         receive
     }
 
-    /// The address and length of the message that a receive of `pattern` would get now.
-    pub(crate) fn peek(&self, pattern: Pattern) -> Option<(Address, usize)> {
-        let inbound = &self.messages[self.matcher.find_message(pattern)?];
-        Some((inbound.address, inbound.total))
-    }
-
     /// Gives a message to the receive that waits for it, or keeps it for a later one.
-    pub(crate) fn place_message(&mut self, message: usize) {
-        let inbound = &self.messages[message];
-        if let Some(receive) = self.matcher.take_receive(inbound.address) {
+    pub(super) fn place(&mut self, message: usize) {
+        let address = self.messages[message].address;
+        if let Some(receive) = self.posted.oldest(address)
+            && self.agrees(receive, message)
+        {
+            self.posted.remove(self.requests[receive].purpose.pattern, receive);
             return self.pair(receive, message);
         }
-        self.matcher.add_message(inbound.address, inbound.stamp, message);
-        if inbound.description.is_some() {
-            let differs = || inbound.mismatch(self.ledger.find(inbound.address.channel)?);
-            let fault = if self.closing { self.stray(inbound) } else { differs() };
-            self.aftermath.faults.extend(fault);
+        let inbound = &self.messages[message];
+        self.unmatched.add(address, inbound.stamp, message);
+        if inbound.call.is_some() {
+            let differs = || inbound.mismatch(self.calls.find(address.channel)?);
+            let mismatch = if self.is_closing { self.stray(inbound) } else { differs() };
+            self.notifications.alerts.extend(mismatch);
+        }
+        self.wake_probes(|pattern| pattern.fits(&address));
+    }
+
+    /// Whether both belong to the same call. If not, the job fails, and the receive with it.
+    #[inline]
+    pub(super) fn agrees(&mut self, receive: RequestId, message: usize) -> bool {
+        let ours = self.requests[receive].purpose.call.as_ref();
+        let Some(mismatch) = ours.and_then(|ours| self.messages[message].mismatch(ours)) else {
+            return true;
+        };
+        self.notifications.alerts.push(mismatch);
+        false
+    }
+
+    /// Joins a receive and a message, both of which have been taken out of matching.
+    pub(super) fn pair(&mut self, receive: RequestId, message: usize) {
+        self.requests[receive].state = State::Matched { message, is_woken_to_read: false };
+        let inbound = &mut self.messages[message];
+        inbound.owner = Owner::Request(receive);
+        let (peer, id) = (inbound.address.peer, inbound.id);
+        let price = std::mem::take(&mut inbound.price);
+        if std::mem::take(&mut inbound.awaits_grant) {
+            self.send_control(peer, Header::new(Kind::Grant, id));
+        }
+        self.refund(peer, price);
+        self.resume_receive(receive, message);
+    }
+
+    /// Moves a receive with attached memory on as far as its message has come, and wakes any other.
+    #[allow(unsafe_code)]
+    pub(super) fn resume_receive(&mut self, receive: RequestId, message: usize) {
+        let Memory::Attached(span) = self.requests[receive].memory else {
+            return self.wake(receive);
+        };
+        let inbound = &mut self.messages[message];
+        // SAFETY: the span is attached to a receive that has not ended.
+        self.buffers.give(inbound.unbuffer(unsafe { span.bytes_mut() }));
+        if inbound.is_whole() {
+            let envelope = self.remove_message(message).envelope();
+            self.complete(receive, Outcome::Received(envelope, Vec::new()));
         }
     }
 
-    fn pair(&mut self, receive: usize, message: usize) {
-        let (operation, inbound) = (&mut self.operations[receive], &mut self.messages[message]);
-        if let Some(fault) = operation.purpose.call.as_ref().and_then(|call| inbound.mismatch(call))
-        {
-            // The receive stays unmatched, and ends with the job's failure.
-            return self.aftermath.faults.push(fault);
-        }
-        let borrowed = matches!(operation.state, State::Posted { borrowed: true, .. });
-        operation.state = State::Matched { message, borrowed, offered: false };
-        inbound.claim = Claim::By(receive);
-        let (source, id, charge) =
-            (inbound.address.source, inbound.id, std::mem::take(&mut inbound.charge));
-        if std::mem::take(&mut inbound.held) {
-            self.send_control(source, Header::new(Kind::Grant, id));
-        }
-        self.give_back(source, charge);
-        self.wake(receive);
-    }
-
-    /// `into` is the caller's buffer, lent for this poll, if the receive has one.
+    /// Polls a receive whose memory is owned, or else lent as `into`.
     pub(crate) fn poll_receive(
         &mut self,
-        receive: usize,
+        receive: RequestId,
         mut into: Option<&mut [u8]>,
         waker: &Waker,
-    ) -> Poll<Received> {
-        let message = match &mut self.operations[receive].state {
-            State::Matched { message, offered, .. } => {
-                *offered = false;
-                *message
-            }
-            &mut State::Cancelled { source } => {
-                self.remove_operation(receive);
-                return Poll::Ready(Received::Cancelled { source });
-            }
-            State::Posted { invitation: invitation @ Invitation::Open, .. } => {
-                *invitation = Invitation::Spent;
-                return match self.spin(receive, into.as_deref_mut()) {
-                    Some(received) => Poll::Ready(received),
-                    None => self.poll_receive(receive, into, waker),
-                };
-            }
-            _ => {
-                let awaited = self.operations[receive].purpose.pattern.source;
-                let is_long = into.is_some_and(|into| into.len() > COPY_LIMIT);
-                awaited.into_iter().for_each(|peer| self.peer(peer).awaits_bulk = is_long);
-                return self.suspend(receive, waker);
-            }
-        };
-        if let Some(into) = into {
-            let inbound = &self.messages[message];
-            if inbound.total != into.len() {
-                let wrong =
-                    Received::WrongLength { source: inbound.address.source, length: inbound.total };
-                self.abandon_receive(receive);
-                return Poll::Ready(wrong);
-            }
-            if !self.deliver(receive, message, into) {
-                return self.poll_receive(receive, None, waker);
+    ) -> Poll<Outcome> {
+        if let State::Posted(spin @ Spin::Due) = &mut self.requests[receive].state {
+            *spin = Spin::Over;
+            if let Some(outcome) = self.spin(receive, into.as_deref_mut()) {
+                return Poll::Ready(outcome);
             }
         }
-        if self.messages[message].arrived < self.messages[message].total {
-            return self.suspend(receive, waker);
-        }
-        self.remove_operation(receive);
-        let Inbound { address: Address { source, tag, .. }, buffer, .. } = self.retire(message);
-        Poll::Ready(Received::Whole { source, tag, bytes: buffer })
-    }
-
-    /// Moves into `into` what was buffered, then what the link has. False if the sender cancels.
-    fn deliver(&mut self, receive: usize, message: usize, into: &mut [u8]) -> bool {
-        let inbound = &mut self.messages[message];
-        let (source, buffer) = (inbound.address.source, std::mem::take(&mut inbound.buffer));
-        into[inbound.arrived - buffer.len()..inbound.arrived].copy_from_slice(&buffer);
-        self.peer(source).awaits_bulk = false;
-        loop {
-            let state = self.peer(source);
-            let left = state.decoder.payload_left();
-            if left == 0
-                || !state.may_have_bytes
-                || !matches!(state.reading, Reading::Message(current) if current == message)
-            {
-                return true;
+        match (&mut self.requests[receive].state, into) {
+            (State::Posted(_), into) => {
+                self.expect_length(receive, into.map_or(0, |into| into.len()))
             }
-            let start = self.messages[message].arrived;
-            let (read, next_header) = self.read_payload(source, &mut into[start..start + left]);
-            self.messages[message].arrived += read;
-            self.take_bytes(source, next_header.as_slice());
-            if matches!(self.operations[receive].state, State::Cancelled { .. }) {
-                return false;
-            }
-        }
-    }
-
-    /// An owned receive puts its message back. A borrowed one may have taken part of it already.
-    pub(crate) fn abandon_receive(&mut self, receive: usize) {
-        let operation = self.remove_operation(receive);
-        match operation.state {
-            State::Posted { stamp, .. } => {
-                self.matcher.remove_receive(operation.purpose.pattern, stamp);
-            }
-            State::Matched { message, borrowed: false, .. } => {
-                self.messages[message].claim = Claim::Unmatched;
-                self.place_message(message);
-            }
-            State::Matched { message, .. } => {
-                let inbound = &mut self.messages[message];
-                (inbound.claim, inbound.buffer) = (Claim::Discarded, Vec::new());
-                if inbound.arrived == inbound.total {
-                    self.retire(message);
-                }
+            (State::Matched { message, is_woken_to_read }, Some(into)) => {
+                *is_woken_to_read = false;
+                let message = *message;
+                self.deliver(receive, message, into);
             }
             _ => {}
         }
+        if let State::Matched { message, .. } = self.requests[receive].state
+            && self.messages[message].is_whole()
+        {
+            self.remove_request(receive);
+            let inbound = self.remove_message(message);
+            return Poll::Ready(Outcome::Received(inbound.envelope(), inbound.buffer));
+        }
+        self.poll(receive, waker)
     }
 
-    pub(crate) fn cancel_message(&mut self, message: usize, culprit: usize) {
-        let inbound = self.retire(message);
-        let source = inbound.address.source;
-        self.give_back(source, inbound.charge);
-        match inbound.claim {
-            Claim::Unmatched => self.matcher.remove_message(inbound.address, inbound.stamp),
-            Claim::By(receive) => {
-                self.operations[receive].state = State::Cancelled { source: culprit };
-                self.wake(receive);
-            }
-            Claim::Discarded => {}
+    #[inline]
+    pub(super) fn expect_length(&mut self, receive: RequestId, length: usize) {
+        if let Some(peer) = self.requests[receive].purpose.pattern.peer {
+            self.peer(peer).expects_long_message = length > COPY_LIMIT;
         }
     }
 
-    pub(crate) fn retire(&mut self, message: usize) -> Inbound {
+    /// Moves into `into` what was buffered, then what the link has.
+    fn deliver(&mut self, receive: RequestId, message: usize, into: &mut [u8]) {
+        let peer = self.messages[message].address.peer;
+        self.peer(peer).expects_long_message = false;
+        // The sender may abandon the message in any frame that is read here.
+        while matches!(self.requests[receive].state, State::Matched { .. }) {
+            let inbound = &mut self.messages[message];
+            let start = inbound.arrived;
+            self.buffers.give(inbound.unbuffer(into));
+            let Some(left) = self.peer(peer).readable_payload(message) else { return };
+            match into.get_mut(start..start + left) {
+                Some(room) => {
+                    let (read, next_header) = self.read_payload(peer, room);
+                    self.messages[message].arrived += read;
+                    self.take_bytes(peer, next_header.as_slice());
+                }
+                None => _ = self.read_through_buffer(peer),
+            }
+        }
+    }
+
+    /// Returns a message that no receive has taken any of to its place in the order.
+    pub(super) fn put_back(&mut self, message: usize) {
+        let inbound = &mut self.messages[message];
+        inbound.owner = Owner::Nobody;
+        if inbound.is_early { self.put_back_early(message) } else { self.place(message) }
+    }
+
+    pub(super) fn discard(&mut self, message: usize) {
+        let inbound = &mut self.messages[message];
+        inbound.owner = Owner::Discarded;
+        inbound.buffer = Vec::new();
+        if inbound.is_whole() {
+            self.remove_message(message);
+        }
+    }
+
+    /// Removes a message whose sender has taken it back, and says who had it.
+    pub(super) fn withdraw(&mut self, message: usize) -> Owner {
+        let was_unmatched = self.messages[message].owner == Owner::Nobody;
+        if was_unmatched {
+            self.take_unmatched(message);
+        }
+        let inbound = self.remove_message(message);
+        self.refund(inbound.address.peer, inbound.price);
+        if was_unmatched && inbound.is_early {
+            self.query_again(inbound.address);
+        }
+        inbound.owner
+    }
+
+    /// Takes a message that has no owner out of matching.
+    pub(super) fn take_unmatched(&mut self, message: usize) {
+        if self.messages[message].is_early {
+            self.take_early(message);
+        } else {
+            self.unmatched.remove(message);
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove_message(&mut self, message: usize) -> Inbound {
         let inbound = self.messages.remove(message);
-        let open = &mut self.peer(inbound.address.source).open_messages;
-        if open.get(&inbound.id) == Some(&message) {
-            open.remove(&inbound.id);
+        let state = self.peer(inbound.address.peer);
+        if state.open_messages.get(&inbound.id) == Some(&message) {
+            state.open_messages.remove(&inbound.id);
+        }
+        if inbound.is_early
+            && let Some(queries) = &mut state.queries
+        {
+            queries.forget(inbound.stamp);
         }
         inbound
     }

@@ -1,201 +1,342 @@
-//! The engine's side of a send.
+//! Sends: opening a message, paying for it, and writing its bytes.
 
 use std::task::{Poll, Waker};
 
-use super::engine::{Engine, Fault};
-use super::frame::{DESCRIPTIONS, Header, Kind, MAX_DESCRIPTION};
-use super::ledger::CallRecord;
-use super::matching::Channel;
-use super::operation::{Purpose, State};
-use super::peer::{MESSAGE_OVERHEAD, Peer};
+use super::calls::CallRecord;
+use super::engine::{Alert, Engine};
+use super::frame::{DESCRIPTIONS, Header, Kind, MAX_DESCRIPTION, Scope};
+use super::matching::Address;
+use super::peer::Peer;
+use super::request::{Memory, Outcome, Purpose, RequestId, State};
 
 /// A message that is to be sent.
-pub(crate) struct Letter<'a> {
-    pub(crate) peer: usize,
-    pub(crate) channel: Channel,
-    pub(crate) tag: u32,
+pub(crate) struct Outbound<'a> {
+    pub(crate) to: Address,
     pub(crate) call: Option<&'a CallRecord>,
     pub(crate) bytes: &'a [u8],
+    /// Its bytes wait for the receive, whatever the credit.
     pub(crate) is_rendezvous: bool,
 }
 
-/// How far one send has come. Its future holds this, and lends the bytes for each poll.
-pub(crate) struct Outgoing {
-    peer: usize,
-    id: u32,
+/// How far one send has come.
+#[derive(Clone, Copy)]
+pub(super) struct Outgoing {
+    pub(super) peer: usize,
+    pub(super) id: u32,
+    length: usize,
     /// The bytes that the link has taken.
     sent: usize,
-    /// Where the message ends in the stream, once all of it is there.
-    end: Option<u64>,
-    operation: usize,
+    is_rendezvous: bool,
+    pub(super) stage: SendStage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SendStage {
+    /// The receiver has not been told of it.
+    Deferred,
+    /// It waits for a grant, or for credit.
+    Announced,
+    /// It waits for a grant, or for the receiver to agree to its cancellation.
+    Revoking,
+    Writable,
+    /// It waits for the link to take more.
+    Blocked,
+    /// It waits for the stream to have left up to this position.
+    Leaving(u64),
+}
+
+impl Outgoing {
+    pub(super) fn awaits_receiver(&self) -> bool {
+        matches!(self.stage, SendStage::Deferred | SendStage::Announced | SendStage::Revoking)
+    }
 }
 
 impl Engine {
-    /// Opens a message. Most are done with that; the others return what `poll_send` needs.
+    /// Opens a message. Most have left when this returns; the others get a request, with lent memory.
     #[inline]
     pub(crate) fn start_send(
         &mut self,
-        letter: Letter<'_>,
+        message: Outbound<'_>,
         purpose: impl FnOnce() -> Purpose,
-    ) -> Option<Outgoing> {
-        let Letter { peer, channel, tag, call, bytes, is_rendezvous } = letter;
-        let (window, price) = (self.window, bytes.len() + MESSAGE_OVERHEAD);
+    ) -> Option<RequestId> {
+        let Outbound { to, call, bytes, is_rendezvous } = message;
+        let (peer, length) = (to.peer, bytes.len());
         let state = self.peer(peer);
         let id = state.next_id;
         state.next_id = id.wrapping_add(1);
-        let eager = !is_rendezvous && price <= state.credit;
-        let opening = Header {
-            slot: call.map_or(0, |call| state.describe(call)),
-            team: channel.team,
-            call: channel.call,
-            tag,
-            total: bytes.len() as u64,
-            ..Header::new(if eager { Kind::Eager } else { Kind::Announce }, id)
-        };
-        if !eager {
-            self.send_control(peer, opening);
-            let operation = self.add_operation(purpose(), State::Announced);
-            let state = self.peer(peer);
-            state.announced.insert(id, operation);
-            if !is_rendezvous && price <= window {
-                state.short_of_credit.push_back((id, price));
-            }
-            return Some(Outgoing { peer, id, sent: 0, end: None, operation });
+        let mut outgoing =
+            Outgoing { peer, id, length, sent: 0, is_rendezvous, stage: SendStage::Deferred };
+        let may_open = state.credit.available.messages > 0 && state.deferred.is_none();
+        if !may_open || !state.can_pay_for(&outgoing) {
+            let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
+            if may_open {
+                self.open(request, Scope::Link)
+            } else {
+                self.defer(request, to)
+            };
+            return Some(request);
         }
-        state.credit -= price;
-        let opening = state.with_credit(opening);
-        let sent = self.write(peer, opening, bytes);
-        if sent == bytes.len() && self.departed(peer) == self.peer(peer).outbox.end() {
+        let opening = state.opening(&outgoing, to, call, Scope::Link);
+        let opening = state.credit.pay_with(opening);
+        outgoing.sent = self.write(peer, opening, bytes);
+        if outgoing.sent == length && self.departed(peer) == self.peer(peer).outbox.end() {
             return None;
         }
-        let operation = self.add_operation(purpose(), State::Sending);
-        let mut outgoing = Outgoing { peer, id, sent, end: None, operation };
-        self.await_link(&mut outgoing, bytes.len());
-        Some(outgoing)
+        let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
+        self.await_link(request);
+        Some(request)
     }
 
+    /// Polls a send, which must be lent the same `bytes` each time.
     pub(crate) fn poll_send(
         &mut self,
-        outgoing: &mut Outgoing,
+        request: RequestId,
         bytes: &[u8],
         waker: &Waker,
-    ) -> Poll<()> {
-        let Outgoing { peer, id, operation, .. } = *outgoing;
-        let pending = &self.operations[operation];
-        // A waker that is still in place means that nothing has changed.
-        if pending.state == State::Sending && pending.waker.is_none() && outgoing.end.is_none() {
-            if outgoing.sent < bytes.len() {
-                let (header, rest) = (Header::new(Kind::Data, id), &bytes[outgoing.sent..]);
-                outgoing.sent += self.write(peer, header, rest);
+    ) -> Poll<Outcome> {
+        self.write_rest(request, bytes);
+        self.poll(request, waker)
+    }
+
+    /// The send in this entry, if the entry is still there and is one.
+    pub(super) fn outgoing(&mut self, request: RequestId) -> Option<&mut Outgoing> {
+        match &mut self.requests.get_mut(request)?.state {
+            State::Send(outgoing) => Some(outgoing),
+            _ => None,
+        }
+    }
+
+    /// Tells the receiver of a message, which is the oldest unopened one in `scope`.
+    pub(super) fn open(&mut self, request: RequestId, scope: Scope) {
+        let Some(&mut outgoing) = self.outgoing(request) else { return };
+        let purpose = &self.requests[request].purpose;
+        let to = purpose.pattern.exact().expect("a send has a peer and a tag");
+        let (call, window) = (purpose.call.clone(), self.window);
+        let state = self.peer(to.peer);
+        let opening = state.opening(&outgoing, to, call.as_deref(), scope);
+        if opening.kind == Kind::Announce {
+            state.announced.insert(outgoing.id, request);
+            if !outgoing.is_rendezvous && outgoing.length <= window.bytes {
+                state.short_of_credit.push_back(outgoing.id);
             }
-            self.await_link(outgoing, bytes.len());
         }
-        if outgoing.end.is_some_and(|end| end <= self.departed(peer)) {
-            self.remove_operation(operation);
-            return Poll::Ready(());
-        }
-        self.suspend(operation, waker)
+        self.send_control(to.peer, opening);
+        let is_eager = opening.kind == Kind::Eager;
+        self.set_stage(request, if is_eager { SendStage::Writable } else { SendStage::Announced });
     }
 
-    fn await_link(&mut self, outgoing: &mut Outgoing, length: usize) {
-        let departed = self.departed(outgoing.peer);
-        let state = self.peer(outgoing.peer);
-        if outgoing.sent < length {
-            return state.short_of_room.push(outgoing.operation);
-        }
-        let end = *outgoing.end.insert(state.outbox.end());
-        if end > departed {
-            state.departing.push_back((end, outgoing.operation));
-        }
-    }
-
-    /// `culprit` is this rank, unless it only gives up because another has dropped a send.
-    pub(crate) fn abandon_send(&mut self, outgoing: &Outgoing, culprit: usize) {
-        self.remove_operation(outgoing.operation);
-        self.peer(outgoing.peer).announced.remove(&outgoing.id);
-        if outgoing.end.is_none() && self.failure.is_none() {
-            let cancel = Header { tag: culprit as u32, ..Header::new(Kind::Cancel, outgoing.id) };
-            self.send_control(outgoing.peer, cancel);
-        }
-    }
-
-    /// Lets the announced message `id` go, unless it has gone or been abandoned.
-    pub(crate) fn release(&mut self, peer: usize, id: u32) {
-        if let Some(operation) = self.peer(peer).announced.remove(&id) {
-            self.operations[operation].state = State::Sending;
-            self.wake(operation);
-        }
-        self.spend_credit(peer);
-    }
-
-    /// Pays for as many of the announced messages as the credit covers, oldest first.
-    pub(crate) fn spend_credit(&mut self, peer: usize) {
-        loop {
-            let state = self.peer(peer);
-            let Some(&(id, price)) = state.short_of_credit.front() else { return };
-            if state.announced.contains_key(&id) && price > state.credit {
-                return;
-            }
-            state.short_of_credit.pop_front();
-            if let Some(operation) = state.announced.remove(&id) {
-                state.credit -= price;
-                self.send_control(
-                    peer,
-                    Header { total: price as u64, ..Header::new(Kind::Charge, id) },
-                );
-                self.operations[operation].state = State::Sending;
-                self.wake(operation);
+    fn set_stage(&mut self, request: RequestId, stage: SendStage) {
+        if let Some(outgoing) = self.outgoing(request) {
+            outgoing.stage = stage;
+            if stage == SendStage::Writable {
+                self.resume_send(request);
             }
         }
     }
 
-    pub(crate) fn resume_writing(&mut self, peer: usize) {
+    /// Moves a send with attached memory on, and wakes any other.
+    #[allow(unsafe_code)]
+    pub(super) fn resume_send(&mut self, request: RequestId) {
+        match self.requests[request].memory {
+            // SAFETY: the span is attached to a send that has not ended.
+            Memory::Attached(span) => self.write_rest(request, unsafe { span.bytes() }),
+            _ => self.wake(request),
+        }
+    }
+
+    fn write_rest(&mut self, request: RequestId, bytes: &[u8]) {
+        let Some(&mut Outgoing { peer, id, sent, stage: SendStage::Writable, .. }) =
+            self.outgoing(request)
+        else {
+            return;
+        };
+        if sent < bytes.len() {
+            let written = self.write(peer, Header::new(Kind::Data, id), &bytes[sent..]);
+            self.outgoing(request).expect("only this send can end itself").sent += written;
+        }
+        self.await_link(request);
+    }
+
+    /// After a write: waits for room, or for the last byte to leave, or ends the send.
+    fn await_link(&mut self, request: RequestId) {
+        let Some(&mut Outgoing { peer, sent, length, .. }) = self.outgoing(request) else { return };
+        let departed = self.departed(peer);
+        let state = self.peer(peer);
+        let end = state.outbox.end();
+        if sent < length {
+            state.short_of_room.push_back(request);
+            self.set_stage(request, SendStage::Blocked);
+        } else if end > departed {
+            state.leaving.push_back((end, request));
+            self.set_stage(request, SendStage::Leaving(end));
+        } else {
+            self.complete(request, Outcome::Sent);
+        }
+    }
+
+    pub(super) fn cancel_send(&mut self, request: RequestId) {
+        let Some(&mut Outgoing { peer, id, stage, .. }) = self.outgoing(request) else { return };
+        match stage {
+            SendStage::Deferred => {
+                self.drop_deferred(request);
+                self.complete(request, Outcome::Cancelled);
+            }
+            SendStage::Announced => {
+                self.set_stage(request, SendStage::Revoking);
+                self.send_control(peer, Header::new(Kind::Revoke, id));
+                self.spend_credit(peer);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn abandon_send(&mut self, request: RequestId, culprit: usize) {
+        let Some(&mut Outgoing { peer, id, stage, .. }) = self.outgoing(request) else { return };
+        self.peer(peer).announced.remove(&id);
+        match stage {
+            SendStage::Deferred => self.drop_deferred(request),
+            SendStage::Leaving(_) => {}
+            _ if self.failure.is_some() => {}
+            _ => {
+                let abandon = Header { tag: culprit as u32, ..Header::new(Kind::Abandon, id) };
+                self.send_control(peer, abandon);
+            }
+        }
+        self.remove_request(request);
+    }
+
+    /// The announced message `id` may go, unless it has gone or been abandoned.
+    pub(super) fn take_grant(&mut self, peer: usize, id: u32) {
+        if let Some(request) = self.peer(peer).announced.remove(&id) {
+            self.set_stage(request, SendStage::Writable);
+            self.spend_credit(peer);
+        }
+    }
+
+    pub(super) fn take_revoked(&mut self, peer: usize, id: u32) {
+        if let Some(request) = self.peer(peer).announced.remove(&id) {
+            self.complete(request, Outcome::Cancelled);
+        }
+    }
+
+    /// Pays for as many announced messages as the credit covers, then opens deferred ones.
+    pub(super) fn spend_credit(&mut self, peer: usize) {
+        while let Some(&id) = self.peer(peer).short_of_credit.front() {
+            if let Some(&request) = self.peer(peer).announced.get(&id)
+                && let Some(&mut Outgoing { length, stage: SendStage::Announced, .. }) =
+                    self.outgoing(request)
+            {
+                let state = self.peer(peer);
+                if length > state.credit.available.bytes {
+                    break;
+                }
+                state.credit.available.bytes -= length;
+                state.announced.remove(&id);
+                let charge = Header { total: length as u64, ..Header::new(Kind::Charge, id) };
+                self.send_control(peer, charge);
+                self.set_stage(request, SendStage::Writable);
+            }
+            self.peer(peer).short_of_credit.pop_front();
+        }
+        self.open_deferred(peer);
+    }
+
+    pub(super) fn resume_writing(&mut self, peer: usize) {
         self.peer(peer).outbox.unblock();
         self.flush(peer);
-        if self.peer(peer).outbox.is_empty() {
-            for operation in std::mem::take(&mut self.peer(peer).short_of_room) {
-                self.wake(operation);
+        // A send that fills the link again goes to the back, and the rest wait for the next event.
+        for _ in 0..self.peer(peer).short_of_room.len() {
+            let state = self.peer(peer);
+            if state.outbox.is_blocked() {
+                return;
+            }
+            if let Some(request) = state.short_of_room.pop_front()
+                && self.outgoing(request).is_some_and(|send| send.stage == SendStage::Blocked)
+            {
+                self.set_stage(request, SendStage::Writable);
             }
         }
     }
 
-    pub(crate) fn flush(&mut self, peer: usize) {
-        let (state, wires) = self.peer_and_wires(peer);
-        match state.outbox.flush(wires, peer) {
-            Ok(()) => self.wake_departed(peer),
-            Err(cause) => self.end_link(peer, Fault::LinkLost { peer, cause }),
+    pub(super) fn flush(&mut self, peer: usize) {
+        let (state, links, buffers) = self.peer_and_links(peer);
+        let result = state.outbox.flush(links, peer);
+        state.outbox.release(&mut buffers.write);
+        match result {
+            Ok(()) => self.complete_departed(peer),
+            Err(cause) => self.end_link(peer, Alert::LinkLost { peer, cause }),
         }
     }
 
+    /// Returns how many of `bytes` are written or queued.
     fn write(&mut self, peer: usize, header: Header, bytes: &[u8]) -> usize {
-        let (state, wires) = self.peer_and_wires(peer);
-        let result = state.outbox.send(wires, peer, header, bytes);
-        self.wake_departed(peer);
+        let (state, links, buffers) = self.peer_and_links(peer);
+        let result = state.outbox.send(links, peer, header, bytes, &mut buffers.write);
+        state.outbox.release(&mut buffers.write);
+        self.complete_departed(peer);
         result.unwrap_or_else(|cause| {
-            self.end_link(peer, Fault::LinkLost { peer, cause });
+            self.end_link(peer, Alert::LinkLost { peer, cause });
             0
         })
     }
 
-    fn wake_departed(&mut self, peer: usize) {
-        while let Some(&(end, operation)) = self.peer(peer).departing.front()
+    #[inline]
+    fn complete_departed(&mut self, peer: usize) {
+        while let Some(&(end, request)) = self.peer(peer).leaving.front()
             && end <= self.departed(peer)
         {
-            self.peer(peer).departing.pop_front();
-            self.wake(operation);
+            self.peer(peer).leaving.pop_front();
+            let is_it =
+                |send: &mut Outgoing| (send.peer, send.stage) == (peer, SendStage::Leaving(end));
+            if self.outgoing(request).is_some_and(is_it) {
+                self.complete(request, Outcome::Sent);
+            }
         }
-        if self.closing {
+        if self.is_closing {
             self.wake_closer();
         }
     }
 
     /// The position in the stream to `peer` up to which everything has left.
+    #[inline]
     fn departed(&mut self, peer: usize) -> u64 {
-        self.peer(peer).outbox.written() - self.wires.unsent(peer)
+        self.peer(peer).outbox.written() - self.links.unsent(peer)
     }
 }
 
 impl Peer {
+    #[inline]
+    fn can_pay_for(&self, send: &Outgoing) -> bool {
+        !send.is_rendezvous && send.length <= self.credit.available.bytes
+    }
+
+    /// Pays for a message, with its bytes if they can go at once, and gives its first header.
+    #[inline]
+    fn opening(
+        &mut self,
+        send: &Outgoing,
+        to: Address,
+        call: Option<&CallRecord>,
+        scope: Scope,
+    ) -> Header {
+        let kind = if self.can_pay_for(send) { Kind::Eager } else { Kind::Announce };
+        if kind == Kind::Eager {
+            self.credit.available.bytes -= send.length;
+        }
+        if scope == Scope::Link {
+            self.credit.available.messages -= 1;
+        }
+        Header {
+            scope,
+            slot: call.map_or(0, |call| self.describe(call)),
+            team: to.channel.team,
+            call: to.channel.call,
+            tag: to.tag,
+            total: send.length as u64,
+            ..Header::new(kind, send.id)
+        }
+    }
+
     /// The slot where the peer has the description of `call`, which is queued if it has not.
     fn describe(&mut self, call: &CallRecord) -> u8 {
         let key = call.description_key();

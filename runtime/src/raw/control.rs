@@ -1,12 +1,10 @@
-//! What launchers and the C library need of the job layer.
+//! What launchers and faces need of the job layer.
 
 pub use crate::job::codec::{Codec, MAX_FRAME};
 pub use crate::job::coordinator::server::ControlServer;
 pub use crate::job::coordinator::{Action, Coordinator, Exit};
 pub use crate::job::member::environment::{launched, settings};
-pub use crate::job::member::process::{
-    follow_rank_zero, report_fatal, set_crash_hint, set_default_settings,
-};
+pub use crate::job::member::process::{report_fatal, set_crash_hint};
 pub use crate::job::protocol::{FromRank, Recipient, ToRank};
 pub use crate::job::silence::SilenceTimer;
 pub use crate::job::system::raise_descriptor_limit;

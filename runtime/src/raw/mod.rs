@@ -1,110 +1,64 @@
-//! What Superstep's other crates need of the runtime. None of it is promised to anyone else.
+//! The byte-level API on which Superstep's faces are built: the collectives, the C library, and the
+//! interfaces of other languages.
+//!
+//! **None of it is promised.** It changes with its users in any release. Programs use the crate
+//! `superstep`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Join a job, and choose how reports speak | [`join`] with a [`Face`], then [`start`] |
+//! | Send and receive | [`post_send`], [`post_receive`], and the [`RawRequest`] that they give |
+//! | Look at a message first | [`probe`], [`wait_for_message`], [`claim`], [`wait_and_claim`] |
+//! | Put, get and sync | [`Supersteps`] |
+//! | Wait, on any number of threads | [`block_on`], [`block_until`] |
+//! | Start jobs and talk to their ranks | [`control`], [`simulation`] |
+//!
+//! A face translates arguments and errors. It names its own calls, and decides what an error does
+//! to the process. All that can wait is a future, so it also runs on a simulated network.
+//!
+//! ```
+//! use superstep_runtime::raw::{self, Completion, SendMode, Span};
+//!
+//! superstep_runtime::run(async |team| {
+//!     let mut buffer = [0u8; 64];
+//!     // SAFETY: both buffers outlive the requests, and are left alone meanwhile.
+//!     let (receive, send) = unsafe {
+//!         let receive = raw::post_receive(team, "my_recv", None, None, Span::from(&mut buffer[..]))?;
+//!         (receive, raw::post_send(team, "my_send", 0, 7, Span::from(&b"hello"[..]), SendMode::Eager)?)
+//!     };
+//!     send.wait()?;
+//!     let Completion::Received(envelope) = receive.wait()? else { unreachable!() };
+//!     assert_eq!((envelope.tag, &buffer[..envelope.length]), (7, &b"hello"[..]));
+//!     Ok(())
+//! })?;
+//! # Ok::<(), superstep_runtime::Error>(())
+//! ```
 
-use std::any::Any;
-use std::sync::Arc;
-
-use crate::Comm;
 pub mod control;
+mod probes;
+mod rank;
+mod requests;
 mod supersteps;
 
+pub use self::probes::{ClaimedMessage, claim, probe, wait_and_claim, wait_for_message};
+pub use self::rank::{
+    CommInternals, block_on, block_until, fail_rank, has_failed, join, progress_in_background,
+    supersteps_ended,
+};
+pub use self::requests::{Completion, RawRequest, SendMode, post_receive, post_send, wait_for_any};
 pub use self::supersteps::*;
+pub use crate::common::Site;
 pub use crate::common::roster::{Host, Roster};
+pub use crate::common::span::Span;
 pub use crate::diagnose::profile::writer::{PROFILE_VERSION, ProfileWriter};
-pub use crate::diagnose::profile::{DEFAULT_PROFILE, PROFILE_SETTING, start_profile};
-pub use crate::protocol::peer::credit_window;
+pub use crate::diagnose::profile::{DEFAULT_PROFILE, PROFILE_SETTING};
+pub use crate::executor::face::Face;
+pub use crate::job::protocol::Preferences;
+pub use crate::job::start::{StartHook, start};
+pub use crate::protocol::credit::credit_window;
 
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {
-    pub use crate::job::simulation::handover::{Handover, marker};
+    pub use crate::job::simulation::request::{SimulationRequest, marker};
     pub use crate::transport::sim::{Description, SimLink, SimRoute, SimRouting};
-}
-
-/// Runs `future` on this thread with no tokio, serving the links of `comm`'s rank meanwhile.
-pub fn block_on<F: Future>(comm: &Comm, future: F) -> F::Output {
-    crate::executor::driver::block_on(&comm.team.rank, future)
-}
-
-impl Supersteps {
-    /// Joins the job for a C program: with no tokio, and with errors that name BSPlib's primitives.
-    pub fn join() -> crate::Result<Supersteps> {
-        let rank = crate::job::join()?;
-        rank.speaks_c.store(true, std::sync::atomic::Ordering::Relaxed);
-        Ok(Supersteps::on(rank.world()))
-    }
-}
-
-/// How many supersteps `team` has ended on this rank.
-pub fn supersteps_ended(team: &Comm) -> u64 {
-    team.team.supersteps.load(std::sync::atomic::Ordering::Relaxed)
-}
-
-/// Makes the later calls of `comm`'s rank return `error`, and ends its profile. It tells nobody.
-pub fn fail_rank(comm: &Comm, error: crate::Error) {
-    comm.team.rank.fail(error);
-}
-
-/// Whether `comm`'s rank knows that its job has failed.
-pub fn has_failed(comm: &Comm) -> bool {
-    comm.team.rank.engine().failure.is_some()
-}
-
-/// The inside of a [`Comm`].
-pub trait CommInternals {
-    /// The job's hosts and settings.
-    fn roster(&self) -> &Arc<Roster>;
-
-    /// The job's number for a rank of this team.
-    fn job_rank(&self, team_rank: usize) -> usize;
-
-    /// The team's one value of type `T`. A call, and a part of a team, share their team's.
-    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T>;
-
-    /// The rank's one value of type `T`.
-    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T>;
-
-    /// Hands `data` to whoever launched the job.
-    fn emit(&self, topic: &str, data: Vec<u8>);
-
-    /// Reads and writes what the links allow now, without waiting.
-    fn serve_links(&self);
-
-    /// How the team ends a superstep.
-    fn sync_plan(&self) -> SyncPlan;
-
-    /// Changes that, which all ranks must do alike between the same two syncs.
-    fn set_sync_plan(&self, plan: SyncPlan);
-}
-
-impl CommInternals for Comm {
-    fn roster(&self) -> &Arc<Roster> {
-        &self.team.rank.roster
-    }
-
-    fn job_rank(&self, team_rank: usize) -> usize {
-        Comm::job_rank(self, team_rank)
-    }
-
-    fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.team.state.get_or_init(init)
-    }
-
-    fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.team.rank.state.get_or_init(init)
-    }
-
-    fn emit(&self, topic: &str, data: Vec<u8>) {
-        self.team.rank.supervisor.emit(topic, data);
-    }
-
-    fn serve_links(&self) {
-        self.team.rank.turn();
-    }
-
-    fn sync_plan(&self) -> SyncPlan {
-        SyncPlan::of(self)
-    }
-
-    fn set_sync_plan(&self, plan: SyncPlan) {
-        plan.adopt(self);
-    }
 }

@@ -45,7 +45,7 @@ fn drain_counter(counter: &OwnedFd) {
     let _ = rustix::io::read(counter, &mut [0u8; 8]);
 }
 
-/// All of a rank's sockets behind one descriptor, which is readable while any of them has news.
+/// All of a rank's sockets behind one descriptor, which is readable while any of them has readiness.
 /// Tokio, a blocking caller and the progress thread can each wait on it.
 pub(crate) struct Poller {
     epoll: OwnedFd,
@@ -55,7 +55,7 @@ pub(crate) struct Poller {
 
 /// What a poller reports apart from sockets.
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct Readiness {
     pub(crate) bell: bool,
     pub(crate) alarm: bool,
 }
@@ -98,7 +98,7 @@ impl Poller {
         self.bell.ring();
     }
 
-    /// Whether nothing has news. It takes none away.
+    /// Whether nothing has readiness. It takes none away.
     pub(crate) fn is_quiet(&self) -> bool {
         let mut watched = [rustix::event::PollFd::new(&self.epoll, rustix::event::PollFlags::IN)];
         rustix::event::poll(&mut watched, Some(&AT_ONCE)) == Ok(0)
@@ -114,31 +114,31 @@ impl Poller {
         Ok(())
     }
 
-    /// Calls `socket(peer, readable, writable)` for each socket with news, without waiting.
-    pub(crate) fn collect(&self, mut socket: impl FnMut(usize, bool, bool)) -> News {
-        let mut news = News::default();
+    /// Calls `socket(peer, readable, writable)` for each socket with an event, without waiting.
+    pub(crate) fn collect(&self, mut socket: impl FnMut(usize, bool, bool)) -> Readiness {
+        let mut readiness = Readiness::default();
         let mut batch = [MaybeUninit::uninit(); 256];
         // With no timeout this is never interrupted, and the other errors are a bad descriptor's.
         let Ok((events, _)) = epoll::wait(&self.epoll, &mut batch, Some(&AT_ONCE)) else {
-            return news;
+            return readiness;
         };
         for event in events {
             let flags = event.flags;
             match event.data.u64() {
                 BELL => {
                     self.bell.silence();
-                    news.bell = true;
+                    readiness.bell = true;
                 }
                 ALARM => {
                     drain_counter(&self.alarm);
-                    news.alarm = true;
+                    readiness.alarm = true;
                 }
                 peer => {
                     socket(peer as usize, flags != EventFlags::OUT, flags.contains(EventFlags::OUT))
                 }
             }
         }
-        news
+        readiness
     }
 }
 

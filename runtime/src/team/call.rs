@@ -1,73 +1,14 @@
-//! One call of a collective: its number, its signature and its private tag space.
+//! One call of a collective: its number and its private tag space.
 
-use std::fmt;
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::comm::Comm;
-use crate::Result;
-use crate::common::digest::Digest;
-use crate::protocol::ledger::CallRecord;
+use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Channel;
-
-/// What all ranks must pass alike to a collective. Every frame is checked against it, and a
-/// difference ends the job with [`Error::Mismatch`](crate::Error::Mismatch).
-#[derive(Clone, Copy, Debug)]
-pub struct Signature {
-    pub(crate) operation: &'static str,
-    root: Option<usize>,
-    length: Option<usize>,
-    element: Option<&'static str>,
-    detail: u64,
-}
-
-impl Signature {
-    /// The signature of the collective named `operation`.
-    pub fn new(operation: &'static str) -> Signature {
-        Signature { operation, root: None, length: None, element: None, detail: 0 }
-    }
-
-    /// Adds the root.
-    #[must_use]
-    pub fn root(self, root: usize) -> Signature {
-        Signature { root: Some(root), ..self }
-    }
-
-    /// Adds the type and the number of the elements.
-    #[must_use]
-    pub fn elements<T>(self, length: usize) -> Signature {
-        Signature { length: Some(length), ..self.element_type::<T>() }
-    }
-
-    /// Adds the type of the elements alone, for a call whose lengths may differ.
-    #[must_use]
-    pub fn element_type<T: ?Sized>(self) -> Signature {
-        Signature { element: Some(std::any::type_name::<T>()), ..self }
-    }
-
-    /// Adds any other value on which the ranks must agree. It may be called more than once.
-    #[must_use]
-    pub fn detail(self, detail: u64) -> Signature {
-        Signature { detail: Digest::of(self.detail).number(detail).value(), ..self }
-    }
-
-    fn hash(&self, outer: u64) -> u64 {
-        let number = |value: Option<usize>| value.map_or(u64::MAX, |value| value as u64);
-        let digest = Digest::of(outer).text(self.operation).text(self.element.unwrap_or(""));
-        digest.number(number(self.root)).number(number(self.length)).number(self.detail).value()
-    }
-
-    pub(crate) fn fmt_arguments(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.length, self.element) {
-            (Some(length), Some(element)) => write!(f, " of {length} × {element}")?,
-            (None, Some(element)) => write!(f, " of {element}")?,
-            _ => {}
-        }
-        self.root.map_or(Ok(()), |root| write!(f, " with root {root}"))
-    }
-}
+use crate::{Result, Signature};
 
 /// A collective in progress, from [`Comm::begin`]. It is a [`Comm`] whose tags are its own.
 ///
@@ -88,17 +29,22 @@ impl Comm {
         }
         let team = &self.team;
         let origin = team.origin.clone().filter(|origin| !origin.is_over.load(Relaxed));
+        let superstep = team.supersteps.load(Relaxed);
         let record = Arc::new(CallRecord {
             channel: Channel { team: team.id, call: team.next_call() },
             signature,
             hash: signature.hash(origin.as_ref().map_or(0, |origin| origin.hash)),
             site: team.rank.site(Location::caller()),
-            superstep: team.supersteps.load(Relaxed),
+            superstep,
+            superstep_after: superstep.into(),
             origin,
             is_over: false.into(),
-            offspring: Default::default(),
+            child_teams: Default::default(),
         });
-        team.rank.profile.begin_call(&record, self.size);
+        // A call that serves another is part of that one.
+        if let Some(observer) = team.rank.observer().filter(|_| record.origin.is_none()) {
+            observer.begin_call(&record, self.size);
+        }
         team.rank.engine().begin_call(record.clone());
         Call { comm: Comm { call: Some(record.clone()), ..self.clone() }, record }
     }
@@ -111,6 +57,7 @@ impl Call {
         if let Err(error) = &result {
             self.comm.team.poison(|| format!("{} failed: {}", self.record, error.report().cause));
         }
+        self.record.superstep_after.store(self.comm.team.supersteps.load(Relaxed), Relaxed);
         self.record.is_over.store(true, Relaxed);
         result
     }
@@ -126,7 +73,10 @@ impl Deref for Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.comm.team.rank.profile.end_call(&self.record);
+        let observer = self.comm.team.rank.observer();
+        if let Some(observer) = observer.filter(|_| self.record.origin.is_none()) {
+            observer.end_call(&self.record);
+        }
         if !self.record.is_over.swap(true, Relaxed) {
             self.comm.team.poison(|| format!("{} was dropped before it ended", self.record));
         }

@@ -13,7 +13,7 @@ use crate::Report;
 use crate::Result;
 use crate::common::digest::Digest;
 use crate::executor::rank::Rank;
-use crate::protocol::ledger::CallRecord;
+use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Channel;
 
 /// A team of ranks, and the messages and collectives among them. Clones are the same team.
@@ -21,6 +21,17 @@ use crate::protocol::matching::Channel;
 /// Ranks are numbered within the team, from 0. Messages from one rank to another that a receive
 /// could both match are received in the order in which they were sent. A future does nothing until
 /// it is first polled.
+///
+/// ```
+/// # superstep_runtime::testing::simulated(4, async |bsp| {
+/// // Each rank passes its number round the ring.
+/// let team = bsp.comm();
+/// team.send(team.next(), 0, &[team.rank()]).await?;
+/// let message = team.recv(team.previous(), 0).await?;
+/// assert_eq!(message.to_vec::<usize>()?, [team.previous()]);
+/// # Ok(())
+/// # }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Comm {
     pub(crate) team: Arc<Team>,
@@ -34,6 +45,7 @@ pub struct Comm {
 }
 
 impl Comm {
+    /// The team of all ranks. A rank makes it once.
     pub(crate) fn world(rank: &Arc<Rank>) -> Comm {
         let team = Team::new(rank.clone(), 0, None);
         Comm {
@@ -118,12 +130,15 @@ impl Comm {
     pub fn duplicate(&self) -> Comm {
         let (parent, members) =
             (self.channel(), self.members.as_ref().map_or(0, |members| members.digest));
-        let birth =
-            self.call.as_ref().map_or(&self.team.offspring, |call| &call.offspring).next(members);
+        let serial = self
+            .call
+            .as_ref()
+            .map_or(&self.team.child_teams, |call| &call.child_teams)
+            .next(members);
         let id = Digest::of(parent.team)
             .number(parent.call.into())
             .number(members)
-            .number(birth)
+            .number(serial)
             .value();
         let origin = self
             .call

@@ -2,8 +2,10 @@
 
 pub(crate) mod call;
 pub(crate) mod comm;
-pub(crate) mod futures;
+mod events;
+mod futures;
 pub(crate) mod nonblocking;
+mod requests;
 pub(crate) mod shared;
 pub(crate) mod transfer;
 pub(crate) mod window;

@@ -11,14 +11,13 @@ use super::comm::Comm;
 use super::transfer::Origin;
 use crate::Result;
 use crate::common::lock;
-use crate::diagnose::profile::Wait;
+use crate::executor::observer::ObservedWait;
+use crate::executor::panics::Payload;
 use crate::executor::rank::Rank;
-use crate::executor::tasks::Awaited;
-use crate::protocol::engine::Effort;
-use crate::protocol::peer::MESSAGE_OVERHEAD;
+use crate::executor::tasks::ResultSlot;
 
-/// The bytes that [`Comm::post`] holds before it makes the caller wait.
-const BACKLOG_LIMIT: usize = 4 << 20;
+/// About the memory that a posted message takes beyond its data.
+const POST_OVERHEAD: usize = 1024;
 
 /// Work that goes on by itself, even while the caller computes. Await it for its result.
 ///
@@ -26,18 +25,30 @@ const BACKLOG_LIMIT: usize = 4 << 20;
 /// Dropping a request leaves the work running, and the job does not finish before it has.
 pub struct Request<T> {
     rank: Arc<Rank>,
-    outcome: Arc<Mutex<Outcome<T>>>,
-    wait: Option<Wait>,
+    output: Arc<Mutex<TaskOutput<T>>>,
+    wait: Option<ObservedWait>,
 }
 
-struct Outcome<T> {
-    value: Option<T>,
+struct TaskOutput<T> {
+    value: Option<Result<T, Payload>>,
     waker: Option<Waker>,
 }
 
-impl<T: Send> Awaited for Mutex<Outcome<T>> {
+fn set_output<T>(output: &Mutex<TaskOutput<T>>, value: Result<T, Payload>) {
+    let before =
+        std::mem::replace(&mut *lock(output), TaskOutput { value: Some(value), waker: None });
+    if let Some(waker) = before.waker {
+        waker.wake();
+    }
+}
+
+impl<T: Send> ResultSlot for Mutex<TaskOutput<T>> {
     fn awaiter(&self) -> Option<usize> {
         lock(self).waker.as_ref().map(|waker| waker.data().addr())
+    }
+
+    fn set_panic(&self, payload: Payload) {
+        set_output(self, Err(payload));
     }
 }
 
@@ -45,8 +56,8 @@ impl<T> Request<T> {
     /// Whether awaiting the request would return at once. Simulated time stands still in a loop that
     /// awaits nothing, so call [`Comm::compute`] between two looks.
     pub fn is_finished(&self) -> bool {
-        let is_finished = || lock(&self.outcome).value.is_some();
-        is_finished() || (self.rank.pass(Effort::Thorough) && is_finished())
+        let is_finished = || lock(&self.output).value.is_some();
+        is_finished() || (self.rank.turn() && is_finished())
     }
 }
 
@@ -54,44 +65,33 @@ impl<T> Future for Request<T> {
     type Output = T;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let Request { rank, outcome, wait } = self.get_mut();
-        let mut outcome = lock(outcome);
-        let Some(value) = outcome.value.take() else {
-            outcome.waker = Some(cx.waker().clone());
-            *wait = wait.take().or_else(|| Wait::begin(rank, "request"));
+        let Request { rank, output, wait } = self.get_mut();
+        let mut output = lock(output);
+        let Some(value) = output.value.take() else {
+            output.waker = Some(cx.waker().clone());
+            *wait = wait.take().or_else(|| ObservedWait::begin(rank, "request"));
             return Poll::Pending;
         };
+        drop(output);
         *wait = None;
-        Poll::Ready(value)
+        Poll::Ready(value.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
     }
-}
-
-/// The posted messages that have not left yet.
-#[derive(Default)]
-pub(crate) struct Backlog {
-    bytes: usize,
-    pub(crate) waiting: Vec<Waker>,
 }
 
 impl Comm {
     /// Starts `work` now and lets it go on by itself: while this rank waits for anything, and on a
     /// thread of the runtime's while it computes. Any receive or collective becomes non-blocking so.
     ///
-    /// `work` does not run on tokio, so it must await nothing but Superstep's own calls.
+    /// `work` does not run on tokio, so it must await nothing but Superstep's own calls. If it
+    /// panics, the job fails at once, and awaiting the request panics too.
     pub fn spawn<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Request<T> {
-        let outcome = Arc::new(Mutex::new(Outcome { value: None, waker: None }));
-        let request =
-            Request { rank: self.team.rank.clone(), outcome: outcome.clone(), wait: None };
-        let awaited = outcome.clone();
-        let task = Box::pin(async move {
-            let value = Some(work.await);
-            let before = std::mem::replace(&mut *lock(&outcome), Outcome { value, waker: None });
-            before.waker.into_iter().for_each(Waker::wake);
-        });
-        request.rank.spawn(task, Some(awaited));
+        let output = Arc::new(Mutex::new(TaskOutput { value: None, waker: None }));
+        let request = Request { rank: self.team.rank.clone(), output: output.clone(), wait: None };
+        let task = Box::pin(async move { set_output(&output, Ok(work.await)) });
+        request.rank.spawn(task, Some(request.output.clone()));
         request
     }
 
@@ -121,8 +121,8 @@ impl Comm {
         let origin = Origin::here("post");
         async move {
             self.pattern(origin, Some(to), Some(tag))?;
-            let (rank, price) =
-                (self.team.rank.clone(), data.capacity() * size_of::<T>() + 4 * MESSAGE_OVERHEAD);
+            let rank = self.team.rank.clone();
+            let price = data.capacity() * size_of::<T>() + POST_OVERHEAD;
             poll_fn(|cx| lock(&rank.backlog).poll_room(price, cx.waker())).await;
             let send = self.clone().send_owned(origin, to, tag, data);
             let task = Box::pin(async move {
@@ -130,7 +130,9 @@ impl Comm {
                     rank.raise(error);
                 }
                 let waiting = lock(&rank.backlog).release(price);
-                waiting.into_iter().for_each(Waker::wake);
+                for waker in waiting {
+                    waker.wake();
+                }
             });
             self.team.rank.spawn(task, None);
             self.team.rank.engine().failure.clone().map_or(Ok(()), Err)
@@ -147,23 +149,5 @@ impl Comm {
         // A mutable borrow, since a shared one could not be sent unless `T` were `Sync`.
         let bytes: &[u8] = bytemuck::cast_slice_mut(&mut data);
         self.send_bytes(origin, to, tag, bytes, false).await
-    }
-}
-
-impl Backlog {
-    fn poll_room(&mut self, price: usize, waker: &Waker) -> Poll<()> {
-        if self.bytes < BACKLOG_LIMIT {
-            self.bytes += price;
-            return Poll::Ready(());
-        }
-        if !self.waiting.iter().any(|known| known.will_wake(waker)) {
-            self.waiting.push(waker.clone());
-        }
-        Poll::Pending
-    }
-
-    fn release(&mut self, price: usize) -> Vec<Waker> {
-        self.bytes -= price;
-        std::mem::take(&mut self.waiting)
     }
 }

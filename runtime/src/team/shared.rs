@@ -1,14 +1,13 @@
 //! What the handles of one team share.
 
-use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::common::digest::Digest;
-use crate::common::lock;
+use crate::common::typed_slots::TypedSlots;
 use crate::executor::rank::Rank;
-use crate::protocol::ledger::CallRecord;
+use crate::protocol::calls::{CallRecord, ChildTeams};
 
 pub(crate) struct Team {
     pub(crate) rank: Arc<Rank>,
@@ -17,12 +16,12 @@ pub(crate) struct Team {
     /// The call in which the team was made. While that lasts, the team's calls are made in its name.
     pub(crate) origin: Option<Arc<CallRecord>>,
     calls: AtomicU32,
-    pub(crate) offspring: Offspring,
+    pub(crate) child_teams: ChildTeams,
     pub(crate) supersteps: AtomicU64,
     /// Why the team can no longer be used.
     pub(crate) poison: OnceLock<String>,
-    /// The rank whose dropped send poisoned it. Sends that are dropped in turn pass the blame on.
-    pub(crate) first_to_cancel: OnceLock<usize>,
+    /// The rank whose dropped send poisoned it. Sends that are dropped in turn blame that rank.
+    pub(crate) culprit: OnceLock<usize>,
     pub(crate) state: TypedSlots,
 }
 
@@ -33,10 +32,10 @@ impl Team {
             id,
             origin,
             calls: AtomicU32::new(0),
-            offspring: Offspring::default(),
+            child_teams: ChildTeams::default(),
             supersteps: AtomicU64::new(0),
             poison: OnceLock::new(),
-            first_to_cancel: OnceLock::new(),
+            culprit: OnceLock::new(),
             state: TypedSlots::default(),
         })
     }
@@ -51,21 +50,7 @@ impl Team {
 
     pub(crate) fn poison(&self, why: impl FnOnce() -> String) {
         self.poison.get_or_init(why);
-        self.rank.engine().out_of_step = true;
-    }
-}
-
-/// Counts the teams made from a team or a call, apart for each set of members, since only those
-/// know that one was made.
-#[derive(Default)]
-pub(crate) struct Offspring(Mutex<BTreeMap<u64, u64>>);
-
-impl Offspring {
-    pub(crate) fn next(&self, members: u64) -> u64 {
-        let mut counts = lock(&self.0);
-        let count = counts.entry(members).or_default();
-        *count += 1;
-        *count
+        self.rank.engine().is_out_of_step = true;
     }
 }
 
@@ -92,41 +77,5 @@ impl Members {
                 .collect()
         };
         self.by_job_rank.get_or_init(index).get(&job_rank).copied()
-    }
-}
-
-/// One value of each type, for what other crates keep beside a team or a rank. It is a list that
-/// only grows, so a lookup takes no lock.
-#[derive(Default)]
-pub(crate) struct TypedSlots(OnceLock<Box<Slot>>);
-
-struct Slot {
-    kind: TypeId,
-    value: Box<dyn Any + Send + Sync>,
-    rest: TypedSlots,
-}
-
-impl TypedSlots {
-    #[inline]
-    pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.get().unwrap_or_else(|| self.insert(Arc::new(init())))
-    }
-
-    #[inline]
-    fn get<T: Any>(&self) -> Option<&T> {
-        let mut slots = std::iter::successors(self.0.get(), |slot| slot.rest.0.get());
-        slots.find(|slot| slot.kind == TypeId::of::<T>())?.value.downcast_ref()
-    }
-
-    /// If another thread has been quicker, its value stays.
-    #[cold]
-    fn insert<T: Any + Send + Sync>(&self, value: T) -> &T {
-        let rest = TypedSlots::default();
-        let (mut fresh, mut slots) =
-            (Box::new(Slot { kind: TypeId::of::<T>(), value: Box::new(value), rest }), self);
-        while let Err(refused) = slots.0.set(fresh) {
-            (fresh, slots) = (refused, &slots.0.wait().rest);
-        }
-        self.get().expect("it has been added")
     }
 }

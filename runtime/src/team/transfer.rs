@@ -6,10 +6,7 @@ use bytemuck::Pod;
 use futures_util::TryFutureExt;
 
 use super::comm::Comm;
-use crate::Error;
-use crate::Result;
-use crate::protocol::engine::Effort;
-use crate::protocol::matching::{Address, Pattern};
+use crate::{Envelope, Error, Result};
 
 /// A message that has been received.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,18 +50,6 @@ impl Message {
         report.site = Some(Location::caller().to_string());
         Err(Error::Mismatch(report))
     }
-}
-
-/// What [`Comm::probe`] tells of a message that waits to be received.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Envelope {
-    /// The rank that sent it.
-    pub source: usize,
-    /// The tag that it was sent with.
-    pub tag: u32,
-    /// Its length in bytes.
-    pub length: usize,
 }
 
 /// A call as the program wrote it.
@@ -166,65 +151,10 @@ impl Comm {
                 return Ok(found);
             }
             let rank = &self.team.rank;
-            if !rank.pass(Effort::Thorough) {
+            if !rank.turn() {
                 rank.clock.give_way().await;
             }
             self.peek(origin, from, tag)
         }
-    }
-
-    /// What has arrived already, without a look at the links.
-    pub(crate) fn peek(
-        &self,
-        origin: Origin,
-        from: Option<usize>,
-        tag: Option<u32>,
-    ) -> Result<Option<Envelope>> {
-        let pattern = self.pattern(origin, from, tag)?;
-        let found = {
-            let engine = self.team.rank.engine();
-            engine.failure.clone().map_or_else(|| Ok(engine.peek(pattern)), Err)?
-        };
-        let envelope = |(address, length): (Address, usize)| {
-            Ok(Envelope { source: self.sender(origin, address.source)?, tag: address.tag, length })
-        };
-        found.map(envelope).transpose()
-    }
-
-    /// Checks the arguments of a transfer.
-    #[inline]
-    pub(crate) fn pattern(
-        &self,
-        origin: Origin,
-        peer: Option<usize>,
-        tag: Option<u32>,
-    ) -> Result<Pattern> {
-        let Origin { name, site } = origin;
-        self.check_poison(name, site)?;
-        let source = match peer {
-            Some(peer) if peer >= self.size => {
-                return Err(Error::Invalid(self.report(name, site, self.no_such_rank(peer))));
-            }
-            None if self.is_subset => {
-                return Err(Error::Invalid(self.report(
-                    name,
-                    site,
-                    "a part of a team cannot receive from anyone",
-                )));
-            }
-            peer => peer.map(|peer| self.job_rank(peer)),
-        };
-        Ok(Pattern { channel: self.channel(), source, tag })
-    }
-
-    pub(crate) fn sender(&self, origin: Origin, source: usize) -> Result<usize> {
-        let stranger = || {
-            Error::Mismatch(self.report(
-                origin.name,
-                origin.site,
-                format_args!("rank {source} is not in this team"),
-            ))
-        };
-        self.team_rank(source).ok_or_else(stranger)
     }
 }

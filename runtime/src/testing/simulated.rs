@@ -99,7 +99,7 @@ impl Simulated {
         settings.extend(self.settings.clone());
         let alone = Alone::new(&settings)?;
         let simulation = Simulation::new(self.describe()?, settings, seed, Some(alone));
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let tokio = crate::sys::tokio_runtime();
         let run = async { tokio::time::timeout(self.timeout, simulation.run(&program)).await };
         let outcome = tokio.map_err(setup)?.block_on(run).unwrap_or_else(|_| {
             let limit = self.timeout;

@@ -1,48 +1,127 @@
-//! A rank's links, with the one to itself, which is a queue in memory.
+//! A rank's link to each peer, over the transport that was chosen for that peer.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 
-use super::Links;
+use super::waiter::Waiter;
+use super::{Event, Transport};
+use crate::Pacing;
 
-/// Unlike in [`Links`], having to wait is 0 bytes here, and the end of a stream is an error.
-pub(crate) struct Wires {
-    pub(crate) links: Box<dyn Links>,
+/// The link from a rank to itself is a queue in memory. Unlike in a [`Transport`], having to wait
+/// is 0 bytes here, and the end of a stream is an error.
+pub(crate) struct Links {
     own_rank: usize,
+    transports: Vec<Box<dyn Transport>>,
+    /// For each rank of the job, an index into `transports`.
+    transport_of: Vec<u8>,
     to_self: VecDeque<u8>,
+    sleeping_threads: usize,
 }
 
-impl Wires {
-    pub(crate) fn new(own_rank: usize, links: Box<dyn Links>) -> Wires {
-        Wires { links, own_rank, to_self: VecDeque::new() }
+impl Links {
+    /// `transport_of` has an index into `transports` for each rank. Both ends of a link must choose
+    /// the same transport for it.
+    pub(crate) fn new(
+        own_rank: usize,
+        transports: Vec<Box<dyn Transport>>,
+        transport_of: Vec<u8>,
+    ) -> Links {
+        Links { own_rank, transports, transport_of, to_self: VecDeque::new(), sleeping_threads: 0 }
     }
 
+    /// One transport for all of the job's `size` ranks.
+    pub(crate) fn over(transport: impl Transport + 'static, own_rank: usize, size: usize) -> Links {
+        Links::new(own_rank, vec![Box::new(transport)], vec![0; size])
+    }
+
+    pub(crate) fn own_rank(&self) -> usize {
+        self.own_rank
+    }
+
+    /// The number of ranks in the job.
+    pub(crate) fn size(&self) -> usize {
+        self.transport_of.len()
+    }
+
+    #[inline]
+    fn transport(&mut self, peer: usize) -> &mut dyn Transport {
+        &mut *self.transports[usize::from(self.transport_of[peer])]
+    }
+
+    #[inline]
     pub(crate) fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
         if peer == self.own_rank {
             return self.to_self.write_vectored(bytes);
         }
-        zero_if_blocked(self.links.write(peer, bytes))
+        zero_if_blocked(self.transport(peer).write(peer, bytes))
     }
 
+    #[inline]
     pub(crate) fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         if peer == self.own_rank {
             return self.to_self.read(&mut into[0]);
         }
-        match self.links.read(peer, into) {
+        match self.transport(peer).read(peer, into) {
             Ok(0) => Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
             other => zero_if_blocked(other),
         }
     }
 
-    pub(crate) fn unsent(&self, peer: usize) -> u64 {
-        if peer == self.own_rank { 0 } else { self.links.unsent(peer) }
+    #[inline]
+    pub(crate) fn unsent(&mut self, peer: usize) -> u64 {
+        if peer == self.own_rank { 0 } else { self.transport(peer).unsent(peer) }
     }
 
+    /// Whether the rank has written bytes to itself. No event reports those.
+    #[inline]
     pub(crate) fn has_own_bytes(&self) -> bool {
         !self.to_self.is_empty()
     }
+
+    pub(crate) fn events(&mut self, into: &mut Vec<Event>) {
+        for transport in &mut self.transports {
+            transport.events(into);
+        }
+    }
+
+    pub(crate) fn has_unread(&self) -> bool {
+        self.transports.iter().any(|transport| transport.has_unread())
+    }
+
+    pub(crate) fn close(&mut self, peer: usize) {
+        if peer != self.own_rank {
+            self.transport(peer).close(peer);
+        }
+    }
+
+    pub(crate) fn pace(&mut self, pacing: &Pacing) {
+        for transport in &mut self.transports {
+            transport.pace(pacing);
+        }
+    }
+
+    /// A means for one thread at a time to sleep until any transport has an event.
+    pub(crate) fn waiter(&self) -> io::Result<Waiter> {
+        Waiter::new(self.transports.iter().filter_map(|transport| transport.doorbell()).collect())
+    }
+
+    /// A thread is about to sleep, unless this returns false. Either way it calls `end_sleep` next.
+    pub(crate) fn begin_sleep(&mut self) -> bool {
+        self.sleeping_threads += 1;
+        self.transports.iter_mut().all(|transport| transport.begin_sleep())
+    }
+
+    pub(crate) fn end_sleep(&mut self) {
+        self.sleeping_threads -= 1;
+        if self.sleeping_threads == 0 {
+            for transport in &mut self.transports {
+                transport.end_sleep();
+            }
+        }
+    }
 }
 
+#[inline]
 fn zero_if_blocked(result: io::Result<usize>) -> io::Result<usize> {
     match result {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),

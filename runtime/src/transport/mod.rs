@@ -1,24 +1,30 @@
-//! The seam between a rank and its surroundings: a real job over TCP, or a simulation.
+//! Transports: ordered, reliable byte streams between ranks, and the means to wait for them.
 //!
-//! Nothing above these traits reads a clock, opens a socket or starts a thread.
+//! A rank's [`Links`](links::Links) hold one or more transports, and give each peer one of them.
+//! No layer above names a socket or any other descriptor.
 
 pub(crate) mod links;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod memory;
 pub(crate) mod sim;
 pub(crate) mod tcp;
+mod token_bucket;
+pub(crate) mod waiter;
 
 use std::io::{self, IoSlice, IoSliceMut};
 
+use self::waiter::Doorbell;
 use crate::Pacing;
 
-/// Ordered, reliable byte streams to the other ranks. No method blocks, and all are called under
-/// the rank's lock. Peers are ranks of the whole job, never this rank itself.
-pub(crate) trait Links: Send {
-    /// Takes a prefix of `bytes`, opening the link on first use. After taking less than all of
-    /// them, or `WouldBlock`, the link owes an [`Event::Writable`].
+/// One rank's streams to some other ranks. No method blocks, and all are called under the rank's
+/// lock. A peer is a rank of the whole job, and never this rank itself.
+pub(crate) trait Transport: Send {
+    /// Takes a prefix of `bytes`, and opens the link on first use. After it has taken less than all
+    /// of them, or returned `WouldBlock`, an [`Event::Writable`] must follow.
     fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize>;
 
-    /// How many of the bytes taken have yet to leave. A send returns only when its own have left.
-    /// While this is above zero, the link owes an [`Event::Writable`] whenever it falls.
+    /// How many of the bytes taken have yet to leave. A send ends only when its own have left.
+    /// Whenever this falls, an [`Event::Writable`] must follow.
     fn unsent(&self, _peer: usize) -> u64 {
         0
     }
@@ -29,14 +35,30 @@ pub(crate) trait Links: Send {
     /// Appends what has happened. A link is reported readable for as long as it has unread bytes.
     fn events(&mut self, into: &mut Vec<Event>);
 
+    /// Whether bytes may have arrived that have not been read. A rank that has read all, and still
+    /// lacks bytes that a peer has written, is taken to be cut off.
+    fn has_unread(&self) -> bool;
+
     /// Stops reporting a link that has ended or failed.
     fn close(&mut self, peer: usize);
 
     /// Holds all later writes, together, to the rate of `pacing`.
     fn pace(&mut self, _pacing: &Pacing) {}
+
+    /// What wakes a rank that sleeps. `None` if the rank never does, as in a simulation.
+    fn doorbell(&self) -> Option<Doorbell>;
+
+    /// The rank is about to sleep: until [`end_sleep`](Self::end_sleep), every event must ring the
+    /// doorbell. Returns false if there is an event already for which it has not rung.
+    fn begin_sleep(&mut self) -> bool {
+        true
+    }
+
+    /// No thread of the rank sleeps any more, so the doorbell need not ring.
+    fn end_sleep(&mut self) {}
 }
 
-/// News of the link to one peer.
+/// What has happened on the link to one peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     Readable(usize),

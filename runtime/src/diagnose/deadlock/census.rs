@@ -5,7 +5,6 @@
 //! timer, socket or channel can wake the program. Nothing is counted until somebody asks.
 
 use std::collections::HashSet;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use crate::common::lock;
@@ -14,30 +13,30 @@ use crate::executor::rank::Rank;
 use crate::sys;
 
 impl Rank {
-    /// `threads` is how many threads of the process, beside the program's own and the progress
-    /// thread, are known never to call the runtime.
-    pub(crate) fn activity(&self, threads: usize) -> Activity {
+    /// `idle_threads` is how many of the program's threads are known never to call the runtime.
+    pub(crate) fn activity(&self, idle_threads: usize) -> Activity {
         let Some(reactor) = &self.reactor else { return Activity::Running };
-        let Some(sleeper) = reactor.sleeper().filter(|_| !self.tasks.any_ready()) else {
+        let sleepers = reactor.sleepers();
+        if sleepers.is_empty() || self.tasks.any_active() {
             return Activity::Running;
-        };
+        }
         let mut held: Vec<usize> = self.engine().wakers().map(address).collect();
         held.extend(lock(&self.backlog).waiting.iter().map(address));
-        let tasks = self.tasks.census();
+        let tasks = self.tasks.wakers();
         held.extend(tasks.held);
         if held.is_empty() {
             return Activity::Running;
         }
-        let wakers = || tasks.wakers.iter().chain([&sleeper.waker]);
+        let wakers = || tasks.wakers.iter().chain(sleepers.iter().map(|sleeper| &sleeper.waker));
         let ours: HashSet<usize> = wakers().map(|waker| waker.address).collect();
         let holds_all = held.iter().filter(|address| ours.contains(address)).count()
             == wakers().map(|waker| waker.clones).sum();
-        // BSPlib forbids a second thread to call it while one waits in it.
-        let is_alone = || {
-            let known = 1 + threads + usize::from(reactor.progress.has_thread());
-            self.speaks_c.load(Relaxed) || sys::thread_count() == Some(known)
+        let has_tokio_tasks = sleepers.iter().any(|sleeper| sleeper.has_tokio_tasks);
+        let do_all_threads_sleep = || {
+            let known = sleepers.len() + idle_threads + sys::own_threads();
+            self.face().has_one_caller || sys::thread_count() == Some(known)
         };
-        if holds_all && !sleeper.has_tokio_tasks && is_alone() {
+        if holds_all && !has_tokio_tasks && do_all_threads_sleep() {
             Activity::Blocked
         } else {
             Activity::Waiting

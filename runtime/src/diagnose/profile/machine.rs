@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use super::record::Machine;
+use super::record::Calibration;
 use crate::Bsp;
 use crate::Comm;
 use crate::Result;
+use crate::Signature;
+use crate::superstep::engine::Supersteps;
 use crate::superstep::plan::SyncPlan;
 
 /// The bytes that each rank puts rise by factors of four from the first of these towards the last,
@@ -18,7 +20,7 @@ const LONG_ENOUGH: f64 = 2e-3;
 
 /// Rank 0's result is the one that counts. All ranks return at about the same time, and in a
 /// simulation at exactly the same.
-pub(super) async fn measure(team: &Comm) -> Result<Machine> {
+pub(super) async fn measure(team: &Comm) -> Result<Calibration> {
     let mut bsp = Bsp::new(team);
     SyncPlan::of(team).adopt(&bsp);
     let l = median_time(&mut bsp, 9, 0).await?;
@@ -26,15 +28,15 @@ pub(super) async fn measure(team: &Comm) -> Result<Machine> {
     let delivery = loop {
         let delivery = median_time(&mut bsp, 3, bytes).await? - 2.0 * l;
         let is_last = 4 * bytes > MOST_BYTES.min(MOST_BYTES_IN_ALL / bsp.size());
-        if is_last || rank_zeros(&mut bsp, delivery - 4.0 * l).await? > LONG_ENOUGH {
+        if is_last || from_rank_zero(&bsp, delivery - 4.0 * l).await? > LONG_ENOUGH {
             break delivery;
         }
         bytes *= 4;
     };
     let soon = bsp.time() + 8.0 * (l + delivery.max(0.0));
-    let soon = Duration::from_secs_f64(rank_zeros(&mut bsp, soon).await?);
+    let soon = Duration::from_secs_f64(from_rank_zero(&bsp, soon).await?);
     bsp.compute(soon.saturating_sub(team.team.rank.clock.now())).await;
-    Ok(Machine { l, g: delivery.max(0.0) / bytes as f64 })
+    Ok(Calibration { l, g: delivery.max(0.0) / bytes as f64 })
 }
 
 /// The seconds for an empty superstep, or for passing `bytes` round the ring and then an empty
@@ -58,11 +60,13 @@ async fn median_time(bsp: &mut Bsp, runs: usize, bytes: usize) -> Result<f64> {
 }
 
 /// Rank 0's `value`, on every rank.
-async fn rank_zeros(bsp: &mut Bsp, value: f64) -> Result<f64> {
-    let cell = bsp.register(vec![0.0]);
-    for to in 0..if bsp.rank() == 0 { bsp.size() } else { 0 } {
-        bsp.put(to, cell, 0, &[value]);
+async fn from_rank_zero(team: &Comm, value: f64) -> Result<f64> {
+    let mut steps = Supersteps::new(team);
+    SyncPlan::of(team).adopt(&steps);
+    if steps.rank() == 0 {
+        steps.announce(&value.to_le_bytes());
     }
-    bsp.sync().await?;
-    Ok(bsp[cell][0])
+    steps.sync_as(Signature::new("sync"), &[]).await?;
+    let bytes = steps.announced_by(0).first_chunk();
+    bytes.copied().map(f64::from_le_bytes).ok_or_else(|| team.invalid("rank 0 sent no time"))
 }

@@ -10,9 +10,8 @@ pub(super) enum Record<'a> {
         ranks: usize,
         host: &'a str,
         simulated: bool,
-        speaks_c: bool,
     },
-    Machine(Machine),
+    Machine(Calibration),
     /// Of the records that follow.
     Label(&'a str),
     Compute {
@@ -33,13 +32,13 @@ pub(super) enum Record<'a> {
 
 /// The BSP model's parameters, in seconds and seconds a byte.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Machine {
+pub(super) struct Calibration {
     pub(super) l: f64,
     pub(super) g: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(super) enum SliceKind {
     Superstep,
     Collective,
     Wait,
@@ -48,7 +47,7 @@ pub(super) enum Kind {
 /// A call from its beginning to its end, or to the job's failure.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Slice<'a> {
-    pub(super) kind: Kind,
+    pub(super) kind: SliceKind,
     pub(super) name: &'a str,
     /// 0 for the program's own course. The slices of one lane never overlap.
     pub(super) lane: usize,

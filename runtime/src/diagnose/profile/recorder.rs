@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::TOPIC;
-use super::record::{Kind, Machine, Record, Slice};
+use super::record::{Calibration, Record, Slice, SliceKind};
 use crate::Comm;
 use crate::Error;
 use crate::executor::clock::Clock;
 use crate::executor::supervisor::Supervisor;
+use crate::executor::tasks::is_in_task;
 
 /// A piece is emitted at this size. The first are smaller, so that a rank which is killed early
 /// has something to show.
@@ -29,7 +29,7 @@ pub(super) enum Key {
 }
 
 pub(super) struct Opening {
-    pub(super) kind: Kind,
+    pub(super) kind: SliceKind,
     pub(super) name: &'static str,
     pub(super) team_size: usize,
     pub(super) superstep: u64,
@@ -50,8 +50,6 @@ pub(super) struct Recorder {
     origin: Duration,
     open: BTreeMap<Key, Open>,
     waits: u64,
-    /// The threads that are polling a task now.
-    in_task: Vec<ThreadId>,
     /// Where the last slice of each lane ended.
     lanes: Vec<u64>,
     computed: u64,
@@ -65,7 +63,7 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(team: &Comm, machine: Machine, speaks_c: bool) -> Recorder {
+    pub(super) fn new(team: &Comm, machine: Calibration) -> Recorder {
         let rank = &team.team.rank;
         let mut recorder = Recorder {
             rank: rank.number,
@@ -74,7 +72,6 @@ impl Recorder {
             origin: rank.clock.now(),
             open: BTreeMap::new(),
             waits: 0,
-            in_task: Vec::new(),
             lanes: vec![0],
             computed: 0,
             sent: BTreeMap::new(),
@@ -86,7 +83,7 @@ impl Recorder {
             is_stopped: false,
         };
         let (ranks, simulated) = (team.size(), rank.roster.simulated);
-        recorder.write(&Record::Rank { ranks, host: team.host_name(), simulated, speaks_c });
+        recorder.write(&Record::Rank { ranks, host: team.host_name(), simulated });
         if team.rank() == 0 {
             recorder.write(&Record::Machine(machine));
         }
@@ -104,20 +101,6 @@ impl Recorder {
         }
     }
 
-    pub(super) fn enter_task(&mut self) {
-        self.in_task.push(thread::current().id());
-    }
-
-    pub(super) fn leave_task(&mut self) {
-        if let Some(index) = self.own_task() {
-            self.in_task.swap_remove(index);
-        }
-    }
-
-    fn own_task(&self) -> Option<usize> {
-        self.in_task.iter().position(|&id| id == thread::current().id())
-    }
-
     pub(super) fn open(&mut self, key: Key, what: Opening) {
         if !self.is_stopped {
             let (label, start) = (self.label.clone(), self.now());
@@ -125,14 +108,11 @@ impl Recorder {
         }
     }
 
-    /// A task's waits are not the program's.
-    pub(super) fn open_wait(&mut self, name: &'static str) -> Option<Key> {
-        self.own_task().is_none().then(|| {
-            self.waits += 1;
-            let key = Key::Wait(self.waits);
-            self.open(key, Opening { kind: Kind::Wait, name, team_size: 0, superstep: 0 });
-            key
-        })
+    pub(super) fn open_wait(&mut self, name: &'static str) -> u64 {
+        self.waits += 1;
+        let what = Opening { kind: SliceKind::Wait, name, team_size: 0, superstep: 0 };
+        self.open(Key::Wait(self.waits), what);
+        self.waits
     }
 
     pub(super) fn count_message(
@@ -142,7 +122,9 @@ impl Recorder {
         sent: u64,
         received: u64,
     ) {
-        if call.and_then(|call| self.open.get(&call)).is_none_or(|o| o.what.kind != Kind::Superstep)
+        if call
+            .and_then(|call| self.open.get(&call))
+            .is_none_or(|o| o.what.kind != SliceKind::Superstep)
         {
             self.count(call, peer, sent, received);
         }
@@ -153,8 +135,10 @@ impl Recorder {
         call: Key,
         payloads: impl Iterator<Item = (usize, u64, u64)>,
     ) {
-        self.open.entry(call).and_modify(|open| open.what.kind = Kind::Superstep);
-        payloads.for_each(|(peer, sent, received)| self.count(Some(call), peer, sent, received));
+        self.open.entry(call).and_modify(|open| open.what.kind = SliceKind::Superstep);
+        for (peer, sent, received) in payloads {
+            self.count(Some(call), peer, sent, received);
+        }
     }
 
     fn count(&mut self, call: Option<Key>, peer: usize, sent: u64, received: u64) {
@@ -173,12 +157,13 @@ impl Recorder {
     pub(super) fn close(&mut self, key: Key) {
         let Some(open) = self.open.remove(&key) else { return };
         let now = self.now();
-        self.write_slice(key, open, now, self.own_task().is_some(), true);
+        self.write_slice(key, open, now, is_in_task(), true);
         if self.piece.len() >= self.piece_limit || now - self.piece_began >= PIECE_AGE {
             self.emit(now);
         }
     }
 
+    /// Emits all that is left, and records no more.
     pub(super) fn stop(&mut self, failure: Option<&Error>) {
         if std::mem::replace(&mut self.is_stopped, true) {
             return;
@@ -200,12 +185,19 @@ impl Recorder {
         self.emit(now);
     }
 
-    fn write_slice(&mut self, key: Key, open: Open, end: u64, is_beside: bool, is_finished: bool) {
+    fn write_slice(
+        &mut self,
+        key: Key,
+        open: Open,
+        end: u64,
+        is_background: bool,
+        is_finished: bool,
+    ) {
         let Open {
             what: Opening { kind, name, team_size, superstep }, bytes_out, bytes_in, ..
         } = open;
         self.write_label(open.label);
-        let (lane, mut computed) = (if is_beside { self.free_lane(open.start) } else { 0 }, 0);
+        let (lane, mut computed) = (if is_background { self.free_lane(open.start) } else { 0 }, 0);
         // Of calls that the program awaits together, each gets the time since the last one ended.
         let free_since = std::mem::replace(&mut self.lanes[lane], end);
         let start = open.start.max(free_since);
@@ -213,7 +205,7 @@ impl Recorder {
             self.write(&Record::Compute { start: free_since, end: start });
             self.computed += start - free_since;
         }
-        if lane == 0 && kind != Kind::Wait {
+        if lane == 0 && kind != SliceKind::Wait {
             computed = std::mem::take(&mut self.computed);
         }
         let (team, number) =

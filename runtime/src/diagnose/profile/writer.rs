@@ -11,8 +11,7 @@ use std::path::PathBuf;
 use super::DEFAULT_PROFILE;
 use super::PROFILE_SETTING;
 use super::TOPIC;
-use super::record::{Kind, Record, Slice};
-use crate::protocol::ledger::primitive;
+use super::record::{Record, Slice, SliceKind};
 
 /// The version of the file's format.
 pub const PROFILE_VERSION: u32 = 1;
@@ -27,7 +26,6 @@ pub struct ProfileWriter {
     json: Json,
     /// Each rank's label, as a JSON string.
     labels: HashMap<usize, Vec<u8>>,
-    speaks_c: bool,
     has_failure: bool,
 }
 
@@ -41,11 +39,10 @@ impl ProfileWriter {
             is_broken: false,
             json: Json::default(),
             labels: HashMap::new(),
-            speaks_c: false,
             has_failure: false,
         };
         if path.is_some() {
-            writer.append().map_err(|error| writer.complaint(&error))?;
+            writer.append().map_err(|error| writer.describe_error(&error))?;
         }
         Ok(writer)
     }
@@ -58,10 +55,10 @@ impl ProfileWriter {
         }
         let written = self.translate(piece).map_err(io::Error::other).and_then(|()| self.append());
         self.is_broken = written.is_err();
-        written.map_err(|error| self.complaint(&error))
+        written.map_err(|error| self.describe_error(&error))
     }
 
-    fn complaint(&self, error: &io::Error) -> String {
+    fn describe_error(&self, error: &io::Error) -> String {
         format!("cannot write the profile {}: {error}", self.path.display())
     }
 
@@ -98,8 +95,7 @@ impl ProfileWriter {
     fn translate_record(&mut self, rank: usize, label: &mut Vec<u8>, record: Record) {
         let json = &mut self.json;
         match record {
-            Record::Rank { ranks, host, simulated, speaks_c } => {
-                self.speaks_c = speaks_c;
+            Record::Rank { ranks, host, simulated } => {
                 json.event(r#""M","cat":"rank","name":"process_name""#, rank, 0, 0);
                 json.raw(r#","args":{"name":"#).text(&format!("rank {rank} on {host}"));
                 json.raw(r#","host":"#).text(host);
@@ -118,7 +114,7 @@ impl ProfileWriter {
                 json.0.extend_from_slice(if label.is_empty() { br#""compute""# } else { label });
                 json.raw("}");
             }
-            Record::Slice(slice) => json.slice(rank, label, &slice, self.speaks_c),
+            Record::Slice(slice) => json.slice(rank, label, &slice),
             Record::Traffic { time, sent } => {
                 let sent: Vec<_> =
                     sent.iter().map(|(to, bytes)| format!(r#""{to}":{bytes}"#)).collect();
@@ -203,21 +199,17 @@ impl Json {
         self.raw(r#","tid":"#).number(lane as u64).raw(r#","ts":"#).time(time);
     }
 
-    fn slice(&mut self, rank: usize, label: &[u8], slice: &Slice, speaks_c: bool) {
+    fn slice(&mut self, rank: usize, label: &[u8], slice: &Slice) {
         let phase = match slice.kind {
-            Kind::Superstep => r#""X","cat":"superstep""#,
-            Kind::Collective => r#""X","cat":"collective""#,
-            Kind::Wait => r#""X","cat":"wait""#,
+            SliceKind::Superstep => r#""X","cat":"superstep""#,
+            SliceKind::Collective => r#""X","cat":"collective""#,
+            SliceKind::Wait => r#""X","cat":"wait""#,
         };
         self.event(phase, rank, slice.lane, slice.start);
         self.raw(r#","dur":"#).time(slice.duration).raw(r#","name":"#);
-        match (speaks_c, slice.name) {
-            (true, "sync") => self.raw(r#""bsp_sync""#),
-            (true, name) => self.text(&primitive(name)),
-            (false, name) => self.text(name),
-        };
+        self.text(slice.name);
         self.raw(r#","args":{"wait_us":"#).time(if slice.lane == 0 { slice.duration } else { 0 });
-        if slice.kind != Kind::Wait {
+        if slice.kind != SliceKind::Wait {
             self.raw(r#","compute_us":"#).time(slice.computed);
             self.raw(r#","bytes_out":"#).number(slice.bytes_out);
             self.raw(r#","bytes_in":"#).number(slice.bytes_in);

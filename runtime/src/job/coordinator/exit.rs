@@ -3,11 +3,11 @@
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
+use crate::job::PANIC_STATUS;
 use crate::Error;
 use crate::Report;
 
-/// The status with which Rust ends a process whose main thread panics.
-const PANIC_STATUS: u8 = 101;
+
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,28 +5,31 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Instant;
 
-use super::environment;
 use super::heartbeat::{HEARTBEAT, Sampler};
-use super::process;
-use crate::Error;
-use crate::Result;
-use crate::common::BoxFuture;
-use crate::common::lock;
+use super::links::connect_rank;
+use super::{environment, process};
 use crate::common::roster::Roster;
-use crate::common::setup;
+use crate::common::{BoxFuture, lock, setup};
 use crate::diagnose::deadlock::{Finding, Watch};
 use crate::diagnose::profile::writer::ProfileWriter;
 use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
-use crate::job::system;
+use crate::job::protocol::Preferences;
+use crate::job::{PANIC_STATUS, system};
+use crate::{Error, Result, sys};
 
 /// The supervisor of ranks that have no launcher.
-pub(crate) struct Alone(Mutex<ProfileWriter>);
+pub(crate) struct Alone {
+    profile: Mutex<ProfileWriter>,
+    /// A panic in a non-blocking call and its time, until the rank leaves with that error.
+    unnoticed_panic: Mutex<Option<(Error, Instant)>>,
+}
 
 impl Alone {
     pub(crate) fn new(settings: &BTreeMap<String, String>) -> Result<Arc<Alone>> {
-        Ok(Arc::new(Alone(Mutex::new(ProfileWriter::new(settings).map_err(setup)?))))
+        let profile = Mutex::new(ProfileWriter::new(settings).map_err(setup)?);
+        Ok(Arc::new(Alone { profile, unnoticed_panic: Mutex::default() }))
     }
 }
 
@@ -34,19 +37,26 @@ impl Supervisor for Alone {
     /// The rank returns its own error, and there is nobody else to tell.
     fn report(&self, _: &Error) {}
 
+    fn report_panic(&self, error: &Error) {
+        *lock(&self.unnoticed_panic) = Some((error.clone(), Instant::now()));
+    }
+
     fn link_lost(&self, _: usize, _: &str) {}
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
-        lock(&self.0).accept(topic, &data).unwrap_or_else(|warning| process::print_error(&warning));
+        if let Err(warning) = lock(&self.profile).accept(topic, &data) {
+            process::print_error(&warning);
+        }
     }
 
     fn leave(&self) -> BoxFuture<Result<()>> {
+        *lock(&self.unnoticed_panic) = None;
         Box::pin(async { Ok(()) })
     }
 }
 
-pub(crate) fn start() -> Result<Arc<Rank>> {
-    let settings = process::preferences().defaults.into_iter().chain(environment::settings());
+pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
+    let settings = preferences.defaults.into_iter().chain(environment::settings());
     let roster = Roster {
         host_of: vec![0],
         hosts: vec![system::this_host()],
@@ -54,29 +64,26 @@ pub(crate) fn start() -> Result<Arc<Rank>> {
         simulated: false,
     };
     let alone = Alone::new(&roster.settings)?;
-    let _reservation = crate::sys::StdioReservation::new();
-    let (rank, _) = Rank::over_tcp(0, Arc::new(roster), Box::new(|_| {}), alone)?;
-    let watched = Arc::downgrade(&rank);
-    let started =
-        crate::sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), move || {
-            watch(&watched)
-        });
-    started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
+    let (rank, _) = connect_rank(0, Arc::new(roster), Box::new(|_| {}), alone.clone())?;
+    let (watched, builder) = (Arc::downgrade(&rank), thread::Builder::new().name("bsp-control".into()));
+    sys::spawn_thread(builder, move || watch(&watched, &alone))
+        .map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
     Ok(rank)
 }
 
-/// One rank can wait for itself. This ends when the rank is gone.
-fn watch(rank: &Weak<Rank>) -> Option<()> {
+/// Does for one rank what a coordinator does for a job. This ends when the rank is gone.
+fn watch(rank: &Weak<Rank>, alone: &Alone) -> Option<()> {
     let (mut watch, mut sampler, started) = (Watch::default(), Sampler::new(), Instant::now());
     loop {
         thread::sleep(HEARTBEAT);
         let rank = rank.upgrade()?;
         process::exit_if_program_has_ended();
-        match watch.observe(
-            started.elapsed(),
-            &rank.roster,
-            &[sampler.status(&rank, Detail::Calls)],
-        ) {
+        let panic = lock(&alone.unnoticed_panic).clone();
+        if let Some((error, _)) = panic.filter(|(_, time)| time.elapsed() >= process::GRACE) {
+            process::terminate(&error, PANIC_STATUS);
+        }
+        let status = sampler.status(&rank, Detail::Calls);
+        match watch.observe(started.elapsed(), &rank.roster, &[status]) {
             Some(Finding::Deadlock(error)) => rank.fail(error),
             Some(Finding::Warning(text)) => process::print_error(&text),
             Some(Finding::Suspicion) | None => {}

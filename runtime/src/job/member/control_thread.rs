@@ -18,6 +18,7 @@ use tokio_util::codec::FramedRead;
 
 use super::environment::{ControlAddress, Launch};
 use super::heartbeat::{HEARTBEAT, Sampler};
+use super::links::connect_rank;
 use super::link_monitor::{LinkMonitor, PeerHost};
 use super::membership::{Member, Membership};
 use super::{process, rendezvous};
@@ -27,26 +28,23 @@ use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::job::codec::Codec;
 use crate::job::protocol::{
-    CoordinatorMessage, FromRank, HostConfig, JoinRequest, RankMessage, ToRank,
+    CoordinatorMessage, FromRank, HostConfig, JoinRequest, Preferences, RankMessage, ToRank,
 };
 use crate::job::silence::SilenceTimer;
 use crate::job::system;
-use crate::transport::tcp::Doorway;
+use crate::transport::tcp::Handoff;
 use crate::transport::tcp::connector::{Connecting, Connector};
 use crate::transport::tcp::dial;
 use crate::transport::tcp::handshake::{CONTROL_SERVER, HandshakeError, Identity};
 use crate::transport::tcp::stopwatch::Stopwatch;
 use crate::{Error, Report, Result, sys};
 
-/// How long a program has to notice that its job has failed before its process is ended.
-const GRACE: Duration = Duration::from_secs(1);
-
 /// `None` if there will be no job.
 type Joined = Result<Option<Arc<Rank>>>;
 
-pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
+pub(crate) fn start(launch: Launch, preferences: Preferences) -> Joined {
     let (sender, joined) = mpsc::channel();
-    let body = move || match run(&launch, &sender) {
+    let body = move || match run(&launch, preferences, &sender) {
         Ok(rank) => process::outlast_own_threads(&rank),
         Err(mut error) => {
             error.report_mut().rank.get_or_insert(launch.rank);
@@ -55,19 +53,16 @@ pub(crate) fn start(launch: Launch) -> Result<Arc<Rank>> {
     };
     let started = sys::spawn_thread(thread::Builder::new().name("bsp-control".into()), body);
     started.map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
-    match joined.recv().map_err(|_| setup("the control thread panicked"))?? {
-        Some(rank) => Ok(rank),
-        None => std::process::exit(0),
-    }
+    joined.recv().map_err(|_| setup("the control thread panicked"))?
 }
 
 /// Serves the job until it has ended, and returns the rank. An error means that it did not join.
-fn run(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
+fn run(launch: &Launch, preferences: Preferences, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
     // A thread that lingered after resolving a name would be taken for one of the program's.
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.thread_keep_alive(Duration::ZERO).enable_all();
     let tokio = sys::above_stdio(|| builder.build()).map_err(setup)?;
-    let served = tokio.block_on(serve(launch, joined));
+    let served = tokio.block_on(serve(launch, preferences, joined));
     // A lookup of a name may still be running, and is not waited for.
     tokio.shutdown_background();
     served
@@ -91,7 +86,7 @@ async fn connect_to_agent(
     Ok(ControlConnection { stream: answered.stream, config: None, coordinator: None })
 }
 
-async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
+async fn serve(launch: &Launch, preferences: Preferences, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
     let identity = Identity::new(&launch.secret, launch.rank);
     let ControlConnection { stream, config, coordinator } = match &launch.control {
         ControlAddress::Agent(address) => connect_to_agent(identity, *address)
@@ -107,6 +102,7 @@ async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Ra
     process::report_panics_to(&membership);
     let mut control = ControlLoop {
         launch,
+        preferences,
         identity,
         membership,
         joined,
@@ -135,6 +131,7 @@ async fn serve(launch: &Launch, joined: &mpsc::Sender<Joined>) -> Result<Weak<Ra
 
 struct ControlLoop<'a> {
     launch: &'a Launch,
+    preferences: Preferences,
     identity: Identity,
     membership: Arc<Membership>,
     joined: &'a mpsc::Sender<Joined>,
@@ -150,7 +147,7 @@ struct ControlLoop<'a> {
 
 struct StartedJob {
     rank: Weak<Rank>,
-    doorway: Arc<Doorway>,
+    handoff: Arc<Handoff>,
     roster: Arc<Roster>,
     addresses: Vec<Vec<SocketAddr>>,
     coordinator_host: Option<usize>,
@@ -256,7 +253,7 @@ impl ControlLoop<'_> {
             affinity: sys::affinity(),
             quota: system::cpu_quota(),
             size,
-            preferences: process::preferences(),
+            preferences: self.preferences.clone(),
         };
         let connector = system::reserve_descriptors(size).and_then(|()| {
             Connector::for_job(self.identity, &config.network, config.ranks_here, Some(size))
@@ -286,12 +283,11 @@ impl ControlLoop<'_> {
         let member =
             Arc::new(Member { membership: self.membership.clone(), roster: roster.clone() });
         let dial = Box::new(move |peer| _ = dial.send(peer));
-        let _reservation = sys::StdioReservation::new();
-        match Rank::over_tcp(self.launch.rank, roster.clone(), dial, member.clone()) {
-            Ok((rank, doorway)) => {
+        match connect_rank(self.launch.rank, roster.clone(), dial, member.clone()) {
+            Ok((rank, handoff)) => {
                 let weak = Arc::downgrade(&rank);
                 self.job =
-                    Some(StartedJob { rank: weak, doorway, roster, addresses, coordinator_host });
+                    Some(StartedJob { rank: weak, handoff, roster, addresses, coordinator_host });
                 let _ = self.joined.send(Ok(Some(rank)));
             }
             Err(error) => self.fail(error),
@@ -314,7 +310,7 @@ impl ControlLoop<'_> {
                     self.membership.send(RankMessage::Reached(peer));
                 }
                 self.links.add(peer, job.peer_host(self.launch.rank, peer), &stream);
-                job.doorway.deliver(peer, stream);
+                job.handoff.deliver(peer, stream);
             }
             Connecting::Failed(cause) => {
                 self.fail(setup(format!("cannot work with rank {peer} on {host}: {cause}")));
@@ -342,9 +338,9 @@ impl ControlLoop<'_> {
         }
         self.membership.set_outcome(outcome.clone());
         if let Err(error) = outcome {
-            Stopwatch::start().reach(GRACE).await;
+            Stopwatch::start().reach(process::GRACE).await;
             if !self.membership.is_released() {
-                process::terminate(&error);
+                process::terminate(&error, 1);
             }
         }
         Ok(job.rank)

@@ -28,10 +28,7 @@ impl Sampler {
     pub(crate) fn status(&mut self, rank: &Rank, detail: Detail) -> Status {
         self.sample(rank);
         // The count of passes is read last, so that it covers all that may have changed the activity.
-        let has_progress_thread =
-            rank.reactor.as_ref().is_some_and(|own| own.progress.has_thread());
-        let threads = crate::sys::own_threads().saturating_sub(has_progress_thread.into());
-        let activity = rank.activity(threads + process::idle_threads());
+        let activity = rank.activity(process::idle_threads());
         Status { activity, quiet: self.last_change.elapsed(), ..rank.status() }.reduce(detail)
     }
 

@@ -19,6 +19,7 @@ use crate::common::BoxFuture;
 use crate::common::lock;
 use crate::common::roster::Roster;
 use crate::executor::supervisor::Supervisor;
+use crate::job::PANIC_STATUS;
 use crate::job::codec::encode;
 use crate::job::protocol::{FromRank, RankMessage};
 use crate::job::silence::SilenceTimer;
@@ -170,6 +171,10 @@ pub(crate) struct Member {
 impl Supervisor for Member {
     fn report(&self, error: &Error) {
         self.membership.send(RankMessage::Failed { error: error.clone(), status: 1 });
+    }
+
+    fn report_panic(&self, error: &Error) {
+        self.membership.send(RankMessage::Failed { error: error.clone(), status: PANIC_STATUS });
     }
 
     fn link_lost(&self, peer: usize, cause: &str) {

@@ -1,4 +1,4 @@
-//! What belongs to a whole process and not to a rank: its panics, its exit and its preferences.
+//! What belongs to a whole process and not to a rank: its panics and its exit.
 
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -14,28 +14,18 @@ use crate::Error;
 use crate::Report;
 use crate::common::lock;
 use crate::executor::rank::Rank;
-use crate::job::protocol::{Preferences, RankMessage};
+use crate::job::protocol::RankMessage;
 use crate::sys;
 
+/// How long a program has to notice that its job has failed before its process is ended.
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 /// How long exit handlers get, which run beside a thread that is still computing.
 const EXIT_HANDLERS: Duration = Duration::from_millis(500);
 /// The stack for exit handlers: what Linux gives a main thread by default.
 const EXIT_STACK: usize = 8 << 20;
 
-static PREFERENCES: Mutex<Preferences> =
-    Mutex::new(Preferences { follows_rank_zero: false, defaults: Vec::new() });
 static IDLE_THREADS: AtomicUsize = AtomicUsize::new(0);
 static MEMBERSHIP: Mutex<Weak<Membership>> = Mutex::new(Weak::new());
-
-/// Makes a later join exit with status 0 if rank 0 exits without joining.
-pub fn follow_rank_zero() {
-    lock(&PREFERENCES).follows_rank_zero = true;
-}
-
-/// Gives a later join values for the settings that the job has none for. Rank 0's count.
-pub fn set_default_settings(defaults: Vec<(String, String)>) {
-    lock(&PREFERENCES).defaults = defaults;
-}
 
 /// Has `hint` added to the job's error, should this process crash after it has joined.
 pub fn set_crash_hint(hint: &str) {
@@ -54,10 +44,6 @@ pub fn report_fatal(error: &Error, status: u8) {
     if !membership.has_launcher() || first.is_none() {
         print_error(first.as_ref().unwrap_or(error));
     }
-}
-
-pub(crate) fn preferences() -> Preferences {
-    lock(&PREFERENCES).clone()
 }
 
 /// Says that one more thread of this process will never call the runtime.
@@ -117,7 +103,7 @@ pub(crate) fn outlast_own_threads(rank: &Weak<Rank>) {
 }
 
 /// Ends a process that has not noticed the failure of its job.
-pub(crate) fn terminate(error: &Error) -> ! {
+pub(crate) fn terminate(error: &Error, status: u8) -> ! {
     let _ = sys::spawn_thread(thread::Builder::new(), || {
         // In steps, so that time for which the process is stopped costs one at most.
         for _ in 0..10 {
@@ -126,7 +112,7 @@ pub(crate) fn terminate(error: &Error) -> ! {
         kill_process(getpid(), Signal::KILL)
     });
     print_error(error);
-    std::process::exit(1)
+    std::process::exit(status.into())
 }
 
 /// Unlike `eprintln!`, this writes the line in one piece, and survives a closed pipe.

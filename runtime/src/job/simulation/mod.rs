@@ -1,10 +1,11 @@
-//! A job whose ranks all run on one thread, over a simulated network.
+//! A job whose ranks all run on one thread, over a simulated network. The real runtime moves real
+//! bytes between them, and time passes only in the network and in declared computation.
 
-pub(crate) mod handover;
-pub(crate) mod ready;
-pub(crate) mod scheduler;
-pub(crate) mod seat;
-pub(crate) mod world;
+mod environment;
+mod framing;
+mod ready;
+pub(crate) mod request;
+mod scheduler;
 
-pub(crate) use handover::{MARKER, refuse_if_requested, requested};
+pub(crate) use request::{MARKER, refuse_if_requested, requested};
 pub(crate) use scheduler::Simulation;

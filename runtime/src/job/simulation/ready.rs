@@ -1,4 +1,4 @@
-//! Which ranks have something to do, in the order in which they came to.
+//! Which ranks have something to do, in the order in which they were woken.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -8,9 +8,9 @@ use std::task::{Poll, Wake, Waker};
 use crate::common::lock;
 
 /// Behind a lock, since a program may be woken from a thread of its own.
-pub(crate) struct Ready(Mutex<Queue>);
+pub(crate) struct Ready(Mutex<ReadyRanks>);
 
-struct Queue {
+struct ReadyRanks {
     ranks: VecDeque<usize>,
     is_queued: Vec<bool>,
     sleeper: Option<Waker>,
@@ -19,7 +19,7 @@ struct Queue {
 impl Ready {
     /// All ranks are ready at first.
     pub(crate) fn new(ranks: usize) -> Ready {
-        Ready(Mutex::new(Queue {
+        Ready(Mutex::new(ReadyRanks {
             ranks: (0..ranks).collect(),
             is_queued: vec![true; ranks],
             sleeper: None,
@@ -30,7 +30,9 @@ impl Ready {
         let mut queue = lock(&self.0);
         if !std::mem::replace(&mut queue.is_queued[rank], true) {
             queue.ranks.push_back(rank);
-            queue.sleeper.take().into_iter().for_each(Waker::wake);
+            if let Some(sleeper) = queue.sleeper.take() {
+                sleeper.wake();
+            }
         }
     }
 
@@ -49,15 +51,15 @@ impl Ready {
 }
 
 /// The waker of one rank's program.
-pub(crate) struct Signal {
+pub(crate) struct RankWaker {
     rank: usize,
     is_woken: AtomicBool,
     ready: Arc<Ready>,
 }
 
-impl Signal {
-    pub(crate) fn new(rank: usize, ready: Arc<Ready>) -> Arc<Signal> {
-        Arc::new(Signal { rank, is_woken: AtomicBool::new(true), ready })
+impl RankWaker {
+    pub(crate) fn new(rank: usize, ready: Arc<Ready>) -> Arc<RankWaker> {
+        Arc::new(RankWaker { rank, is_woken: AtomicBool::new(true), ready })
     }
 
     pub(crate) fn take(&self) -> bool {
@@ -65,12 +67,12 @@ impl Signal {
     }
 }
 
-impl Wake for Signal {
-    fn wake(self: Arc<Signal>) {
+impl Wake for RankWaker {
+    fn wake(self: Arc<RankWaker>) {
         self.wake_by_ref();
     }
 
-    fn wake_by_ref(self: &Arc<Signal>) {
+    fn wake_by_ref(self: &Arc<RankWaker>) {
         self.is_woken.store(true, SeqCst);
         self.ready.push(self.rank);
     }

@@ -8,9 +8,9 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use super::ready::{Ready, Signal};
-use super::seat::Seat;
-use super::world::World;
+use super::environment::SimEnvironment;
+use super::framing::FRAMING;
+use super::ready::{RankWaker, Ready};
 use crate::Bsp;
 use crate::Error;
 use crate::Result;
@@ -18,12 +18,16 @@ use crate::common::lock;
 use crate::common::roster::{Host, Roster};
 use crate::diagnose::deadlock::diagnose;
 use crate::diagnose::status::Status;
+use crate::executor::panics;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
 use crate::job::start::execute;
+use crate::transport::links::Links;
 use crate::transport::sim::description::Description;
+use crate::transport::sim::endpoint::SimTransport;
 use crate::transport::sim::jitter::Jitter;
-use crate::transport::sim::network::Network;
+use crate::transport::sim::network::SimNetwork;
+use crate::transport::sim::world::World;
 
 /// How many ranks are served between two turns for tokio, whose timers may end the simulation.
 const SLICE: usize = 4096;
@@ -32,17 +36,17 @@ const SLICE: usize = 4096;
 pub(crate) struct Simulation {
     world: Arc<Mutex<World>>,
     ready: Arc<Ready>,
-    members: Vec<Member>,
+    members: Vec<SimRank>,
 }
 
-struct Member {
+struct SimRank {
     rank: Arc<Rank>,
-    signal: Arc<Signal>,
+    waker: Arc<RankWaker>,
     /// Whether it is in the program's closure, and not before or past it.
     in_program: Cell<bool>,
 }
 
-type Life<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
+type RankFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
 impl Simulation {
     /// With a `seed`, arrivals are delayed and streams are cut at random.
@@ -53,16 +57,18 @@ impl Simulation {
         launcher: Option<Arc<dyn Supervisor>>,
     ) -> Simulation {
         let roster = Arc::new(roster(&description, settings));
-        let network = Network::new(description, seed.map(Jitter::new));
+        let network = SimNetwork::new(description, FRAMING, seed.map(Jitter::new));
         let world = Arc::new(Mutex::new(World::new(network, roster.size())));
         let ready = Arc::new(Ready::new(roster.size()));
         let member = |rank| {
             let (world, launcher) = (world.clone(), launcher.clone());
-            let seat = Arc::new(Seat { rank, world, roster: roster.clone(), launcher });
-            let links = Box::new(Seat::clone(&seat));
-            Member {
-                rank: Rank::new(rank, roster.clone(), links, seat.clone(), seat),
-                signal: Signal::new(rank, ready.clone()),
+            let transport = SimTransport { rank, world: world.clone(), roster: roster.clone() };
+            let links = Links::over(transport, rank, roster.size());
+            let environment =
+                Arc::new(SimEnvironment { rank, world, roster: roster.clone(), launcher });
+            SimRank {
+                rank: Rank::stepped(roster.clone(), links, environment.clone(), environment),
+                waker: RankWaker::new(rank, ready.clone()),
                 in_program: Cell::new(false),
             }
         };
@@ -76,7 +82,7 @@ impl Simulation {
         program: &impl AsyncFn(&mut Bsp) -> Result<T>,
     ) -> Result<Vec<T>> {
         let values: Vec<Cell<Option<T>>> = self.members.iter().map(|_| Cell::new(None)).collect();
-        let lives = self.members.iter().zip(&values).map(|(member, value)| {
+        let futures = self.members.iter().zip(&values).map(|(member, value)| {
             Some(Box::pin(async move {
                 let watched = async |bsp: &mut Bsp| {
                     member.in_program.set(true);
@@ -88,34 +94,34 @@ impl Simulation {
                     Ok(own) => value.set(Some(own)),
                     Err(error) => lock(&self.world).fail(error),
                 }
-            }) as Life<'_>)
+            }) as RankFuture<'_>)
         });
-        self.schedule(lives.collect()).await?;
+        self.schedule(futures.collect()).await?;
         Ok(values.into_iter().filter_map(Cell::into_inner).collect())
     }
 
-    async fn schedule(&self, mut lives: Vec<Option<Life<'_>>>) -> Result<()> {
-        let (mut living, mut served) = (lives.len(), 0);
+    async fn schedule(&self, mut futures: Vec<Option<RankFuture<'_>>>) -> Result<()> {
+        let (mut running, mut served) = (futures.len(), 0);
         // The ranks that wait for something real, such as a file. That takes no simulated time.
         let mut outside = Vec::new();
         loop {
             while let Some(number) = self.ready.pop() {
-                if lives[number].is_none() {
+                if futures[number].is_none() {
                     continue;
                 }
                 outside.retain(|&other| other != number);
-                if self.members[number].serve(&mut lives[number]).is_ready() {
-                    living -= 1;
+                if self.members[number].serve(&mut futures[number]).is_ready() {
+                    running -= 1;
                 } else if self.waits_outside(number) {
                     outside.push(number);
                 }
-                self.check(&mut lives)?;
+                self.check(&mut futures)?;
                 served += 1;
                 if served % SLICE == 0 {
                     tokio::task::yield_now().await;
                 }
             }
-            if living == 0 {
+            if running == 0 {
                 return Ok(());
             }
             if outside.is_empty() && self.step() {
@@ -124,7 +130,7 @@ impl Simulation {
             if outside.is_empty() {
                 let deadlock = self.deadlock();
                 lock(&self.world).fail(deadlock);
-                self.check(&mut lives)?;
+                self.check(&mut futures)?;
             }
             poll_fn(|cx| self.ready.poll_any(cx.waker())).await;
         }
@@ -135,26 +141,26 @@ impl Simulation {
     }
 
     /// After a failure, lets every rank see it, so that each unwinds as it would in a real job.
-    fn check(&self, lives: &mut [Option<Life<'_>>]) -> Result<()> {
+    fn check(&self, futures: &mut [Option<RankFuture<'_>>]) -> Result<()> {
         let Some(failure) = lock(&self.world).failure.clone() else { return Ok(()) };
-        for (member, life) in self.members.iter().zip(lives) {
+        for (member, slot) in self.members.iter().zip(futures) {
             member.rank.fail(failure.clone());
-            _ = member.serve(life);
+            _ = member.serve(slot);
         }
         Err(failure)
     }
 
     fn waits_outside(&self, number: usize) -> bool {
-        let Member { rank, in_program, signal } = &self.members[number];
+        let SimRank { rank, in_program, waker } = &self.members[number];
         in_program.get()
-            && Arc::strong_count(signal) > 1
-            && rank.engine().operations.is_empty()
+            && Arc::strong_count(waker) > 1
+            && rank.engine().pending_count() == 0
             && !rank.tasks.any_unfinished()
             && !lock(&self.world).has_alarm(number)
     }
 
     fn deadlock(&self) -> Error {
-        let status = |member: &Member| Status {
+        let status = |member: &SimRank| Status {
             has_finished: !member.in_program.get(),
             ..member.rank.status()
         };
@@ -162,14 +168,14 @@ impl Simulation {
     }
 }
 
-impl Member {
-    /// Lets the rank do all that it can at this instant. Ready once its life has ended.
-    fn serve(&self, life: &mut Option<Life<'_>>) -> Poll<()> {
-        let Some(future) = life else { return Poll::Ready(()) };
-        let waker = Waker::from(self.signal.clone());
+impl SimRank {
+    /// Lets the rank do all that it can at this instant. Ready once its future has ended.
+    fn serve(&self, slot: &mut Option<RankFuture<'_>>) -> Poll<()> {
+        let Some(future) = slot else { return Poll::Ready(()) };
+        let waker = Waker::from(self.waker.clone());
         let served = catch_unwind(AssertUnwindSafe(|| {
             loop {
-                let woken = self.signal.take();
+                let woken = self.waker.take();
                 if woken && future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
                     return Poll::Ready(());
                 }
@@ -180,13 +186,10 @@ impl Member {
             }
         }));
         let progress = served.unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str);
-            let message = message.or(panic.downcast_ref::<&str>().copied());
-            let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-            self.rank.raise(Error::Aborted(self.rank.report(format_args!("panicked{message}"))));
+            panics::raise(&self.rank, Some(&panic));
             Poll::Ready(())
         });
-        progress.map(|()| *life = None)
+        progress.map(|()| *slot = None)
     }
 }
 

@@ -3,24 +3,19 @@
 //! Damaged traffic reaches every decoder from the frame's to the put's, which raw bytes would not.
 //! The ranks may fail or stall, but not panic, and undamaged they must succeed.
 
-use std::collections::{HashMap, VecDeque};
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Waker};
 
-use crate::Bsp;
-use crate::Error;
-use crate::Result;
 use crate::common::BoxFuture;
-use crate::common::lock;
 use crate::common::roster::{Host, Roster};
 use crate::executor::clock::WallClock;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
-use crate::job::start;
+use crate::job::start::execute;
 use crate::raw::{CommInternals, SyncPlan};
-use crate::transport::Event;
-use crate::transport::Links;
+use crate::transport::links::Links;
+use crate::transport::memory::MemoryNetwork;
+use crate::{Bsp, Error, Result};
 
 /// The fewest among which both plans forward parcels.
 const RANKS: usize = 4;
@@ -34,16 +29,24 @@ pub fn frames(input: &[u8]) {
     let edits: Vec<Edit> = std::iter::from_fn(|| Edit::take(&mut rest)).collect();
     let is_damaged = !edits.is_empty();
     let read_limit = 23 + usize::from(read_limit).pow(2);
-    let wires = Arc::new(Mutex::new(Wires { edits, read_limit, ..Wires::default() }));
+    let (network, mut writes) = (MemoryNetwork::new(), 0);
+    network.streams().read_limit = Box::new(move || read_limit);
+    network.streams().damage = Box::new(move |written| {
+        for edit in edits.iter().filter(|edit| edit.write == writes).take(4) {
+            edit.apply(written);
+        }
+        writes += 1;
+    });
     let roster = Arc::new(Roster {
         host_of: vec![0; RANKS],
         hosts: vec![Host::default()],
         ..Roster::default()
     });
     let start = |number| {
-        let (links, clock) = (Box::new(Ends(number, wires.clone())), Arc::new(WallClock::start()));
-        let rank = Rank::new(number, roster.clone(), links, clock, Arc::new(Nobody));
-        let life = start::execute(rank.clone(), async move |bsp| program(bsp, plan).await);
+        let links = Links::over(network.transport(number), number, RANKS);
+        let rank =
+            Rank::stepped(roster.clone(), links, Arc::new(WallClock::start()), Arc::new(Nobody));
+        let life = execute(rank.clone(), async move |bsp| program(bsp, plan).await);
         (rank, Box::pin(life), None)
     };
     let mut ranks: Vec<_> = (0..RANKS).map(start).collect();
@@ -57,7 +60,7 @@ pub fn frames(input: &[u8]) {
             }
             rank.turn();
         }
-        if std::mem::take(&mut lock(&wires).has_moved) {
+        if std::mem::take(&mut network.streams().transfers) > 0 {
             idle_rounds = 0;
         }
     }
@@ -121,52 +124,6 @@ impl Edit {
             4 => written.extend_from_within(..),
             _ => written.truncate(start),
         }
-    }
-}
-
-#[derive(Default)]
-struct Wires {
-    /// By sender and receiver.
-    streams: HashMap<(usize, usize), VecDeque<u8>>,
-    edits: Vec<Edit>,
-    writes: usize,
-    read_limit: usize,
-    has_moved: bool,
-}
-
-/// One rank's ends of the wires.
-struct Ends(usize, Arc<Mutex<Wires>>);
-
-impl Links for Ends {
-    fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
-        let wires = &mut *lock(&self.1);
-        let mut written = bytes.iter().map(|slice| &**slice).collect::<Vec<_>>().concat();
-        let length = written.len();
-        let edits = wires.edits.iter().filter(|edit| edit.write == wires.writes);
-        edits.take(4).for_each(|edit| edit.apply(&mut written));
-        wires.streams.entry((self.0, peer)).or_default().extend(written);
-        (wires.writes, wires.has_moved) = (wires.writes + 1, true);
-        Ok(length)
-    }
-
-    fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        let wires = &mut *lock(&self.1);
-        let stream = wires.streams.get_mut(&(peer, self.0)).filter(|stream| !stream.is_empty());
-        let stream = stream.ok_or(ErrorKind::WouldBlock)?;
-        let read = stream.as_slices().0.take(wires.read_limit as u64).read_vectored(into)?;
-        stream.drain(..read);
-        wires.has_moved = true;
-        Ok(read)
-    }
-
-    fn events(&mut self, into: &mut Vec<Event>) {
-        let streams = &lock(&self.1).streams;
-        let has_bytes = |&peer: &usize| streams.get(&(peer, self.0)).is_some_and(|s| !s.is_empty());
-        into.extend((0..RANKS).filter(has_bytes).map(Event::Readable));
-    }
-
-    fn close(&mut self, peer: usize) {
-        lock(&self.1).streams.remove(&(peer, self.0));
     }
 }
 

@@ -1,37 +1,7 @@
 //! One direction of one connection: a queue of pieces that leave in turn, fly, and wait to be read.
 
 use std::collections::VecDeque;
-use std::io::{IoSlice, IoSliceMut};
-
-use crate::protocol::frame::{Decoder, HEADER, Header, Kind, Piece};
-
-/// Cuts a write into its frames, so that each arrives in its own time however many are written
-/// together. Writes are taken whole, so each begins and ends with a frame.
-pub(crate) fn frames(slices: &[IoSlice<'_>]) -> Vec<Vec<u8>> {
-    let (mut decoder, mut frames) = (Decoder::default(), Vec::<Vec<u8>>::new());
-    for slice in slices {
-        let mut bytes = &slice[..];
-        while let Some(piece) = decoder.next(&mut bytes).expect("a rank writes sound frames") {
-            match piece {
-                Piece::Header(header) => {
-                    let mut frame = Vec::with_capacity(HEADER + header.payload as usize);
-                    frame.extend_from_slice(&header.encode());
-                    frames.push(frame);
-                }
-                Piece::Payload(payload) => {
-                    frames.last_mut().expect("a header comes first").extend_from_slice(payload);
-                }
-            }
-        }
-    }
-    frames
-}
-
-/// Whether a write begins with the last frame of its link.
-pub(crate) fn is_goodbye(slices: &[IoSlice<'_>]) -> bool {
-    let first = slices.iter().find_map(|slice| slice.first_chunk());
-    first.is_some_and(|header| Header::decode(header).is_ok_and(|h| h.kind == Kind::Goodbye))
-}
+use std::io::IoSliceMut;
 
 #[derive(Default)]
 pub(crate) struct Flow {

@@ -1,11 +1,13 @@
 //! A simulated network. Real bytes move through it, on a clock of its own.
 
 pub(crate) mod description;
-pub(crate) mod flow;
+pub(crate) mod endpoint;
+mod flow;
 pub(crate) mod jitter;
 pub(crate) mod network;
 pub(crate) mod routes;
 pub(crate) mod sharing;
 pub(crate) mod topology;
+pub(crate) mod world;
 
 pub use description::{Description, SimLink, SimRoute, SimRouting};

@@ -1,4 +1,4 @@
-//! Links over TCP. The job layer opens and authenticates the connections, and hands them over.
+//! The TCP transport. Another thread opens and authenticates the connections, and hands them over.
 
 pub(crate) mod connector;
 pub(crate) mod dial;
@@ -13,22 +13,23 @@ use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use super::token_bucket::TokenBucket;
+use super::waiter::Doorbell;
+use super::{Event, Transport};
+use crate::Pacing;
 use crate::common::lock;
-use crate::common::pacing::{Bucket, Pacing};
-use crate::sys::Poller;
-use crate::transport::Event;
-use crate::transport::Links;
+use crate::sys::{Poller, above_stdio};
 
 /// Where connections are handed to a rank.
-pub(crate) struct Doorway {
+pub(crate) struct Handoff {
     poller: Arc<Poller>,
-    arrivals: Mutex<Vec<(usize, TcpStream)>>,
+    connections: Mutex<Vec<(usize, TcpStream)>>,
 }
 
-impl Doorway {
+impl Handoff {
     /// Hands over the one authenticated connection to `peer`, whichever of the two dialled it.
     pub(crate) fn deliver(&self, peer: usize, stream: TcpStream) {
-        lock(&self.arrivals).push((peer, stream));
+        lock(&self.connections).push((peer, stream));
         self.poller.ring();
     }
 }
@@ -40,40 +41,41 @@ enum Connection {
     Closed(ErrorKind),
 }
 
-pub(crate) struct TcpLinks {
+pub(crate) struct TcpTransport {
     connections: Vec<Connection>,
     dial: Box<dyn Fn(usize) + Send>,
-    doorway: Arc<Doorway>,
+    handoff: Arc<Handoff>,
     started: Instant,
-    bucket: Option<Bucket>,
+    bucket: Option<TokenBucket>,
     /// The peers whose writes wait for the bucket.
     throttled: Vec<usize>,
 }
 
-impl TcpLinks {
+impl TcpTransport {
+    /// `dial` asks for a connection to a peer, which then comes through the handoff.
     pub(crate) fn new(
         size: usize,
-        poller: Arc<Poller>,
         dial: Box<dyn Fn(usize) + Send>,
-    ) -> (TcpLinks, Arc<Doorway>) {
-        let doorway = Arc::new(Doorway { poller, arrivals: Mutex::default() });
-        let links = TcpLinks {
+    ) -> io::Result<(TcpTransport, Arc<Handoff>)> {
+        let poller = Arc::new(above_stdio(Poller::new)?);
+        let handoff = Arc::new(Handoff { poller, connections: Mutex::default() });
+        let transport = TcpTransport {
             connections: (0..size).map(|_| Connection::Unopened).collect(),
             dial,
-            doorway: doorway.clone(),
+            handoff: handoff.clone(),
             started: Instant::now(),
             bucket: None,
             throttled: Vec::new(),
         };
-        (links, doorway)
+        Ok((transport, handoff))
     }
 
-    fn admit_arrivals(&mut self, events: &mut Vec<Event>) {
-        for (peer, stream) in std::mem::take(&mut *lock(&self.doorway.arrivals)) {
+    fn adopt_connections(&mut self, events: &mut Vec<Event>) {
+        for (peer, stream) in std::mem::take(&mut *lock(&self.handoff.connections)) {
             let prepared = stream
                 .set_nonblocking(true)
                 .and_then(|()| stream.set_nodelay(true))
-                .and_then(|()| self.doorway.poller.add(&stream, peer));
+                .and_then(|()| self.handoff.poller.add(&stream, peer));
             if matches!(self.connections[peer], Connection::Dialled) {
                 events.push(Event::Writable(peer));
             }
@@ -88,7 +90,7 @@ impl TcpLinks {
     }
 }
 
-impl Links for TcpLinks {
+impl Transport for TcpTransport {
     fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
         let stream = match &self.connections[peer] {
             Connection::Open(stream) => stream,
@@ -100,7 +102,7 @@ impl Links for TcpLinks {
                 return Err(ErrorKind::WouldBlock.into());
             }
         };
-        let poller = &self.doorway.poller;
+        let poller = &self.handoff.poller;
         let wanted = bytes.iter().map(|slice| slice.len()).sum();
         let Some(bucket) = &mut self.bucket else {
             return write_or_watch(stream, peer, bytes, wanted, poller);
@@ -131,8 +133,8 @@ impl Links for TcpLinks {
     }
 
     fn events(&mut self, into: &mut Vec<Event>) {
-        let poller = &self.doorway.poller;
-        let news = poller.collect(|peer, readable, writable| {
+        let poller = &self.handoff.poller;
+        let ready = poller.collect(|peer, readable, writable| {
             if readable {
                 into.push(Event::Readable(peer));
             }
@@ -142,14 +144,23 @@ impl Links for TcpLinks {
                 into.push(Event::Writable(peer));
             }
         });
-        if news.alarm && !self.throttled.is_empty() {
+        if ready.alarm && !self.throttled.is_empty() {
             // The first to write takes all the tokens, so they take turns at being first.
             self.throttled.rotate_left(1);
             into.extend(self.throttled.drain(..).map(Event::Writable));
         }
-        if news.bell {
-            self.admit_arrivals(into);
+        if ready.bell {
+            self.adopt_connections(into);
         }
+    }
+
+    fn has_unread(&self) -> bool {
+        !self.handoff.poller.is_quiet()
+    }
+
+    /// The kernel keeps it readable while any socket has an event, whether or not the rank sleeps.
+    fn doorbell(&self) -> Option<Doorbell> {
+        Some(self.handoff.poller.clone())
     }
 
     fn close(&mut self, peer: usize) {
@@ -159,13 +170,14 @@ impl Links for TcpLinks {
         );
         if let Connection::Open(stream) = old {
             // The job layer may hold a duplicate, which would keep the socket in the poller.
-            self.doorway.poller.remove(&stream);
+            self.handoff.poller.remove(&stream);
         }
     }
 
     fn pace(&mut self, pacing: &Pacing) {
         // Clocks are not aligned, so a random slot is as good as any.
-        self.bucket = Bucket::new(pacing, self.started.elapsed(), getrandom::u32().unwrap_or(0));
+        self.bucket =
+            TokenBucket::new(pacing, self.started.elapsed(), getrandom::u32().unwrap_or(0));
     }
 }
 

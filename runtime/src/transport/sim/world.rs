@@ -1,17 +1,17 @@
-//! What the ranks of one simulation share: the network, the alarms and the job's fate.
+//! What the ranks of one simulation share: the network, the alarms and how the job ends.
 
 use std::collections::HashMap;
 use std::task::{Poll, Waker};
 
+use super::network::{SimNetwork, Wakes};
 use crate::Error;
 use crate::Result;
-use crate::transport::sim::network::{Network, News};
 
 /// What a poll that finds nothing costs, at least and at most, in nanoseconds.
 const POLL: (u64, u64) = (100, 1_000_000);
 
 pub(crate) struct World {
-    pub(crate) network: Network,
+    pub(crate) network: SimNetwork,
     /// The rank and the waker of each alarm that has not rung.
     alarms: HashMap<usize, (usize, Waker)>,
     alarms_set: usize,
@@ -20,35 +20,35 @@ pub(crate) struct World {
     /// For each rank, when it last did anything but poll in vain.
     busy_at: Vec<u64>,
     /// The waker of each rank that has finished and waits for the others.
-    leavers: Vec<Option<Waker>>,
-    staying: usize,
+    finished: Vec<Option<Waker>>,
+    unfinished: usize,
     pub(crate) failure: Option<Error>,
 }
 
 impl World {
-    pub(crate) fn new(network: Network, ranks: usize) -> World {
+    pub(crate) fn new(network: SimNetwork, ranks: usize) -> World {
         World {
             network,
             alarms: HashMap::new(),
             alarms_set: 0,
             alarms_of: vec![0; ranks],
             busy_at: vec![0; ranks],
-            leavers: vec![None; ranks],
-            staying: ranks,
+            finished: vec![None; ranks],
+            unfinished: ranks,
             failure: None,
         }
     }
 
-    /// Moves the clock on, and gives each rank that has something to do to `rouse`. Returns false
+    /// Moves the clock on, and gives each rank that has something to do to `wake`. Returns false
     /// if nothing is left to happen.
-    pub(crate) fn step(&mut self, mut rouse: impl FnMut(usize)) -> bool {
-        self.network.step(|news| match news {
-            News::Traffic(rank) => rouse(rank),
-            News::Alarm(id) => {
+    pub(crate) fn step(&mut self, mut wake: impl FnMut(usize)) -> bool {
+        self.network.step(|woken| match woken {
+            Wakes::Traffic(rank) => wake(rank),
+            Wakes::Alarm(id) => {
                 if let Some((rank, waker)) = self.alarms.remove(&id) {
                     self.alarms_of[rank] -= 1;
                     waker.wake();
-                    rouse(rank);
+                    wake(rank);
                 }
             }
         })
@@ -96,15 +96,15 @@ impl World {
     }
 
     pub(crate) fn poll_leave(&mut self, rank: usize, waker: &Waker) -> Poll<Result<()>> {
-        if self.leavers[rank].replace(waker.clone()).is_none() {
-            self.staying -= 1;
-            if self.staying == 0 {
-                self.wake_leavers();
+        if self.finished[rank].replace(waker.clone()).is_none() {
+            self.unfinished -= 1;
+            if self.unfinished == 0 {
+                self.wake_finished();
             }
         }
         match &self.failure {
             Some(failure) => Poll::Ready(Err(failure.clone())),
-            None if self.staying == 0 => Poll::Ready(Ok(())),
+            None if self.unfinished == 0 => Poll::Ready(Ok(())),
             None => Poll::Pending,
         }
     }
@@ -113,11 +113,11 @@ impl World {
     pub(crate) fn fail(&mut self, error: Error) {
         if self.failure.is_none() {
             self.failure = Some(error);
-            self.wake_leavers();
+            self.wake_finished();
         }
     }
 
-    fn wake_leavers(&self) {
-        self.leavers.iter().flatten().for_each(Waker::wake_by_ref);
+    fn wake_finished(&self) {
+        self.finished.iter().flatten().for_each(Waker::wake_by_ref);
     }
 }

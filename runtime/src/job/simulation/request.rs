@@ -16,18 +16,18 @@ const VARIABLE: &str = "SUPERSTEP_SIMULATION";
 
 /// A description that this user's other processes can read for as long as this lives. It is kept in
 /// memory, so that no end of the launcher leaves a file behind.
-pub struct Handover {
+pub struct SimulationRequest {
     _file: File,
     /// What the program must have in its environment.
     pub variable: (&'static str, PathBuf),
 }
 
-impl Handover {
+impl SimulationRequest {
     /// Offers `description`.
-    pub fn new(description: &Description) -> io::Result<Handover> {
+    pub fn new(description: &Description) -> io::Result<SimulationRequest> {
         let mut file = sys::memory_file("platform")?;
         file.write_all(&description.encode())?;
-        Ok(Handover { variable: (VARIABLE, sys::path_of(&file)?), _file: file })
+        Ok(SimulationRequest { variable: (VARIABLE, sys::path_of(&file)?), _file: file })
     }
 }
 

@@ -1,15 +1,14 @@
 //! The collectives that this rank has called, against which other ranks' frames are checked.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::panic::Location;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use super::matching::Channel;
+use super::signature::Signature;
 use crate::common::digest::Digest;
-use crate::team::call::Signature;
-use crate::team::shared::Offspring;
+use crate::common::{Site, lock};
 
 /// How many calls are remembered. A stray frame for an older one is found when the job finishes.
 const REMEMBERED: usize = 256;
@@ -20,13 +19,14 @@ pub(crate) struct CallRecord {
     pub(crate) signature: Signature,
     /// Of the signature, and of those of the calls that this one is nested in.
     pub(crate) hash: u64,
-    /// `None` in a C program.
-    pub(crate) site: Option<&'static Location<'static>>,
+    pub(crate) site: Option<Site>,
+    /// How many supersteps its team had ended when it began, and when it finished.
     pub(crate) superstep: u64,
+    pub(crate) superstep_after: AtomicU64,
     /// The outermost call that this one serves.
     pub(crate) origin: Option<Arc<CallRecord>>,
     pub(crate) is_over: AtomicBool,
-    pub(crate) offspring: Offspring,
+    pub(crate) child_teams: ChildTeams,
 }
 
 impl CallRecord {
@@ -36,7 +36,8 @@ impl CallRecord {
     }
 
     /// Equal for calls with the same description; never 0.
-    pub(crate) fn description_key(&self) -> u64 {
+    #[inline]
+    pub(super) fn description_key(&self) -> u64 {
         let site = self.outermost().site.map_or(0, |site| std::ptr::from_ref(site).addr());
         Digest::of(self.hash).number(site as u64).value() | 1
     }
@@ -45,48 +46,48 @@ impl CallRecord {
 impl fmt::Display for CallRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let outermost = self.outermost();
-        f.write_str(&spelling(outermost.signature.operation, outermost.site))?;
+        f.write_str(outermost.signature.operation)?;
         outermost.signature.fmt_arguments(f)?;
         outermost.site.map_or(Ok(()), |site| write!(f, " at {site}"))
     }
 }
 
-/// An operation's name in the program's language: a call without a site is a C primitive.
-pub(crate) fn spelling(operation: &str, site: Option<&Location<'_>>) -> String {
-    if site.is_some() { operation.to_owned() } else { primitive(operation) }
-}
+/// Counts the teams made from a team or a call. Each set of members has a count of its own, since
+/// only those members know that a team was made.
+#[derive(Default)]
+pub(crate) struct ChildTeams(Mutex<BTreeMap<u64, u64>>);
 
-/// The C primitive that an operation serves.
-pub(crate) fn primitive(operation: &str) -> String {
-    match operation {
-        "finish" => "bsp_end".to_owned(),
-        "alltoall" => "bsp_exchange".to_owned(),
-        _ if operation.starts_with("bsp_") => operation.to_owned(),
-        _ => format!("bsp_{operation}"),
+impl ChildTeams {
+    /// The number of the next team whose members have this digest.
+    pub(crate) fn next(&self, members: u64) -> u64 {
+        let mut counts = lock(&self.0);
+        let count = counts.entry(members).or_default();
+        *count += 1;
+        *count
     }
 }
 
 /// Another rank's call, as its frames describe it.
-pub(crate) struct Description {
+pub(crate) struct RemoteCall {
     pub(crate) hash: u64,
     pub(crate) text: String,
 }
 
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct CallHistory {
     recent: VecDeque<Arc<CallRecord>>,
 }
 
-impl Ledger {
-    pub(crate) fn record(&mut self, call: Arc<CallRecord>) {
+impl CallHistory {
+    pub(super) fn record(&mut self, call: Arc<CallRecord>) {
         if self.recent.len() == REMEMBERED {
             self.recent.pop_front();
         }
         self.recent.push_back(call);
     }
 
-    pub(crate) fn find(&self, channel: Channel) -> Option<&Arc<CallRecord>> {
-        let mut of_team = self.recent.iter().rev().filter(|call| call.channel.team == channel.team);
+    pub(super) fn find(&self, channel: Channel) -> Option<&Arc<CallRecord>> {
+        let mut of_team = self.recent().filter(|call| call.channel.team == channel.team);
         of_team
             .find(|call| call.channel.call <= channel.call)
             .filter(|call| call.channel == channel)

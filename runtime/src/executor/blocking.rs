@@ -1,0 +1,72 @@
+//! Running a future on the calling thread, with no tokio.
+
+use std::cell::Cell;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::driver::{Driver, Pause, Signal, Wakeup};
+use super::rank::Rank;
+
+/// How often a wait that can be interrupted asks whether it has been. A signal handler may run on
+/// any thread, so not every signal ends this one's sleep.
+const INTERRUPT_CHECK: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// Kept from one call to the next, so that blocking allocates nothing.
+    static SIGNAL: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
+}
+
+pub(crate) fn block_on<F: Future>(rank: &Rank, future: F) -> F::Output {
+    block_until(rank, pin!(future), None).expect("nothing interrupts this wait")
+}
+
+/// Gives up, with the future still pending, once `is_interrupted` says so.
+pub(crate) fn block_until<F: Future>(
+    rank: &Rank,
+    mut future: Pin<&mut F>,
+    is_interrupted: Option<&dyn Fn() -> bool>,
+) -> Option<F::Output> {
+    // A thread that is ending, as in an exit handler, has lost its thread-local values.
+    let signal = SIGNAL.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let driver = Driver::new(rank, signal);
+    let slice = is_interrupted.map(|_| INTERRUPT_CHECK);
+    let output = loop {
+        let goes_on = match driver.advance(future.as_mut(), || true, slice) {
+            Pause::Done(output) => break Some(output),
+            Pause::Yield => true,
+            Pause::Idle => sleep(&driver, is_interrupted),
+        };
+        if !goes_on || is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+            break None;
+        }
+    };
+    let _ = SIGNAL.try_with(|kept| kept.set(Some(driver.signal)));
+    output
+}
+
+/// Returns true once there may be something to do, and false if the wait is interrupted.
+fn sleep(driver: &Driver<'_>, is_interrupted: Option<&dyn Fn() -> bool>) -> bool {
+    let Driver { rank, reactor, signal, .. } = driver;
+    let asleep = reactor.fall_asleep(signal, false);
+    let limit = is_interrupted.map(|_| INTERRUPT_CHECK);
+    loop {
+        if asleep.is_watcher() {
+            if !signal.prepare_sleep(Wakeup::Waiter(reactor.waiter.clone()))
+                || rank.sleep(&reactor.waiter, limit)
+            {
+                return true;
+            }
+        } else if !signal.prepare_sleep(Wakeup::Thread(thread::current())) {
+            return true;
+        } else if let Some(limit) = limit {
+            thread::park_timeout(limit);
+        } else {
+            thread::park();
+        }
+        if is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+            return false;
+        }
+    }
+}

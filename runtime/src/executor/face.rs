@@ -1,0 +1,20 @@
+//! What the core leaves to the interface of each language.
+
+use std::panic::Location;
+
+use crate::common::Site;
+
+/// How the program's language differs from others, as far as reports go.
+#[derive(Clone, Copy, Debug)]
+pub struct Face {
+    /// Where the program is, given the Rust line that has called the runtime. `None` leaves the
+    /// place out of reports.
+    pub locate: fn(&'static Location<'static>) -> Option<Site>,
+    /// While one thread waits in a call, no other may make one. So a deadlock is certain, however
+    /// many threads the process has.
+    pub has_one_caller: bool,
+}
+
+impl Face {
+    pub(crate) const RUST: Face = Face { locate: |line| Some(line), has_one_caller: false };
+}

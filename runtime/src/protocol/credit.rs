@@ -1,0 +1,94 @@
+//! Flow control: what a rank may send that no receive has asked for.
+
+use super::frame::{Header, Malformed};
+
+/// What all of a rank's peers together may have it hold: this many bytes of payload, and about as
+/// many again in records of messages. In a large job each peer still gets a useful minimum.
+const BUDGET: usize = 32 << 20;
+/// About the memory that the record of an unmatched message takes.
+const RECORD: usize = 256;
+
+/// An amount of credit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Credit {
+    pub(crate) bytes: usize,
+    pub(crate) messages: usize,
+}
+
+impl Credit {
+    /// What each rank has with each other at the start of a job of `size` ranks.
+    pub(crate) fn window(size: usize) -> Credit {
+        let peers = size.saturating_sub(1).max(1);
+        Credit { bytes: credit_window(size), messages: (BUDGET / RECORD / peers).max(1024) }
+    }
+}
+
+/// The unmatched bytes that one rank may send to another in a job of `size` ranks.
+pub fn credit_window(size: usize) -> usize {
+    // The slack lets a payload of a round size through behind some short messages.
+    (BUDGET / size).clamp(256 << 10, 2 << 20) + (8 << 10)
+}
+
+/// The credit of both directions of one link.
+pub(super) struct Account {
+    window: Credit,
+    /// What this rank may still send.
+    pub(super) available: Credit,
+    /// What the peer may still send, as far as this rank has read.
+    granted: Credit,
+    /// What the next frame gives back.
+    owed: Credit,
+}
+
+impl Account {
+    pub(super) fn new(window: Credit) -> Account {
+        Account { window, available: window, granted: window, owed: Credit::default() }
+    }
+
+    /// Takes the credit that an incoming frame gives back.
+    #[inline]
+    pub(super) fn receive(&mut self, header: &Header) -> Result<(), Malformed> {
+        self.available.bytes += header.credit_bytes as usize;
+        self.available.messages += usize::from(header.credit_messages);
+        if self.available.bytes > self.window.bytes
+            || self.available.messages > self.window.messages
+        {
+            return Err("more credit than was spent");
+        }
+        Ok(())
+    }
+
+    /// Charges the peer for what it has sent.
+    #[inline]
+    pub(super) fn charge(&mut self, price: Credit) -> Result<(), Malformed> {
+        if price.bytes > self.granted.bytes || price.messages > self.granted.messages {
+            return Err("a message beyond its credit");
+        }
+        self.granted.bytes -= price.bytes;
+        self.granted.messages -= price.messages;
+        Ok(())
+    }
+
+    /// Has the next frame give back `price`. Says whether so much is owed that it needs a frame of
+    /// its own.
+    #[inline]
+    pub(super) fn refund(&mut self, price: Credit) -> bool {
+        self.owed.bytes += price.bytes;
+        self.owed.messages += price.messages;
+        2 * self.owed.bytes >= self.window.bytes
+            || 2 * self.owed.messages >= self.window.messages.min(u16::MAX.into())
+    }
+
+    pub(super) fn owes_any(&self) -> bool {
+        self.owed != Credit::default()
+    }
+
+    /// Puts all that is owed into an outgoing `header`.
+    #[inline]
+    pub(super) fn pay_with(&mut self, header: Header) -> Header {
+        let owed = std::mem::take(&mut self.owed);
+        self.granted.bytes += owed.bytes;
+        self.granted.messages += owed.messages;
+        Header { credit_bytes: owed.bytes as u32, credit_messages: owed.messages as u16, ..header }
+    }
+}

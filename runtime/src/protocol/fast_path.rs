@@ -1,0 +1,142 @@
+//! The path of a short message that a rank waits for and nothing else: from the link straight to its
+//! receive, with no matching and no waker.
+//!
+//! A receive tries it once before it is posted. If the driver then finds that the program has
+//! nothing else to do, it wakes the receive to spin on the link itself, so that no chain of futures
+//! has to be polled between the message's arrival and its use.
+
+use std::io::IoSliceMut;
+
+use super::buffers::READ_BUFFER;
+use super::calls::CallRecord;
+use super::engine::Engine;
+use super::frame::{HEADER, Header, Kind};
+use super::inbound::copy_what_fits;
+use super::matching::{Address, Pattern};
+use super::request::{Envelope, Memory, Outcome, RequestId, Spin, State};
+
+/// The reads of a receive that spins: some tens of microseconds.
+const SPINS: u32 = 100;
+/// How many receives in a row may take this path. Then all links are served, so that none starves.
+pub(super) const FAST_RECEIVES: u32 = 64;
+/// A longer payload is left in the link, to be read straight into its place.
+pub(super) const COPY_LIMIT: usize = READ_BUFFER / 2;
+
+impl Engine {
+    /// Receives the message of `pattern` without a request, if it is the next on its link.
+    #[inline]
+    pub(crate) fn try_receive(
+        &mut self,
+        pattern: Pattern,
+        call: Option<&CallRecord>,
+        into: Option<&mut [u8]>,
+    ) -> Option<Outcome> {
+        let is_alone = self.fast_receives_left > 0 && self.pending_count == 0;
+        let address = pattern.exact().filter(|_| is_alone)?;
+        if !self.unmatched.is_empty() && self.unmatched.oldest(pattern).is_some() {
+            return None;
+        }
+        self.read_for(address, call.map(|call| call.hash), into, None)
+    }
+
+    /// Wakes `receive`, the only pending request, to spin. Says whether it did.
+    pub(super) fn wake_to_spin(&mut self, receive: RequestId) -> bool {
+        let entry = &mut self.requests[receive];
+        let (State::Posted(spin @ Spin::NotYet), Memory::Owned | Memory::Lent) =
+            (&mut entry.state, entry.memory)
+        else {
+            return false;
+        };
+        *spin = Spin::Due;
+        self.wake(receive);
+        true
+    }
+
+    /// Spins for a posted receive. If its message comes, the request is gone.
+    pub(super) fn spin(&mut self, receive: RequestId, into: Option<&mut [u8]>) -> Option<Outcome> {
+        let purpose = &self.requests[receive].purpose;
+        let address = purpose.pattern.exact().filter(|_| self.pending_count == 1)?;
+        let hash = purpose.call.as_ref().map(|call| call.hash);
+        self.read_for(address, hash, into, Some(receive))
+    }
+
+    /// Reads the link once, or many times for a `posted` receive. Whatever comes, other than the
+    /// message, takes the usual path.
+    #[inline]
+    fn read_for(
+        &mut self,
+        address: Address,
+        hash: Option<u64>,
+        into: Option<&mut [u8]>,
+        posted: Option<RequestId>,
+    ) -> Option<Outcome> {
+        let peer = address.peer;
+        let state = self.peer(peer);
+        let is_plain = state.decoder.is_between_frames() && state.queries.is_none();
+        if !is_plain || peer == self.links.own_rank() {
+            return None;
+        }
+        let is_long = into.as_ref().is_some_and(|into| into.len() > COPY_LIMIT);
+        let room = if is_long { HEADER } else { READ_BUFFER };
+        let mut buffer = std::mem::take(&mut self.buffers.read);
+        let mut read = 0;
+        for _ in 0..if posted.is_some() { SPINS } else { 1 } {
+            if read > 0 || self.peer(peer).has_ended {
+                break;
+            }
+            read = self.read(peer, &mut [IoSliceMut::new(&mut buffer[..room])]);
+        }
+        let mut rest = &buffer[..read];
+        let outcome = self.take_whole(address, hash, &mut rest).map(|payload| {
+            if let Some(receive) = posted {
+                self.posted.remove(address.into(), receive);
+                self.remove_request(receive);
+            }
+            self.fast_receives_left = self.fast_receives_left.saturating_sub(1);
+            let envelope = Envelope { source: peer, tag: address.tag, length: payload.len() };
+            let Some(into) = into else { return Outcome::Received(envelope, payload.to_vec()) };
+            copy_what_fits(payload, into, 0);
+            Outcome::Received(envelope, Vec::new())
+        });
+        if !rest.is_empty() {
+            self.take_bytes(peer, rest);
+        }
+        self.buffers.read = buffer;
+        outcome
+    }
+
+    /// Takes the first frame off `bytes` if it is all of the message for `address`, in the call
+    /// with this `hash`.
+    #[inline]
+    fn take_whole<'a>(
+        &mut self,
+        address: Address,
+        hash: Option<u64>,
+        bytes: &mut &'a [u8],
+    ) -> Option<&'a [u8]> {
+        let (header, rest) = bytes.split_first_chunk()?;
+        let header = Header::decode(header).ok()?;
+        let (payload, rest) = rest.split_at_checked(header.payload as usize)?;
+        let peer = address.peer;
+        let theirs = self.peer(peer).descriptions[usize::from(header.slot)].as_ref();
+        let is_wanted = header.kind == Kind::Eager
+            && header.total == payload.len() as u64
+            && header.address(peer) == address
+            && (hash.is_none() || hash == theirs.map(|call| call.hash));
+        if !is_wanted {
+            return None;
+        }
+        match self.admit(peer, &header) {
+            Ok(price) => {
+                self.refund(peer, price);
+                *bytes = rest;
+                Some(payload)
+            }
+            Err(what) => {
+                self.refuse_frame(peer, what);
+                *bytes = &[];
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Sends and receives over spans. Each is an entry in the rank's table of requests, which costs no
+//! task and no allocation, and moves whenever any thread of the rank waits or tests.
+#![allow(unsafe_code)]
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::rank::block_on;
+use crate::common::span::Span;
+use crate::executor::observer::ObservedWait;
+use crate::protocol::request::{Memory, Outcome, RequestId};
+use crate::team::transfer::Origin;
+use crate::{Comm, Envelope, Result};
+
+/// When a send's bytes may leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// At once if the receiver has room for them, as in [`Comm::send`].
+    Eager,
+    /// Only when a receive has matched the message, as in [`Comm::send_rendezvous`].
+    Rendezvous,
+}
+
+/// How a request has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    /// The span may be used again.
+    Sent,
+    /// The message is at the start of the span. The source is a rank of the team.
+    Received(Envelope),
+    /// The message was longer than the span, which has its first bytes. The rest is lost.
+    Truncated(Envelope),
+    /// [`RawRequest::cancel`] came in time: nothing was sent, or nothing received.
+    Cancelled,
+}
+
+/// Starts to send the bytes of `span` to rank `to`. Reports give the call as `name`.
+///
+/// # Safety
+/// The span must be valid for reads, and nothing may write to it, until the request has given a
+/// completion or an error, or has been dropped.
+#[track_caller]
+pub unsafe fn post_send(
+    team: &Comm,
+    name: &'static str,
+    to: usize,
+    tag: u32,
+    span: Span,
+    mode: SendMode,
+) -> Result<RawRequest> {
+    let origin = Origin::here(name);
+    team.pattern(origin, Some(to), Some(tag))?;
+    team.profile_message(team.job_rank(to), span.len(), 0);
+    let request = team.with_engine(|engine| {
+        // SAFETY: the caller has promised that the bytes stay as they are.
+        let bytes = unsafe { span.bytes() };
+        let is_rendezvous = mode == SendMode::Rendezvous;
+        let request = team.start_send_in(engine, origin, (to, tag), bytes, is_rendezvous)?;
+        // SAFETY: as above, and a `RawRequest` abandons the request when it is dropped.
+        unsafe { engine.attach(request, span) };
+        Some(request)
+    })?;
+    let state = request.map_or(State::Ended(Ok(Completion::Sent)), State::Pending);
+    Ok(RawRequest { team: team.clone(), origin, room: 0, state, wait: None })
+}
+
+/// Starts to receive a message into `span`. `None` for `from` or `tag` means any, and the message
+/// may have any length. Reports give the call as `name`.
+///
+/// # Safety
+/// The span must be valid for writes, and nothing else may use it, until the request has given a
+/// completion or an error, or has been dropped.
+#[track_caller]
+pub unsafe fn post_receive(
+    team: &Comm,
+    name: &'static str,
+    from: Option<usize>,
+    tag: Option<u32>,
+    span: Span,
+) -> Result<RawRequest> {
+    let origin = Origin::here(name);
+    let purpose = team.purpose(origin, team.pattern(origin, from, tag)?);
+    let request = team.with_engine(|engine| {
+        let request = engine.start_receive(purpose, Memory::Lent);
+        // SAFETY: the caller has promised it, and a `RawRequest` abandons it when it is dropped.
+        unsafe { engine.attach(request, span) };
+        request
+    })?;
+    Ok(RawRequest::pending(team.clone(), origin, request, span.len()))
+}
+
+/// A send or a receive that has been posted. [`test`](Self::test) it, [`wait`](Self::wait) for it,
+/// or await it. Once it has ended, each of those gives the same result again.
+///
+/// Dropping it before that ends all use of its span at once. That poisons the team, unless it is a
+/// receive that no message has matched.
+#[must_use = "a request that is dropped is abandoned"]
+pub struct RawRequest {
+    team: Comm,
+    origin: Origin,
+    /// The length of a receive's span.
+    room: usize,
+    state: State,
+    wait: Option<ObservedWait>,
+}
+
+enum State {
+    Pending(RequestId),
+    Ended(Result<Completion>),
+}
+
+impl RawRequest {
+    pub(super) fn pending(
+        team: Comm,
+        origin: Origin,
+        request: RequestId,
+        room: usize,
+    ) -> RawRequest {
+        RawRequest { team, origin, room, state: State::Pending(request), wait: None }
+    }
+
+    /// The completion, if the request has ended. If not, this serves the links once and looks again.
+    pub fn test(&mut self) -> Result<Option<Completion>> {
+        if let Some(completion) = self.take_outcome()? {
+            return Ok(Some(completion));
+        }
+        self.team.team.rank.turn();
+        self.take_outcome()
+    }
+
+    /// Blocks this thread until the request has ended.
+    ///
+    /// # Panics
+    /// As [`block_on`] does.
+    pub fn wait(mut self) -> Result<Completion> {
+        match self.take_outcome()? {
+            Some(completion) => Ok(completion),
+            None => block_on(&self.team.clone(), self),
+        }
+    }
+
+    /// Cancels the request unless it has been matched. It must still be tested or waited for, and
+    /// then says which came first. That takes a send an answer from its receiver, and a send whose
+    /// bytes are on their way is never cancelled. The team stays sound either way.
+    pub fn cancel(&mut self) {
+        if let State::Pending(request) = self.state {
+            self.team.team.rank.engine().cancel(request);
+        }
+    }
+
+    /// Lets the request go on with nobody to learn how it ends.
+    ///
+    /// # Safety
+    /// The promise about its span holds until the request has ended, which the caller must know by
+    /// other means, or until the rank has left its job.
+    pub unsafe fn detach(mut self) {
+        let ended = State::Ended(Ok(Completion::Cancelled));
+        if let State::Pending(request) = std::mem::replace(&mut self.state, ended) {
+            self.team.team.rank.engine().detach(request);
+        }
+    }
+
+    fn take_outcome(&mut self) -> Result<Option<Completion>> {
+        match self.state {
+            State::Ended(ref result) => result.clone().map(Some),
+            State::Pending(request) => {
+                let outcome = self.team.with_engine(|engine| engine.test(request))?;
+                outcome.map(|outcome| self.conclude(outcome)).transpose()
+            }
+        }
+    }
+
+    fn conclude(&mut self, outcome: Outcome) -> Result<Completion> {
+        let result = match outcome {
+            Outcome::Sent => Ok(Completion::Sent),
+            Outcome::Cancelled => Ok(Completion::Cancelled),
+            Outcome::Abandoned { culprit } => Err(self.team.abandoned_by(self.origin, culprit)),
+            Outcome::Received(envelope, _) => {
+                self.team.profile_message(envelope.source, 0, envelope.length);
+                let fits = envelope.length <= self.room;
+                let completion = if fits { Completion::Received } else { Completion::Truncated };
+                self.team.in_team(self.origin, envelope).map(completion)
+            }
+        };
+        self.state = State::Ended(result.clone());
+        self.wait = None;
+        result
+    }
+
+    fn poll_completion(&mut self, cx: &Context<'_>) -> Poll<Result<Completion>> {
+        match self.state {
+            State::Ended(ref result) => Poll::Ready(result.clone()),
+            State::Pending(request) => {
+                let polled = self.team.poll_engine(cx, |engine| engine.poll(request, cx.waker()));
+                let outcome = ready!(polled)?;
+                Poll::Ready(self.conclude(outcome))
+            }
+        }
+    }
+}
+
+impl Future for RawRequest {
+    type Output = Result<Completion>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Completion>> {
+        let this = self.get_mut();
+        let polled = this.poll_completion(cx);
+        if polled.is_pending() && this.wait.is_none() {
+            this.wait = this.team.profile_wait(this.origin.name);
+        }
+        polled
+    }
+}
+
+impl Drop for RawRequest {
+    fn drop(&mut self) {
+        if let State::Pending(request) = self.state
+            && self.team.abandon(request)
+        {
+            self.team.poison_by_drop(self.origin);
+        }
+    }
+}
+
+/// Waits until one of `requests` has ended, and gives the index of the first that has. They must
+/// be of one rank, and may be of several teams. With none, this never ends.
+pub async fn wait_for_any(requests: &mut [RawRequest]) -> (usize, Result<Completion>) {
+    let _wait = requests.first().and_then(|first| first.team.profile_wait(first.origin.name));
+    let ended = poll_fn(|cx| {
+        for (index, request) in requests.iter_mut().enumerate() {
+            if let Poll::Ready(result) = request.poll_completion(cx) {
+                return Poll::Ready((index, result));
+            }
+        }
+        Poll::Pending
+    });
+    let ended = ended.await;
+    // Otherwise the others would count as waited for while the program computes.
+    for other in requests {
+        if let State::Pending(request) = other.state {
+            other.team.team.rank.engine().stop_waiting(request);
+        }
+    }
+    ended
+}
