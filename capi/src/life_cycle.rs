@@ -74,7 +74,8 @@ extern "C" fn bsp_begin(maxprocs: c_int) {
 /// Exits with status 0 if process 0 has exited without beginning.
 fn join() -> Result<Supersteps, Error> {
     let defaults = DEFAULTS.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    let preferences = Preferences { follows_rank_zero: true, defaults: defaults.into_iter().collect() };
+    let preferences =
+        Preferences { follows_rank_zero: true, defaults: defaults.into_iter().collect() };
     let Some(job) = raw::join(FACE, preferences)? else { std::process::exit(0) };
     if SKIPS_MAIN.load(Relaxed) {
         control::set_crash_hint(CRASH_HINT);

@@ -103,8 +103,8 @@ unsafe extern "C" fn superstep_label(label: *const c_char) {
         // SAFETY: unless it is NULL, it is a C string.
         let label = if label.is_null() { c"" } else { unsafe { CStr::from_ptr(label) } };
         if let Some(team) = process::team() {
- team.label(&label.to_string_lossy());
-}
+            team.label(&label.to_string_lossy());
+        }
         Ok(())
     });
 }

@@ -1,15 +1,21 @@
 //! Messages, supersteps and the aggregator, on real processes.
 
 mod aggregator;
+mod background;
 mod cancellation;
 mod connections;
 mod faults;
+mod floods;
 mod instructions;
 mod many_handles;
 mod messages;
 mod model;
 mod pacing;
+mod raw;
+mod start_up;
 mod supersteps;
+#[path = "../support/mod.rs"]
+mod support;
 mod values;
 
 /// Bytes that differ with `seed` and with their position.

@@ -3,11 +3,9 @@
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::job::PANIC_STATUS;
 use crate::Error;
 use crate::Report;
-
-
+use crate::job::PANIC_STATUS;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

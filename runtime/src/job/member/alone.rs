@@ -65,7 +65,8 @@ pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
     };
     let alone = Alone::new(&roster.settings)?;
     let (rank, _) = connect_rank(0, Arc::new(roster), Box::new(|_| {}), alone.clone())?;
-    let (watched, builder) = (Arc::downgrade(&rank), thread::Builder::new().name("bsp-control".into()));
+    let (watched, builder) =
+        (Arc::downgrade(&rank), thread::Builder::new().name("bsp-control".into()));
     sys::spawn_thread(builder, move || watch(&watched, &alone))
         .map_err(|error| setup(format!("cannot start the control thread: {error}")))?;
     Ok(rank)

@@ -18,8 +18,8 @@ use tokio_util::codec::FramedRead;
 
 use super::environment::{ControlAddress, Launch};
 use super::heartbeat::{HEARTBEAT, Sampler};
-use super::links::connect_rank;
 use super::link_monitor::{LinkMonitor, PeerHost};
+use super::links::connect_rank;
 use super::membership::{Member, Membership};
 use super::{process, rendezvous};
 use crate::common::roster::Roster;
@@ -57,7 +57,11 @@ pub(crate) fn start(launch: Launch, preferences: Preferences) -> Joined {
 }
 
 /// Serves the job until it has ended, and returns the rank. An error means that it did not join.
-fn run(launch: &Launch, preferences: Preferences, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
+fn run(
+    launch: &Launch,
+    preferences: Preferences,
+    joined: &mpsc::Sender<Joined>,
+) -> Result<Weak<Rank>> {
     // A thread that lingered after resolving a name would be taken for one of the program's.
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.thread_keep_alive(Duration::ZERO).enable_all();
@@ -86,7 +90,11 @@ async fn connect_to_agent(
     Ok(ControlConnection { stream: answered.stream, config: None, coordinator: None })
 }
 
-async fn serve(launch: &Launch, preferences: Preferences, joined: &mpsc::Sender<Joined>) -> Result<Weak<Rank>> {
+async fn serve(
+    launch: &Launch,
+    preferences: Preferences,
+    joined: &mpsc::Sender<Joined>,
+) -> Result<Weak<Rank>> {
     let identity = Identity::new(&launch.secret, launch.rank);
     let ControlConnection { stream, config, coordinator } = match &launch.control {
         ControlAddress::Agent(address) => connect_to_agent(identity, *address)

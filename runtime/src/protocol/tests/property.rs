@@ -71,6 +71,8 @@ struct Trial {
     random: Jitter,
     ranks: Ranks,
     window: Credit,
+    /// The longest message: some dozens of reads, or more than a frame.
+    longest: usize,
     operations: Vec<Operation>,
 }
 
@@ -89,18 +91,18 @@ impl Trial {
             messages: [1, 2, 5, 100][random.below(4)],
         };
         let ranks = Ranks::new(2 + random.below(3), window);
+        let most = 64 << random.below(12);
         let mut limit = || {
-            let (mut random, most) =
-                (Jitter::new(random.below(1 << 30) as u64), 64 << random.below(12));
+            let mut random = Jitter::new(random.below(1 << 30) as u64);
             Box::new(move || 1 + random.below(most))
         };
         let (reads, writes) = (limit(), limit());
         let mut streams = ranks.network.streams();
         streams.read_limit = reads;
         streams.write_limit = writes;
-        streams.capacity = 200 << random.below(10);
+        streams.capacity = most * (1 + random.below(4));
         drop(streams);
-        Trial { random, ranks, window, operations: Vec::new() }
+        Trial { random, ranks, window, longest: (40 * most).min(300_000), operations: Vec::new() }
     }
 
     fn run(mut self, seen: &mut Coverage) {
@@ -147,8 +149,8 @@ impl Trial {
     fn length(&mut self) -> usize {
         // Every message and every buffer has room for the message's number.
         2 + match self.random.below(100) {
-            0 => self.random.below(300_000),
-            1..15 => self.random.below(12_000),
+            0 => self.random.below(self.longest),
+            1..15 => self.random.below(self.longest.min(12_000)),
             _ => self.random.below(40),
         }
     }

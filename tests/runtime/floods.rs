@@ -1,0 +1,93 @@
+//! More unreceived messages than a receiver has room for.
+
+use superstep::prelude::*;
+use superstep::testing::{Processes, Simulated, processes};
+
+/// In a job of this size a receiver takes 1,024 unmatched messages from each sender.
+const MANY_RANKS: usize = 129;
+
+#[test]
+fn receives_in_any_order_complete_and_collectives_pass_the_flood() {
+    const MESSAGES: u32 = 2500;
+    let job = Simulated::new(MANY_RANKS).run(async |bsp| {
+        let flooders = [1, 2];
+        let mut requests = Vec::new();
+        if flooders.contains(&bsp.rank()) {
+            requests.extend((0..MESSAGES).map(|tag| bsp.start_send(0, tag, vec![tag])));
+        }
+        bsp.sync().await?;
+        assert_eq!(bsp.allreduce_value(1, Sum).await?, MANY_RANKS);
+        if bsp.rank() == 0 {
+            while bsp.probe(1, MESSAGES - 2).await?.is_none() {}
+            for tag in (0..MESSAGES).rev().filter(|tag| tag % 2 == 1).flat_map(|tag| [tag, tag]) {
+                assert_eq!(bsp.recv(None, tag).await?.to_vec::<u32>()?, [tag]);
+            }
+            for (tag, from) in
+                (0..MESSAGES).step_by(2).flat_map(|tag| flooders.map(|from| (tag, from)))
+            {
+                assert_eq!(bsp.recv(from, None).await?.tag(), tag);
+            }
+        }
+        superstep::join_window(1, requests).await
+    });
+    job.unwrap();
+}
+
+#[test]
+fn wildcards_find_their_messages_among_many() {
+    const MESSAGES: u32 = 20_000;
+    processes(2, async |bsp| {
+        if bsp.rank() == 1 {
+            for tag in 0..MESSAGES {
+                bsp.post(0, tag, vec![tag]).await?;
+            }
+            return bsp.sync().await;
+        }
+        bsp.sync().await?;
+        // 7919 is prime, so this visits every tag once.
+        for tag in (0..MESSAGES).map(|index| index * 7919 % MESSAGES) {
+            assert_eq!(bsp.recv(None, tag).await?.to_vec::<u32>()?, [tag]);
+        }
+        Ok(())
+    })
+    .unwrap();
+}
+
+fn peak_memory() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.unwrap().trim().parse::<usize>().unwrap() << 10
+}
+
+#[test]
+#[ignore = "slow unless optimised"]
+fn a_million_unreceived_sends_take_bounded_memory_at_the_receiver() {
+    const MESSAGES: u32 = 1_000_000;
+    let job = Processes::new(2).timeout(std::time::Duration::from_secs(300));
+    let growth = job.run(async |bsp| {
+        let before = peak_memory();
+        let mut requests = Vec::new();
+        if bsp.rank() == 1 {
+            requests.extend((0..MESSAGES).map(|tag| bsp.start_send(0, tag, vec![tag])));
+        }
+        bsp.sync().await?;
+        if bsp.rank() == 0 {
+            let last = MESSAGES - 1000;
+            for tag in (last..MESSAGES).rev() {
+                assert_eq!(bsp.recv(1, tag).await?.to_vec::<u32>()?, [tag]);
+            }
+            for tag in 0..last {
+                assert_eq!(bsp.recv(None, None).await?.tag(), tag);
+            }
+        }
+        superstep::join_window(1, requests).await?;
+        Ok(peak_memory() - before)
+    });
+    let growth = growth.unwrap();
+    println!(
+        "the receiver grew by {} MB, and the sender by {}",
+        growth[0] / 1_000_000,
+        growth[1] / 1_000_000
+    );
+    assert!(growth[0] < 48 << 20, "{growth:?}");
+}
