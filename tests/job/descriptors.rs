@@ -1,4 +1,4 @@
-//! Ranks that have no file descriptor to spare.
+//! Ranks that have no file descriptor to spare, or have closed their standard streams.
 
 use std::fs::File;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use superstep::{Bsp, Result};
 
-use crate::support::{Ended, Launch, bsprun, program};
+use crate::support::{Ended, Launch, all_to_all, bsprun, program, program_of};
 
 /// Rank 0 opens the link to rank 1, once `full` has only `spare` descriptors left.
 async fn connect(bsp: &mut Bsp, full: usize, spare: usize, lasts: Duration) -> Result<()> {
@@ -58,4 +58,28 @@ fn the_last_descriptor_is_enough_for_a_link() {
 #[test]
 fn a_shortage_that_passes_only_delays_the_job() {
     run(program(async |bsp| connect(bsp, 1, 0, Duration::from_secs(2)).await), "20s").ok();
+}
+
+#[test]
+fn run_keeps_tokio_and_the_links_off_closed_standard_streams() {
+    let job = program_of(|| {
+        for stream in 0..3 {
+            // SAFETY: nothing owns the standard streams, and Rust ignores writes to closed ones.
+            #[allow(unsafe_code)]
+            unsafe {
+                rustix::io::close(stream)
+            };
+        }
+        superstep::run(async |bsp| {
+            all_to_all(bsp).await?;
+            for stream in 0..3 {
+                // A placeholder, which may be there for a moment, leads to the root folder.
+                if let Ok(file) = std::fs::read_link(format!("/proc/self/fd/{stream}")) {
+                    assert_eq!(file.to_str(), Some("/"), "descriptor {stream}");
+                }
+            }
+            Ok(())
+        })
+    });
+    bsprun().args(["-n", "4"]).args(job).finish().ok();
 }

@@ -21,15 +21,16 @@ pub(crate) fn is_lost(
     since_traffic: Duration,
     round_trip: Duration,
 ) -> bool {
-    let mut starved = silence.saturating_sub(since_traffic);
-    // What was in flight when a link was cut is still being reported for a moment.
-    if starved < timeout / 2 {
-        starved = Duration::ZERO;
-    }
-    // TCP's backoff can leave a connection idle for as long again as it was starved, and one
-    // retransmission takes two round trips.
-    silence >= timeout + 2 * (starved + round_trip)
-        || silence >= MOST_TIMEOUTS * (timeout + round_trip)
+    let starved = silence.saturating_sub(since_traffic);
+    // What was in flight when a link was cut is still reported for a moment, and shows nothing.
+    let extension = if starved < timeout / 2 {
+        // A heartbeat that is lost in a full queue arrives up to two round trips late.
+        2 * round_trip
+    } else {
+        // TCP's backoff can leave a connection idle for as long again as it was starved.
+        round_trip.max(2 * starved)
+    };
+    silence >= timeout + extension || silence >= MOST_TIMEOUTS * (timeout + round_trip)
 }
 
 /// Times the silence of one control connection. It reads no clock, so that its owner can leave out
@@ -110,7 +111,7 @@ mod tests {
     fn only_traffic_that_outlasts_the_cut_extends_the_timeout_and_not_for_ever() {
         assert_eq!([expiry(0, 0), expiry(2, 0)], [10, 10]);
         assert_eq!(expiry(0, 3), 16);
-        assert_eq!(expiry(15, 0), 40);
+        assert_eq!([expiry(15, 0), expiry(15, 20), expiry(6, 20)], [40, 40, 30]);
         assert_eq!([expiry(900, 0), expiry(900, 5)], [60, 90]);
     }
 }

@@ -36,7 +36,7 @@ use crate::transport::tcp::Handoff;
 use crate::transport::tcp::connector::{Connecting, Connector};
 use crate::transport::tcp::dial;
 use crate::transport::tcp::handshake::{CONTROL_SERVER, HandshakeError, Identity};
-use crate::transport::tcp::stopwatch::Stopwatch;
+use crate::transport::tcp::running_clock::RunningClock;
 use crate::{Error, Report, Result, sys};
 
 /// `None` if there will be no job.
@@ -346,7 +346,7 @@ impl ControlLoop<'_> {
         }
         self.membership.set_outcome(outcome.clone());
         if let Err(error) = outcome {
-            Stopwatch::start().reach(process::GRACE).await;
+            RunningClock::start().reach(process::GRACE).await;
             if !self.membership.is_released() {
                 process::terminate(&error, 1);
             }

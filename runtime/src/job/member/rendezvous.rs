@@ -24,7 +24,7 @@ use crate::transport::tcp::dial::Dialer;
 use crate::transport::tcp::handshake::{CONTROL_SERVER, Identity};
 use crate::transport::tcp::listener::Listener;
 use crate::transport::tcp::network::Network;
-use crate::transport::tcp::stopwatch::within;
+use crate::transport::tcp::running_clock::within;
 use crate::{Result, sys};
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(300);

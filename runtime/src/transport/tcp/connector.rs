@@ -19,8 +19,8 @@ use super::dial::{Answered, Dialer, RETRY};
 use super::handshake::Identity;
 use super::listener::Listener;
 use super::network::{Network, Subnet};
+use super::running_clock::{RunningClock, within};
 use super::secret::Secret;
-use super::stopwatch::{Stopwatch, within};
 use crate::Result;
 use crate::common::{lock, setup};
 
@@ -204,7 +204,7 @@ impl ConnectorState {
     /// Dials until the pair has a link. One rank cannot tell a slow network from a broken one, so
     /// it never gives up: it reports that the dial is overdue, and goes on.
     async fn dial(self: Arc<Self>, peer: usize, mut dialer: Dialer) {
-        let mut stopwatch = Stopwatch::start();
+        let mut clock = RunningClock::start();
         let mut is_overdue = false;
         let mut claim = None;
         loop {
@@ -220,7 +220,7 @@ impl ConnectorState {
                     Ok(answered) => claim = Some(Box::pin(self.claim(peer, answered))),
                     Err(error) => return self.report(peer, Connecting::Failed(error.to_string())),
                 },
-                () = stopwatch.reach(self.dial_timeout), if !is_overdue => {
+                () = clock.reach(self.dial_timeout), if !is_overdue => {
                     is_overdue = true;
                     if !self.is_linked(peer) {
                         self.report(peer, Connecting::Overdue(dialer.describe_attempts()));

@@ -14,7 +14,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep};
 
 use super::handshake::Identity;
-use super::stopwatch::within;
+use super::running_clock::within;
 use crate::sys::{self, TcpInfo};
 
 /// How many connections may be unauthenticated at once, beyond one for each expected caller.

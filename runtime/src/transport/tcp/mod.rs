@@ -5,8 +5,8 @@ pub(crate) mod dial;
 pub(crate) mod handshake;
 pub(crate) mod listener;
 pub(crate) mod network;
+pub(crate) mod running_clock;
 pub(crate) mod secret;
-pub(crate) mod stopwatch;
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
 use std::net::TcpStream;

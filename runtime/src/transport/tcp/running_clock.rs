@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-/// A waiting stopwatch reads the clock this often. A gap of more than twice that means that the
+/// A waiting clock reads the time this often. A gap of more than twice that means that the
 /// process was stopped or starved, and the excess is not counted.
 const STEP: Duration = Duration::from_millis(100);
 
 /// Measures the time for which this process runs. It counts fully only while it is waited on.
-pub(crate) struct Stopwatch {
+pub(crate) struct RunningClock {
     elapsed: Duration,
     last_reading: Instant,
 }
 
-impl Stopwatch {
-    pub(crate) fn start() -> Stopwatch {
-        Stopwatch { elapsed: Duration::ZERO, last_reading: Instant::now() }
+impl RunningClock {
+    pub(crate) fn start() -> RunningClock {
+        RunningClock { elapsed: Duration::ZERO, last_reading: Instant::now() }
     }
 
     /// Waits until it shows `limit`. Cancel safe.
@@ -35,10 +35,10 @@ impl Stopwatch {
 
 /// The output of `future`, unless this process runs for `limit` before there is one.
 pub(crate) async fn within<F: Future>(limit: Duration, future: F) -> Option<F::Output> {
-    let mut stopwatch = Stopwatch::start();
+    let mut clock = RunningClock::start();
     tokio::select! {
         biased;
         output = future => Some(output),
-        () = stopwatch.reach(limit) => None,
+        () = clock.reach(limit) => None,
     }
 }
