@@ -362,6 +362,18 @@ fn many_shapes_and_deep_values_arrive() {
 }
 
 #[test]
+fn a_list_that_needs_more_than_the_threads_stack_arrives() {
+    #[derive(Serialize, Deserialize)]
+    struct Link {
+        next: Option<Box<Link>>,
+    }
+    let links = if cfg!(debug_assertions) { 2000 } else { 12_000 };
+    let list = (1..links).fold(Link { next: None }, |next, _| Link { next: Some(Box::new(next)) });
+    let arrived: Link = convert(&list).unwrap();
+    assert_eq!(std::iter::successors(Some(&arrived), |link| link.next.as_deref()).count(), links);
+}
+
+#[test]
 fn queues_keep_their_order_across_batches() {
     simulated(3, async |bsp| {
         let queues = [bsp.queue::<(usize, String)>(), bsp.queue()];

@@ -1,6 +1,7 @@
 //! The deserializer's readers of sequences, maps, tuples, structs and variants.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer as _, IntoDeserializer, Visitor};
@@ -10,7 +11,7 @@ use super::error::ValueError;
 use super::input::{Input, Read};
 use super::kind::{Kind, KindReader};
 use super::schema::WrittenShape;
-use super::shapes::{Category, ShapePart};
+use super::shapes::{Category, LONGEST_RUN, ShapePart};
 
 /// Reads the contents of one value, and checks that the visitor takes them all.
 struct Contents<'i, 'a> {
@@ -23,19 +24,24 @@ struct Contents<'i, 'a> {
 }
 
 impl<'a> Contents<'_, 'a> {
-    #[inline]
+    #[inline(always)]
     fn remaining(&self) -> usize {
         self.count.saturating_sub(self.taken)
     }
 
     #[inline(always)]
     fn read<S: DeserializeSeed<'a>>(&mut self, kind: Kind, seed: S) -> Read<S::Value> {
-        let value = self.input.value(kind, self.depth, |value| seed.deserialize(value));
+        let value = self.input.value(
+            kind,
+            self.depth,
+            #[inline(always)]
+            |value| seed.deserialize(value),
+        );
         self.taken = if value.is_ok() { self.taken + 1 } else { self.count + 1 };
         value
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&self) -> Read<()> {
         if self.taken == self.count { Ok(()) } else { Err(left_unread(self.remaining())) }
     }
@@ -58,7 +64,7 @@ pub(super) struct ListReader<'i, 'a> {
 }
 
 impl<'i, 'a> ListReader<'i, 'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn visit_seq<V: Visitor<'a>>(
         input: &'i mut Input<'a>,
         depth: u32,
@@ -71,7 +77,7 @@ impl<'i, 'a> ListReader<'i, 'a> {
         reader.contents.end().map(|()| value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn visit_map<V: Visitor<'a>>(
         input: &'i mut Input<'a>,
         depth: u32,
@@ -86,10 +92,16 @@ impl<'i, 'a> ListReader<'i, 'a> {
     }
 }
 
-impl<'a> de::SeqAccess<'a> for ListReader<'_, 'a> {
+impl<'a> de::SeqAccess<'a> for &mut ListReader<'_, 'a> {
     type Error = ValueError;
 
-    #[inline]
+    /// Serde's own version of this is often not inlined.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'a>>(&mut self) -> Read<Option<T>> {
+        self.next_element_seed(PhantomData)
+    }
+
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         let index = self.contents.taken;
         if index >= self.contents.count {
@@ -101,7 +113,7 @@ impl<'a> de::SeqAccess<'a> for ListReader<'_, 'a> {
             .map_err(|error| error.in_element(index))
     }
 
-    #[inline]
+    #[inline(always)]
     fn size_hint(&self) -> Option<usize> {
         Some(self.contents.remaining())
     }
@@ -110,7 +122,7 @@ impl<'a> de::SeqAccess<'a> for ListReader<'_, 'a> {
 impl<'a> de::MapAccess<'a> for ListReader<'_, 'a> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         let index = self.contents.taken;
         if index >= self.contents.count {
@@ -120,7 +132,7 @@ impl<'a> de::MapAccess<'a> for ListReader<'_, 'a> {
         key.map(Some).map_err(|error| error.in_element(index / 2))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<S::Value> {
         let index = self.contents.taken;
         self.contents
@@ -128,7 +140,7 @@ impl<'a> de::MapAccess<'a> for ListReader<'_, 'a> {
             .map_err(|error| error.in_element(index / 2))
     }
 
-    #[inline]
+    #[inline(always)]
     fn size_hint(&self) -> Option<usize> {
         Some(self.contents.remaining() / 2)
     }
@@ -138,29 +150,28 @@ impl<'a> de::MapAccess<'a> for ListReader<'_, 'a> {
 pub(super) struct ShapeReader<'i, 'a> {
     contents: Contents<'i, 'a>,
     shape: &'a WrittenShape<'a>,
-    /// How many parts have been begun.
-    parts_begun: usize,
-    /// The kind of the last of them, and how many of its values remain.
-    run: (Kind, usize),
+    kinds: &'a [Kind],
+    /// How many of a struct's parts have been passed, if it is read as a map.
+    parts_passed: usize,
     /// If it is not empty, the fields are shown under these names.
     names: &'static [&'static str],
 }
 
 impl<'i, 'a> ShapeReader<'i, 'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         input: &'i mut Input<'a>,
         depth: u32,
         shape: &'a WrittenShape<'a>,
     ) -> Read<Self> {
-        if shape.values == 0 {
+        if shape.kinds.is_empty() {
             input.array::<1>()?;
         }
-        let contents = Contents { input, depth, count: shape.values, taken: 0 };
-        Ok(ShapeReader { contents, shape, parts_begun: 0, run: (Kind::ABSENT, 0), names: &[] })
+        let contents = Contents { input, depth, count: shape.kinds.len(), taken: 0 };
+        Ok(ShapeReader { contents, shape, kinds: &shape.kinds, parts_passed: 0, names: &[] })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn visit_seq<V: Visitor<'a>>(mut self, visitor: V) -> Read<V::Value> {
         let value = visitor.visit_seq(&mut self)?;
         self.contents.end().map(|()| value)
@@ -177,48 +188,37 @@ impl<'i, 'a> ShapeReader<'i, 'a> {
         let value = visitor.visit_map(&mut self)?;
         self.contents.end().map(|()| value)
     }
-
-    /// Moves to the part that has the next value, unless all have been read.
-    #[inline]
-    fn find_value(&mut self) -> Option<()> {
-        while self.run.1 == 0 {
-            let part = self.shape.parts.get(self.parts_begun)?;
-            self.run = (part.kind, part.number);
-            self.parts_begun += 1;
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    fn read<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<S::Value> {
-        let (shape, part, index) = (self.shape, self.parts_begun - 1, self.contents.taken);
-        self.run.1 -= 1;
-        self.contents.read(self.run.0, seed).map_err(|error| locate(error, shape, part, index))
-    }
 }
 
+/// Adds the name or the position of a shape's value number `index` to `error`.
 #[cold]
-fn locate(error: ValueError, shape: &WrittenShape<'_>, part: usize, index: usize) -> ValueError {
-    match shape.category {
-        Category::Struct => error.in_field(shape.parts[part].name),
+fn locate(error: ValueError, shape: &WrittenShape<'_>, index: usize) -> ValueError {
+    let mut written = shape.parts.iter().filter(|part| part.kind != Kind::ABSENT);
+    match written.nth(index) {
+        Some(field) if shape.category == Category::Struct => error.in_field(field.name),
         _ => error.in_element(index),
     }
 }
 
-impl<'a> de::SeqAccess<'a> for ShapeReader<'_, 'a> {
+impl<'a> de::SeqAccess<'a> for &mut ShapeReader<'_, 'a> {
     type Error = ValueError;
 
-    #[inline]
-    fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<Option<S::Value>> {
-        match self.find_value() {
-            Some(()) => self.read(seed).map(Some),
-            None => Ok(None),
-        }
+    /// Serde's own version of this is often not inlined.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'a>>(&mut self) -> Read<Option<T>> {
+        self.next_element_seed(PhantomData)
     }
 
-    /// Nothing has checked a shape's count against the data, so a large one is not passed on.
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<Option<S::Value>> {
+        let (shape, index) = (self.shape, self.contents.taken);
+        let Some(&kind) = self.kinds.get(index) else { return Ok(None) };
+        self.contents.read(kind, seed).map(Some).map_err(|error| locate(error, shape, index))
+    }
+
+    /// Nothing has checked a shape against the data, so a large count is not passed on.
     fn size_hint(&self) -> Option<usize> {
-        Some(self.contents.remaining()).filter(|&count| count <= 32)
+        Some(self.contents.remaining()).filter(|&count| count <= LONGEST_RUN)
     }
 }
 
@@ -226,15 +226,19 @@ impl<'a> de::MapAccess<'a> for ShapeReader<'_, 'a> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<Option<S::Value>> {
-        let Some(()) = self.find_value() else { return Ok(None) };
-        let part = self.parts_begun - 1;
-        let name = self.names.get(part).copied().unwrap_or(self.shape.parts[part].name);
-        seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some)
+        while let Some(part) = self.shape.parts.get(self.parts_passed) {
+            let name = self.names.get(self.parts_passed).copied().unwrap_or(part.name);
+            self.parts_passed += 1;
+            if part.kind != Kind::ABSENT {
+                return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Read<S::Value> {
-        self.find_value().ok_or_else(|| de::Error::custom("a value was read without a key"))?;
-        self.read(seed)
+        let value = de::SeqAccess::next_element_seed(&mut &mut *self, seed)?;
+        value.ok_or_else(|| de::Error::custom("a value was read without a key"))
     }
 }
 
@@ -266,7 +270,7 @@ impl<'a> de::EnumAccess<'a> for VariantReader<'_, 'a> {
     type Error = ValueError;
     type Variant = Self;
 
-    #[inline]
+    #[inline(always)]
     fn variant_seed<S: DeserializeSeed<'a>>(self, seed: S) -> Read<(S::Value, Self)> {
         Ok((seed.deserialize(VariantIdentifier { name: self.name, index: self.index })?, self))
     }
@@ -275,23 +279,23 @@ impl<'a> de::EnumAccess<'a> for VariantReader<'_, 'a> {
 impl<'a> de::VariantAccess<'a> for VariantReader<'_, 'a> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn unit_variant(self) -> Read<()> {
         <()>::deserialize(self.content).map_err(|error| error.in_variant(self.name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn newtype_variant_seed<S: DeserializeSeed<'a>>(self, seed: S) -> Read<S::Value> {
         seed.deserialize(self.content).map_err(|error| error.in_variant(self.name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn tuple_variant<V: Visitor<'a>>(self, length: usize, visitor: V) -> Read<V::Value> {
         let content = self.content.deserialize_tuple_struct("", length, visitor);
         content.map_err(|error| error.in_variant(self.name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn struct_variant<V: Visitor<'a>>(
         self,
         fields: &'static [&'static str],
@@ -320,7 +324,7 @@ macro_rules! index_requests {
 impl<'a> de::Deserializer<'a> for VariantIdentifier<'a> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         visitor.visit_borrowed_str(self.name)
     }

@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::ValueError;
-use super::input::Input;
+use super::input::{Input, ReadPosition};
 use super::kind::{Kind, KindList, KindReader};
 use super::schema::Schema;
 use super::serializer::Output;
-use super::varint;
+use super::{stack, varint};
 
 /// As the last byte of a batch, says that the length of the description is in the 8 bytes before.
 const LONG_DESCRIPTION: u8 = u8::MAX;
@@ -59,16 +59,26 @@ impl Encoder {
     #[inline]
     pub fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         let start = self.output.bytes.len();
-        match self.output.write(value, 0) {
-            Ok(kind) => {
-                self.kinds.push(kind);
-                Ok(())
-            }
-            Err(error) => {
-                self.output.bytes.truncate(start);
-                Err(error.of_type::<T>("encode"))
-            }
-        }
+        let kind = match self.output.write(value, 0) {
+            Ok(kind) => kind,
+            Err(error) => self.retry(value, start, error)?,
+        };
+        self.kinds.push(kind);
+        Ok(())
+    }
+
+    #[cold]
+    fn retry<T: Serialize + ?Sized>(
+        &mut self,
+        value: &T,
+        start: usize,
+        error: ValueError,
+    ) -> Result<Kind, ValueError> {
+        self.output.bytes.truncate(start);
+        stack::retry_if_too_deep(error, || self.output.write(value, 0)).map_err(|error| {
+            self.output.bytes.truncate(start);
+            error.of_type::<T>("encode")
+        })
     }
 
     /// The bytes of the values so far. Every value has at least one.
@@ -140,34 +150,64 @@ impl<'a, T: DeserializeOwned> Decoder<'a, T> {
     /// The values in order. It ends after an error.
     #[inline]
     pub fn values(&self) -> impl Iterator<Item = Result<T, ValueError>> {
-        let (mut input, mut kinds, mut remaining) =
-            (Input::new(self.data, &self.schema), self.kinds, self.count);
-        std::iter::from_fn(move || {
-            remaining = remaining.checked_sub(1)?;
-            let (kind, start) = (kinds.next(), input.position);
-            let mut value = match input.value(kind, 0, |value| T::deserialize(value)) {
-                Ok(value) => Ok(value),
-                Err(error) => {
-                    input.position = start;
-                    read_with_maps(&mut input, kind).ok_or(error)
-                }
-            };
-            if remaining == 0 && value.is_ok() && !input.position.rest.is_empty() {
-                value = Err(ValueError::malformed());
-            }
-            Some(value.map_err(|error| {
-                remaining = 0;
-                error.of_type::<T>("decode")
-            }))
-        })
+        let input = Input::new(self.data, &self.schema);
+        BatchValues { input, kinds: self.kinds, remaining: self.count, value: PhantomData }
     }
 }
 
-/// A second try, for a hand-written `Deserialize` that takes a struct only as a map.
-#[cold]
-fn read_with_maps<T: DeserializeOwned>(input: &mut Input<'_>, kind: Kind) -> Option<T> {
-    input.structs_as_maps = true;
-    let value = input.value(kind, 0, |value| T::deserialize(value));
-    input.structs_as_maps = false;
-    value.ok()
+struct BatchValues<'a, T> {
+    input: Input<'a>,
+    kinds: KindReader<'a>,
+    remaining: usize,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned> Iterator for BatchValues<'_, T> {
+    type Item = Result<T, ValueError>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        let (kind, start) = (self.kinds.next(), self.input.position);
+        match self.input.value(kind, 0, |value| T::deserialize(value)) {
+            Ok(value) if self.has_no_extra_bytes() => Some(Ok(value)),
+            Ok(_) => Some(Err(ValueError::malformed().of_type::<T>("decode"))),
+            Err(error) => Some(self.retry(kind, start, error)),
+        }
+    }
+}
+
+impl<'a, T: DeserializeOwned> BatchValues<'a, T> {
+    #[inline(always)]
+    fn has_no_extra_bytes(&self) -> bool {
+        self.remaining > 0 || self.input.position.rest.is_empty()
+    }
+
+    /// Reads a value again: on a larger stack if it needs one, and otherwise with structs shown as
+    /// maps, which is all that some hand-written `Deserialize`s take.
+    #[cold]
+    fn retry(
+        &mut self,
+        kind: Kind,
+        start: ReadPosition<'a>,
+        error: ValueError,
+    ) -> Result<T, ValueError> {
+        let mut read = |structs_as_maps| {
+            self.input.position = start;
+            self.input.structs_as_maps = structs_as_maps;
+            let value = self.input.value(kind, 0, |value| T::deserialize(value));
+            self.input.structs_as_maps = false;
+            let value = value?;
+            if self.has_no_extra_bytes() { Ok(value) } else { Err(ValueError::malformed()) }
+        };
+        let value = if error.is_too_deep() {
+            stack::retry_if_too_deep(error, || read(false))
+        } else {
+            read(true).map_err(|_| error)
+        };
+        value.map_err(|error| {
+            self.remaining = 0;
+            error.of_type::<T>("decode")
+        })
+    }
 }

@@ -7,7 +7,7 @@ use serde::ser::{self, Serialize};
 use super::error::ValueError;
 use super::kind::{Kind, KindList};
 use super::serializer::{Output, Written};
-use super::shapes::{Category, ShapePart};
+use super::shapes::{Category, LONGEST_RUN, ShapePart};
 use super::varint;
 
 /// What every value with contents needs.
@@ -19,13 +19,13 @@ pub(super) struct Container<'a> {
 }
 
 impl Container<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn write<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
         self.output.write(value, self.depth)
     }
 
     /// Ends a struct or a tuple whose shape ends at `node`.
-    #[inline]
+    #[inline(always)]
     fn end_shape(&mut self, node: usize, is_empty: bool) -> Kind {
         if is_empty {
             self.output.bytes.push(0);
@@ -44,7 +44,7 @@ pub(super) struct ListWriter<'a, const LISTS: usize> {
 }
 
 impl<'a, const LISTS: usize> ListWriter<'a, LISTS> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(container: Container<'a>, length: Option<usize>) -> Self {
         let (bytes, expected_length) = (&mut container.output.bytes, length.unwrap_or(0));
         let start = bytes.len();
@@ -54,7 +54,7 @@ impl<'a, const LISTS: usize> ListWriter<'a, LISTS> {
         ListWriter { container, header, expected_length, kinds }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push<T: Serialize + ?Sized>(&mut self, list: usize, value: &T) -> Result<(), ValueError> {
         let index = self.kinds[list].len();
         let kind = self.container.write(value).map_err(|error| error.in_element(index))?;
@@ -62,7 +62,7 @@ impl<'a, const LISTS: usize> ListWriter<'a, LISTS> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self, kind: Kind) -> Written {
         let ListWriter { container, header, expected_length, kinds } = self;
         let length = kinds[0].len();
@@ -88,12 +88,12 @@ impl ser::SerializeSeq for ListWriter<'_, 1> {
     type Ok = Kind;
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         self.push(0, value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(self) -> Written {
         self.finish(Kind::SEQUENCE)
     }
@@ -103,23 +103,23 @@ impl ser::SerializeMap for ListWriter<'_, 2> {
     type Ok = Kind;
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), ValueError> {
         self.push(0, key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         self.push(1, value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(self) -> Written {
         self.finish(Kind::MAP)
     }
 }
 
-/// A tuple or an array. Elements of one kind make one part of its shape, however many they are.
+/// A tuple or an array. A run of elements of one kind makes one part of its shape.
 pub(super) struct TupleWriter<'a> {
     container: Container<'a>,
     /// Where the runs before the current one lead in the table of shapes.
@@ -129,17 +129,17 @@ pub(super) struct TupleWriter<'a> {
 }
 
 impl<'a> TupleWriter<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(container: Container<'a>) -> Self {
         let run = ShapePart { name: "", number: 0, kind: Kind::ABSENT };
         TupleWriter { container, node: Category::Tuple.root(), run, count: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         let index = self.count;
         let kind = self.container.write(value).map_err(|error| error.in_element(index))?;
-        if kind != self.run.kind {
+        if kind != self.run.kind || self.run.number == LONGEST_RUN {
             self.end_run();
             self.run.kind = kind;
         }
@@ -148,7 +148,7 @@ impl<'a> TupleWriter<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_run(&mut self) {
         if self.run.number > 0 {
             self.node = self.container.output.shapes.step(self.node, self.run);
@@ -156,7 +156,7 @@ impl<'a> TupleWriter<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self) -> Kind {
         self.end_run();
         self.container.end_shape(self.node, self.count == 0)
@@ -169,12 +169,12 @@ macro_rules! tuple_traits {
             type Ok = Kind;
             type Error = ValueError;
 
-            #[inline]
+            #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
                 self.push(value)
             }
 
-            #[inline]
+            #[inline(always)]
             fn end(mut self) -> Written {
                 Ok(self.finish())
             }
@@ -191,12 +191,12 @@ pub(super) struct StructWriter<'a> {
 }
 
 impl<'a> StructWriter<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(container: Container<'a>) -> Self {
         StructWriter { container, node: Category::Struct.root(), is_empty: true }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_part(&mut self, name: &'static str, kind: Kind) {
         self.node =
             self.container.output.shapes.step(self.node, ShapePart { name, number: 0, kind });
@@ -207,7 +207,7 @@ impl ser::SerializeStruct for StructWriter<'_> {
     type Ok = Kind;
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
@@ -220,13 +220,13 @@ impl ser::SerializeStruct for StructWriter<'_> {
     }
 
     /// The field stays in the shape, so that the others keep their positions.
-    #[inline]
+    #[inline(always)]
     fn skip_field(&mut self, name: &'static str) -> Result<(), ValueError> {
         self.add_part(name, Kind::ABSENT);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(mut self) -> Written {
         Ok(self.container.end_shape(self.node, self.is_empty))
     }
@@ -241,7 +241,7 @@ pub(super) struct VariantHeader {
 }
 
 impl VariantHeader {
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(self, output: &mut Output, content: Kind) -> Kind {
         let part = ShapePart { name: self.name, number: self.index as usize, kind: content };
         let node = output.shapes.step(Category::Variant.root(), part);
@@ -260,12 +260,12 @@ impl ser::SerializeTupleVariant for VariantWriter<TupleWriter<'_>> {
     type Ok = Kind;
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         self.content.push(value).map_err(|error| error.in_variant(self.header.name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(mut self) -> Written {
         let content = self.content.finish();
         Ok(self.header.end(self.content.container.output, content))
@@ -276,7 +276,7 @@ impl ser::SerializeStructVariant for VariantWriter<StructWriter<'_>> {
     type Ok = Kind;
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
@@ -286,12 +286,12 @@ impl ser::SerializeStructVariant for VariantWriter<StructWriter<'_>> {
             .map_err(|error| error.in_variant(self.header.name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_field(&mut self, name: &'static str) -> Result<(), ValueError> {
         ser::SerializeStruct::skip_field(&mut self.content, name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(self) -> Written {
         let StructWriter { mut container, node, is_empty } = self.content;
         let content = container.end_shape(node, is_empty);

@@ -13,7 +13,7 @@ use super::error::ValueError;
 use super::input::{Input, Read};
 use super::kind::Kind;
 use super::readable::READABLE;
-use super::schema::is_same_name;
+use super::schema::{WrittenShape, is_same_name};
 use super::shapes::Category;
 use super::{stack, varint};
 
@@ -27,7 +27,7 @@ pub(super) struct Deserializer<'i, 'a> {
 }
 
 impl<'i, 'a> Deserializer<'i, 'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         input: &'i mut Input<'a>,
         kind: Kind,
@@ -37,7 +37,7 @@ impl<'i, 'a> Deserializer<'i, 'a> {
         Deserializer { input, kind, depth, is_read, has_asked_for_form: Cell::new(false) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is(&self, kind: Kind) -> bool {
         self.kind.unmarked() == kind
     }
@@ -57,6 +57,23 @@ impl<'i, 'a> Deserializer<'i, 'a> {
         self.read(|input| read(input, depth))
     }
 
+    /// Takes a rare path, which is not inlined. That gets a copy of this deserializer, so that the
+    /// usual path can keep the original in registers.
+    #[inline(always)]
+    fn out_of_line<T>(self, path: impl FnOnce(Deserializer<'_, 'a>) -> Read<T>) -> Read<T> {
+        #[inline(never)]
+        fn call<'a, T>(
+            input: &mut Input<'a>,
+            kind: Kind,
+            depth: u32,
+            path: impl FnOnce(Deserializer<'_, 'a>) -> Read<T>,
+        ) -> Read<T> {
+            input.value(kind, depth, path)
+        }
+        let (kind, depth) = (self.kind, self.depth);
+        self.read(|input| call(input, kind, depth, path))
+    }
+
     /// Shows the value as what it is. An enum looks as it does in JSON.
     #[inline(never)]
     fn visit_as_written<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
@@ -74,9 +91,7 @@ impl<'i, 'a> Deserializer<'i, 'a> {
                         ShapeReader::new(input, depth, shape)?.visit_map(&[], visitor)
                     })
                 } else if let Some(shape) = self.input.shape(kind, Category::Tuple) {
-                    self.read_contents(|input, depth| {
-                        ShapeReader::new(input, depth, shape)?.visit_seq(visitor)
-                    })
+                    self.visit_in_order(shape, visitor)
                 } else {
                     self.read(|input| visit_scalar(input, kind, visitor))
                 }
@@ -103,10 +118,8 @@ impl<'i, 'a> Deserializer<'i, 'a> {
             });
         }
         match self.input.shape(self.kind, Category::Struct) {
-            Some(shape) if shape.values == shape.parts.len() => {
-                self.read_contents(|input, depth| {
-                    ShapeReader::new(input, depth, shape)?.visit_seq(visitor)
-                })
+            Some(shape) if shape.kinds.len() == shape.parts.len() => {
+                self.visit_in_order(shape, visitor)
             }
             _ => self.convert(visitor),
         }
@@ -128,7 +141,34 @@ impl<'i, 'a> Deserializer<'i, 'a> {
         self.convert(visitor)
     }
 
-    #[inline]
+    /// Answers a request for a struct whose fields are not known to be just the written ones.
+    fn match_fields<V: Visitor<'a>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        let Some(shape) = self.input.shape(self.kind, Category::Struct) else {
+            return self.convert(visitor);
+        };
+        let names = if shape.is_in_order(fields)? { fields } else { &[] };
+        if shape.is_known_to_hold_just(fields) && !self.input.structs_as_maps {
+            return self.visit_in_order(shape, visitor);
+        }
+        self.read_contents(|input, depth| {
+            ShapeReader::new(input, depth, shape)?.visit_map(names, visitor)
+        })
+    }
+
+    #[inline(always)]
+    fn visit_in_order<V: Visitor<'a>>(
+        self,
+        shape: &'a WrittenShape<'a>,
+        visitor: V,
+    ) -> Read<V::Value> {
+        self.read_contents(|input, depth| ShapeReader::new(input, depth, shape)?.visit_seq(visitor))
+    }
+
+    #[inline(always)]
     fn visit_option<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         self.read_contents(|input, depth| match input.take(Kind::read)? {
             Kind::ABSENT => visitor.visit_none(),
@@ -136,12 +176,12 @@ impl<'i, 'a> Deserializer<'i, 'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_sequence<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         self.read_contents(|input, depth| ListReader::visit_seq(input, depth, visitor))
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_map<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         self.read_contents(|input, depth| ListReader::visit_map(input, depth, visitor))
     }
@@ -166,12 +206,12 @@ macro_rules! scalars {
 
         macro_rules! scalar_requests {
             () => {$($(
-                #[inline]
+                #[inline(always)]
                 fn $method<V: Visitor<'a>>(self, $visitor: V) -> Read<V::Value> {
                     if self.is(Kind::$kind) {
                         self.read(|$input| $visit)
                     } else {
-                        self.$convert($visitor)
+                        self.out_of_line(|value| value.$convert($visitor))
                     }
                 }
             )+)*};
@@ -203,7 +243,7 @@ scalars! { |input, visitor|
 impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
     type Error = ValueError;
 
-    #[inline]
+    #[inline(always)]
     fn is_human_readable(&self) -> bool {
         self.has_asked_for_form.set(true);
         self.input.is_readable
@@ -229,19 +269,20 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         self.visit_as_written(visitor)
     }
 
-    #[inline]
-    fn deserialize_option<V: Visitor<'a>>(mut self, visitor: V) -> Read<V::Value> {
+    #[inline(always)]
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         if self.is(Kind::OPTION) {
             return self.visit_option(visitor);
         }
         if self.is(Kind::UNIT) || self.is(Kind::ABSENT) {
-            return self.visit_as_written(visitor);
+            return self.out_of_line(|value| value.visit_as_written(visitor));
         }
-        self.depth = stack::descend(self.depth)?;
-        visitor.visit_some(self)
+        self.out_of_line(|value| {
+            visitor.visit_some(Deserializer { depth: stack::descend(value.depth)?, ..value })
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_unit_struct<V: Visitor<'a>>(
         self,
         _: &'static str,
@@ -250,7 +291,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         self.deserialize_unit(visitor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_newtype_struct<V: Visitor<'a>>(
         self,
         name: &'static str,
@@ -266,30 +307,34 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         value
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         if self.is(Kind::SEQUENCE) {
             self.visit_sequence(visitor)
         } else {
-            self.convert_to_sequence(visitor)
+            self.out_of_line(|value| value.convert_to_sequence(visitor))
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::MAP) { self.visit_map(visitor) } else { self.convert(visitor) }
+        if self.is(Kind::MAP) {
+            self.visit_map(visitor)
+        } else {
+            self.out_of_line(|value| value.convert(visitor))
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_tuple<V: Visitor<'a>>(self, _: usize, visitor: V) -> Read<V::Value> {
         let Some(shape) = self.input.shape(self.kind, Category::Tuple) else {
-            return self.convert_to_sequence(visitor);
+            return self.out_of_line(|value| value.convert_to_sequence(visitor));
         };
-        self.read_contents(|input, depth| ShapeReader::new(input, depth, shape)?.visit_seq(visitor))
+        self.visit_in_order(shape, visitor)
     }
 
     /// Serde does not say which unnamed field it skips, so the others might move to wrong places.
-    #[inline]
+    #[inline(always)]
     fn deserialize_tuple_struct<V: Visitor<'a>>(
         self,
         _: &'static str,
@@ -297,37 +342,29 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         visitor: V,
     ) -> Read<V::Value> {
         match self.input.shape(self.kind, Category::Tuple) {
-            Some(shape) if shape.values != length => {
-                Err(ValueError::skipped_by_position(shape.values, length))
+            Some(shape) if shape.kinds.len() != length => {
+                Err(ValueError::skipped_by_position(shape.kinds.len(), length))
             }
             _ => self.deserialize_tuple(length, visitor),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_struct<V: Visitor<'a>>(
         self,
         _: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
-        let Some(shape) = self.input.shape(self.kind, Category::Struct) else {
-            return self.convert(visitor);
-        };
-        let is_in_order = shape.is_in_order(fields)?;
-        let is_sequence =
-            is_in_order && shape.values == fields.len() && !self.input.structs_as_maps;
-        self.read_contents(|input, depth| {
-            let reader = ShapeReader::new(input, depth, shape)?;
-            if is_sequence {
-                reader.visit_seq(visitor)
-            } else {
-                reader.visit_map(if is_in_order { fields } else { &[] }, visitor)
+        match self.input.shape(self.kind, Category::Struct) {
+            Some(shape) if shape.is_known_to_hold_just(fields) && !self.input.structs_as_maps => {
+                self.visit_in_order(shape, visitor)
             }
-        })
+            _ => self.out_of_line(|value| value.match_fields(fields, visitor)),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_enum<V: Visitor<'a>>(
         self,
         _: &'static str,
@@ -335,7 +372,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         visitor: V,
     ) -> Read<V::Value> {
         if !self.is(Kind::ENUM) {
-            return self.convert(EnumFromOtherKinds(visitor));
+            return self.out_of_line(|value| value.convert(EnumFromOtherKinds(visitor)));
         }
         self.read_contents(|input, depth| {
             let variant = input.variant()?;

@@ -20,6 +20,7 @@ struct ErrorDetails {
     path: Vec<String>,
     cause: String,
     remedy: Option<String>,
+    is_too_deep: bool,
 }
 
 impl ValueError {
@@ -30,6 +31,7 @@ impl ValueError {
             path: Vec::new(),
             cause: cause.to_string(),
             remedy: remedy.map(str::to_owned),
+            is_too_deep: false,
         }))
     }
 
@@ -39,12 +41,16 @@ impl ValueError {
     }
 
     pub(super) fn too_deep(depth: u32) -> ValueError {
-        ValueError::new(
-            format_args!(
-                "it is nested {depth} levels deep, and the thread's stack has no room for more"
-            ),
+        let mut error = ValueError::new(
+            format_args!("it is nested {depth} levels deep, and the stack has no room for more"),
             Some("keep its parts in a `Vec` and link them by index, or use a larger stack"),
-        )
+        );
+        error.0.is_too_deep = true;
+        error
+    }
+
+    pub(super) fn is_too_deep(&self) -> bool {
+        self.0.is_too_deep
     }
 
     pub(super) fn ambiguous_field(written: &str, read: &str) -> ValueError {
@@ -107,7 +113,7 @@ impl ValueError {
 
 impl Display for ValueError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ErrorDetails { action: (action, type_name), path, cause, remedy } = &*self.0;
+        let ErrorDetails { action: (action, type_name), path, cause, remedy, .. } = &*self.0;
         // Serde may make this text part of another error, before the type is known.
         if type_name.is_empty() {
             return f.write_str(cause);

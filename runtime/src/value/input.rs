@@ -57,27 +57,27 @@ impl<'a> Input<'a> {
         IgnoredAny::deserialize(Deserializer::new(self, kind, depth, &mut false)).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take<T>(&mut self, read: impl FnOnce(&mut &'a [u8]) -> Option<T>) -> Read<T> {
         read(&mut self.position.rest).ok_or_else(ValueError::malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
         self.take(|rest| rest.split_off(..N)?.try_into().ok())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bool(&mut self) -> Read<bool> {
         self.take(|rest| rest.split_off_first().filter(|&&byte| byte < 2).map(|&byte| byte == 1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn unsigned<T: TryFrom<u64>>(&mut self) -> Read<T> {
         self.take(|rest| varint::read(rest)?.try_into().ok())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn signed<T: TryFrom<i64>>(&mut self) -> Read<T> {
         let zigzag: u64 = self.unsigned()?;
         let number = (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64);
@@ -89,18 +89,18 @@ impl<'a> Input<'a> {
         Ok((zigzag >> 1) as i128 ^ -((zigzag & 1) as i128))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn char(&mut self) -> Read<char> {
         char::from_u32(self.unsigned()?).ok_or_else(ValueError::malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn str(&mut self) -> Read<&'a str> {
         self.take(|rest| str::from_utf8(varint::read_bytes(rest)?).ok())
     }
 
     /// The length of a sequence or a map, and the kinds of its elements or keys.
-    #[inline]
+    #[inline(always)]
     pub(super) fn list_header(&mut self) -> Read<(usize, KindReader<'a>)> {
         let length = self.take(varint::read_length)?;
         let left = self.position.elements_left.checked_sub(length);
@@ -109,7 +109,7 @@ impl<'a> Input<'a> {
     }
 
     /// The name and the index of a variant, and the kind of its content.
-    #[inline]
+    #[inline(always)]
     pub(super) fn variant(&mut self) -> Read<ShapePart<'a>> {
         let kind = self.take(Kind::read)?;
         match self.shape(kind, Category::Variant).map(|shape| &shape.parts[..]) {
@@ -118,7 +118,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn shape(&self, kind: Kind, category: Category) -> Option<&'a WrittenShape<'a>> {
         self.schema.shape(kind).filter(|shape| shape.category == category)
     }

@@ -66,7 +66,7 @@ impl Kind {
         varint::write(output, self.0.into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(input: &mut &[u8]) -> Option<Kind> {
         varint::read(input)?.try_into().ok().map(Kind)
     }
@@ -153,11 +153,12 @@ impl<'a> KindReader<'a> {
     }
 
     /// If the list is cut short, this is `MIXED`, which no value has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Kind {
         if self.common != Kind::MIXED {
             return self.common;
         }
+        // Read from a copy, so that a loop over equal kinds keeps this reader in registers.
         let mut each = self.each;
         let kind = Kind::read(&mut each).unwrap_or(Kind::MIXED);
         self.each = each;

@@ -4,17 +4,16 @@ use std::cell::Cell;
 
 use super::error::ValueError;
 use super::kind::Kind;
-use super::shapes::{Category, ShapePart};
+use super::shapes::{Category, LONGEST_RUN, ShapePart};
 use super::varint;
 
 pub(super) struct Schema<'a>(Vec<WrittenShape<'a>>);
 
 pub(super) struct WrittenShape<'a> {
     pub(super) category: Category,
-    /// The `number` of a struct's field is 1, or 0 if it was skipped.
     pub(super) parts: Vec<ShapePart<'a>>,
-    /// How many values a struct or a tuple of this shape holds.
-    pub(super) values: usize,
+    /// The kind of each value that a struct or a tuple of this shape holds. A skipped field has none.
+    pub(super) kinds: Vec<Kind>,
     /// The last arguments and result of `is_in_order`.
     last_match: Cell<Option<(&'static [&'static str], bool)>>,
 }
@@ -37,7 +36,7 @@ impl<'a> Schema<'a> {
 
 impl<'a> WrittenShape<'a> {
     fn read(category: Category, table: &mut &'a [u8]) -> Option<WrittenShape<'a>> {
-        let (mut parts, mut values) = (Vec::new(), 0usize);
+        let (mut parts, mut kinds) = (Vec::new(), Vec::new());
         for _ in 0..varint::read(table)? {
             let kind = Kind::read(table)?;
             let is_absent = kind.unmarked() == Kind::ABSENT;
@@ -47,18 +46,29 @@ impl<'a> WrittenShape<'a> {
                 _ => str::from_utf8(varint::read_bytes(table)?).ok()?,
             };
             let number = match category {
-                Category::Struct => usize::from(!is_absent),
+                Category::Struct => 0,
                 _ => varint::read_length(table)?,
             };
-            values = values.checked_add(number)?;
+            match category {
+                Category::Struct if !is_absent => kinds.push(kind),
+                Category::Tuple if number > LONGEST_RUN => return None,
+                Category::Tuple => kinds.resize(kinds.len() + number, kind),
+                _ => {}
+            }
             parts.push(ShapePart { name, number, kind });
         }
-        Some(WrittenShape { category, parts, values, last_match: Cell::new(None) })
+        Some(WrittenShape { category, parts, kinds, last_match: Cell::new(None) })
+    }
+
+    /// Whether [`is_in_order`](Self::is_in_order) has last found these `fields`, and none is skipped.
+    #[inline(always)]
+    pub(super) fn is_known_to_hold_just(&self, fields: &'static [&'static str]) -> bool {
+        self.kinds.len() == fields.len()
+            && matches!(self.last_match.get(), Some((last, true)) if std::ptr::eq(last, fields))
     }
 
     /// Whether this struct has just the `expected` fields, in that order. If not, they are matched
     /// by name.
-    #[inline]
     pub(super) fn is_in_order(
         &self,
         expected: &'static [&'static str],
@@ -97,8 +107,13 @@ impl<'a> WrittenShape<'a> {
 /// case may differ, as `rename_all` on one side makes it, unless another of `expected` has that name.
 #[inline]
 pub(super) fn is_same_name(written: &str, read: &str, expected: &[&str]) -> bool {
+    written == read || differ_only_in_case(written, read) && !expected.contains(&written)
+}
+
+#[cold]
+fn differ_only_in_case(left: &str, right: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
-    written == read || (letters(written).eq(letters(read)) && !expected.contains(&written))
+    letters(left).eq(letters(right))
 }

@@ -25,19 +25,19 @@ pub(super) struct Output {
 }
 
 impl Output {
-    #[inline]
+    #[inline(always)]
     pub(super) fn write<T: Serialize + ?Sized>(&mut self, value: &T, depth: u32) -> Written {
         value.serialize(Serializer { output: self, depth, is_binary_form: Cell::new(false) })
     }
 
     /// Leaves a byte for a kind that is not known yet, and returns its position.
-    #[inline]
+    #[inline(always)]
     fn reserve_kind(&mut self) -> usize {
         self.bytes.push(0);
         self.bytes.len() - 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill_kind(&mut self, position: usize, kind: Kind) {
         match kind.as_byte() {
             Some(byte) => self.bytes[position] = byte,
@@ -61,30 +61,30 @@ pub(super) struct Serializer<'a> {
 }
 
 impl<'a> Serializer<'a> {
-    #[inline]
+    #[inline(always)]
     fn scalar(self, kind: Kind, write: impl FnOnce(&mut Vec<u8>)) -> Written {
         write(&mut self.output.bytes);
         Ok(kind.marked(self.is_binary_form.get()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn unsigned(self, kind: Kind, number: u64) -> Written {
         self.scalar(kind, |bytes| varint::write(bytes, number))
     }
 
-    #[inline]
+    #[inline(always)]
     fn signed(self, kind: Kind, number: i64) -> Written {
         self.unsigned(kind, (number << 1 ^ number >> 63) as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     fn container(self) -> Result<Container<'a>, ValueError> {
         let (depth, is_binary_form) = (stack::descend(self.depth)?, self.is_binary_form.get());
         Ok(Container { output: self.output, depth, is_binary_form })
     }
 
     /// The start of a variant, and the serializer of its content.
-    #[inline]
+    #[inline(always)]
     fn variant(self, index: u32, name: &'static str) -> (VariantHeader, Serializer<'a>) {
         let position = self.output.reserve_kind();
         (VariantHeader { position, index, name, is_binary_form: self.is_binary_form.take() }, self)
@@ -93,7 +93,7 @@ impl<'a> Serializer<'a> {
 
 macro_rules! scalars {
     ($($method:ident($serializer:ident, $value:ident: $type:ty) => $body:expr;)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method($serializer, $value: $type) -> Written {
             $body
         }
@@ -111,7 +111,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     type SerializeTupleVariant = VariantWriter<TupleWriter<'a>>;
     type SerializeStructVariant = VariantWriter<StructWriter<'a>>;
 
-    #[inline]
+    #[inline(always)]
     fn is_human_readable(&self) -> bool {
         self.is_binary_form.set(!self.output.is_readable);
         self.output.is_readable
@@ -142,17 +142,17 @@ impl<'a> ser::Serializer for Serializer<'a> {
         serialize_unit_struct(self, _name: &'static str) => self.serialize_unit();
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_unit(self) -> Written {
         self.scalar(Kind::UNIT, |bytes| bytes.push(0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_none(self) -> Written {
         self.scalar(Kind::OPTION, |bytes| Kind::ABSENT.write(bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
         let mut container = self.container()?;
         let position = container.output.reserve_kind();
@@ -161,7 +161,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         Ok(Kind::OPTION.marked(container.is_binary_form))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
         self,
         name: &'static str,
@@ -176,13 +176,13 @@ impl<'a> ser::Serializer for Serializer<'a> {
         written
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, index: u32, name: &'static str) -> Written {
         let (header, content) = self.variant(index, name);
         Ok(header.end(content.output, Kind::ABSENT))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
         _: &'static str,
@@ -196,22 +196,22 @@ impl<'a> ser::Serializer for Serializer<'a> {
         Ok(header.end(container.output, content))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_seq(self, length: Option<usize>) -> Result<ListWriter<'a, 1>, ValueError> {
         Ok(ListWriter::new(self.container()?, length))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_map(self, length: Option<usize>) -> Result<ListWriter<'a, 2>, ValueError> {
         Ok(ListWriter::new(self.container()?, length))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_tuple(self, _: usize) -> Result<TupleWriter<'a>, ValueError> {
         Ok(TupleWriter::new(self.container()?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_tuple_struct(
         self,
         _: &'static str,
@@ -220,12 +220,12 @@ impl<'a> ser::Serializer for Serializer<'a> {
         self.serialize_tuple(length)
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<StructWriter<'a>, ValueError> {
         Ok(StructWriter::new(self.container()?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_tuple_variant(
         self,
         _: &'static str,
@@ -237,7 +237,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         Ok(VariantWriter { header, content: content.serialize_tuple(length)? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_struct_variant(
         self,
         _: &'static str,

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use super::kind::Kind;
 use super::varint;
 
+/// The most elements in one part of a tuple, which bounds what the decoder expands a part to.
+pub(super) const LONGEST_RUN: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Category {
     /// A part for each field, with its name.
@@ -77,7 +80,7 @@ pub(super) struct ShapeTable {
 
 impl ShapeTable {
     /// The node that `part` leads to from `node`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, node: usize, part: ShapePart<'static>) -> usize {
         match self.nodes.get(node) {
             Some(parent) if parent.first_child.0 == part.key() => parent.first_child.1,
@@ -93,22 +96,28 @@ impl ShapeTable {
         number: usize,
         kind: Kind,
     ) -> usize {
+        let part = ShapePart { name, number, kind };
+        match self.other_children.get(&(node, part.key())) {
+            Some(&child) => child,
+            None => self.add_child(node, part),
+        }
+    }
+
+    #[cold]
+    fn add_child(&mut self, node: usize, part: ShapePart<'static>) -> usize {
         self.add_roots();
-        let (part, new) = (ShapePart { name, number, kind }, self.nodes.len());
-        let child = if self.nodes[node].first_child == TrieNode::NO_CHILD {
-            self.nodes[node].first_child = (part.key(), new);
-            new
+        let child = self.nodes.len();
+        self.nodes.push(TrieNode::new(node, part));
+        if self.nodes[node].first_child == TrieNode::NO_CHILD {
+            self.nodes[node].first_child = (part.key(), child);
         } else {
-            *self.other_children.entry((node, part.key())).or_insert(new)
-        };
-        if child == new {
-            self.nodes.push(TrieNode::new(node, part));
+            self.other_children.insert((node, part.key()), child);
         }
         child
     }
 
     /// The kind of the shape that ends at `node`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn kind_at(&mut self, node: usize) -> Kind {
         match self.nodes.get(node) {
             Some(&TrieNode { kind: Some(kind), .. }) => kind,

@@ -1,8 +1,10 @@
-//! Turns nesting that would overflow the stack into an error.
+//! Deeply nested values: they get a larger stack, and an error where even that would overflow.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use corosensei::stack::{DefaultStack, Stack};
 use rustix::process::{Resource, getpid, getrlimit};
 
 use super::error::ValueError;
@@ -14,6 +16,35 @@ const RESERVE: usize = 128 << 10;
 /// What is also left for each level that serde buffers, as for an untagged enum. It walks the buffer
 /// later, with no checks and in larger frames.
 const RESERVE_FOR_A_BUFFERED_LEVEL: usize = 8 << 10;
+
+/// The size of the larger stack, in multiples of the thread's. The codec's frames are a few times
+/// those of a plain recursion, so this takes about the values that the program can walk and drop.
+const GROWTH: usize = if cfg!(debug_assertions) { 8 } else { 4 };
+
+thread_local! {
+    static THREAD_STACK: Range<usize> = stack_of_this_thread().unwrap_or_default();
+    /// The lowest and the highest address of the larger stack, while one is in use.
+    static LARGER_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// Runs `attempt` on a larger stack if `error` is for lack of one. Otherwise `error` stands.
+#[cold]
+pub(super) fn retry_if_too_deep<T>(
+    error: ValueError,
+    attempt: impl FnOnce() -> Result<T, ValueError>,
+) -> Result<T, ValueError> {
+    if !error.is_too_deep() {
+        return Err(error);
+    }
+    let size = THREAD_STACK.with(|stack| stack.len().saturating_mul(GROWTH));
+    let Ok(stack) = DefaultStack::new(size.clamp(4 * RESERVE, isize::MAX as usize)) else {
+        return Err(error);
+    };
+    let outer = LARGER_STACK.replace((stack.limit().get(), stack.base().get()));
+    let result = corosensei::on_stack(stack, attempt);
+    LARGER_STACK.set(outer);
+    result
+}
 
 /// The depth of the contents of a value at `depth`.
 #[inline]
@@ -34,12 +65,12 @@ pub(super) fn check_buffering(depth: u32) -> Result<(), ValueError> {
 
 #[cold]
 fn require(bytes: usize, depth: u32) -> Result<(), ValueError> {
-    thread_local!(static STACK: Option<Range<usize>> = stack_of_this_thread());
-    let here = std::ptr::from_ref(&depth).addr();
-    let has_room = match STACK.with(Clone::clone) {
-        Some(stack) if stack.contains(&here) => here - stack.start >= bytes,
+    let (here, (lowest, highest)) = (std::ptr::from_ref(&depth).addr(), LARGER_STACK.get());
+    let stacks = [lowest..highest, THREAD_STACK.with(Clone::clone)];
+    let has_room = match stacks.iter().find(|stack| stack.contains(&here)) {
+        Some(stack) => here - stack.start >= bytes,
         // The stack is unknown, as without /proc or in a coroutine. This is `serde_json`'s limit.
-        _ => depth < 128,
+        None => depth < 128,
     };
     if has_room { Ok(()) } else { Err(ValueError::too_deep(depth)) }
 }

@@ -126,7 +126,7 @@ fn endless_nesting_is_an_error() {
         assert!(error.to_string().contains("levels deep"), "{error}");
     }
     // What serde buffers it walks again, so every depth must either be refused or survive that.
-    for depth in (0..1000).step_by(10) {
+    for depth in (0..3000).step_by(50) {
         let level = [1, Kind::SEQUENCE.as_byte().unwrap()];
         let nested = batch(&[level.repeat(depth), vec![0, 0]].concat(), Kind::SEQUENCE, &[]);
         assert!(decode::<Buffered>(&nested).is_ok() || depth > 100);
