@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::status::{CallStatus, Status, Vitals, Wait};
+use super::status::{CallStatus, Counters, Status, Wait};
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::engine::Engine;
@@ -31,13 +31,13 @@ impl Rank {
         }
     }
 
-    pub(crate) fn vitals(&self) -> Vitals {
+    pub(crate) fn counters(&self) -> Counters {
         let (engine, now) = (self.engine(), self.clock.now());
         let oldest = engine.pending().map(|(_, request)| request.purpose.since).min();
         // A goodbye is waited for without a request.
         let waiting_since = oldest.or(engine.is_closing.then_some(Duration::ZERO));
         let last_call = engine.calls.recent().next();
-        Vitals {
+        Counters {
             bytes: engine.traffic().map(|link| link.written + link.received).sum(),
             passes: engine.passes,
             last_call: last_call.map(|call| (call.channel.team, call.channel.call)),

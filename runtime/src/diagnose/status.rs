@@ -90,7 +90,7 @@ pub(crate) enum Activity {
 
 /// The few counters that each heartbeat samples.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Vitals {
+pub(crate) struct Counters {
     pub(crate) bytes: u64,
     pub(crate) passes: u64,
     /// Its team and number.

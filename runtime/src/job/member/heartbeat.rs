@@ -3,19 +3,19 @@
 use std::time::{Duration, Instant};
 
 use super::process;
-use crate::diagnose::status::{Detail, Status, Vitals};
+use crate::diagnose::status::{Counters, Detail, Status};
 use crate::executor::rank::Rank;
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub(crate) struct Sampler {
-    last: Vitals,
+    last: Counters,
     last_change: Instant,
 }
 
 impl Sampler {
     pub(crate) fn new() -> Sampler {
-        Sampler { last: Vitals::default(), last_change: Instant::now() }
+        Sampler { last: Counters::default(), last_change: Instant::now() }
     }
 
     /// Whether the rank has waited for one thing, or polled in vain, since the last sample.
@@ -32,12 +32,12 @@ impl Sampler {
         Status { activity, quiet: self.last_change.elapsed(), ..rank.status() }.reduce(detail)
     }
 
-    fn sample(&mut self, rank: &Rank) -> Vitals {
-        let vitals = rank.vitals();
-        if (vitals.bytes, vitals.last_call) != (self.last.bytes, self.last.last_call) {
+    fn sample(&mut self, rank: &Rank) -> Counters {
+        let counters = rank.counters();
+        if (counters.bytes, counters.last_call) != (self.last.bytes, self.last.last_call) {
             self.last_change = Instant::now();
         }
-        self.last = vitals;
-        vitals
+        self.last = counters;
+        counters
     }
 }
