@@ -1,5 +1,6 @@
 //! The job layer: joining, failing, deadlocks, and the test harness itself.
 
+mod broken_links;
 mod control_traffic;
 mod cores;
 mod deadlocks;
