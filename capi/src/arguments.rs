@@ -82,21 +82,21 @@ pub fn null(name: &str) -> String {
 /// Memory that is aligned for any C type.
 #[derive(Default)]
 pub struct Aligned {
-    words: Vec<Word>,
+    chunks: Vec<AlignedChunk>,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-struct Word([u8; 16]);
+struct AlignedChunk([u8; 16]);
 
 impl Aligned {
-    pub const ALIGNMENT: usize = align_of::<Word>();
+    pub const ALIGNMENT: usize = align_of::<AlignedChunk>();
 
     pub fn zeroed(length: usize) -> Aligned {
-        Aligned { words: vec![Word([0; 16]); length.div_ceil(Self::ALIGNMENT)] }
+        Aligned { chunks: vec![AlignedChunk([0; 16]); length.div_ceil(Self::ALIGNMENT)] }
     }
 
     pub fn start(&mut self) -> *mut u8 {
-        self.words.as_mut_ptr().cast()
+        self.chunks.as_mut_ptr().cast()
     }
 }

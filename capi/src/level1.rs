@@ -8,7 +8,7 @@ use superstep_runtime::{Comm, Result, Signature};
 
 use crate::arguments::{bytes, bytes_mut, null, present, process, size};
 use crate::failure::Fault;
-use crate::messages::Queue;
+use crate::messages::MessageQueue;
 use crate::process::in_section;
 
 type OperatorPointer = unsafe extern "C" fn(*mut u8, *const u8, *const u8, *mut c_int);
@@ -66,7 +66,7 @@ unsafe fn run(
         let signature = Signature::new(primitive).elements::<u8>(block);
         // Kept until the end, since the buffers may have come from `bsp_hpmove`.
         let _old_queue = section.sync(root.map_or(signature, |root| signature.root(root)))?;
-        section.queue = Queue::default();
+        section.queue = MessageQueue::default();
 
         // SAFETY: `src` is valid, and this slice is not used once `dst` is borrowed if they overlap.
         let source = unsafe { bytes("src", src, src_length)? };

@@ -42,7 +42,7 @@ impl TagSize {
 
 /// What remains of the messages that the last sync delivered. They stay in the engine.
 #[derive(Default)]
-pub struct Queue {
+pub struct MessageQueue {
     /// `None` once the queue has been dropped.
     cursor: Option<Cursor>,
     tag_size: usize,
@@ -56,9 +56,9 @@ pub struct Queue {
     words_moved: usize,
 }
 
-impl Queue {
-    pub fn with_tags_of(tag_size: usize) -> Queue {
-        Queue { cursor: Some(Cursor::default()), tag_size, ..Queue::default() }
+impl MessageQueue {
+    pub fn with_tags_of(tag_size: usize) -> MessageQueue {
+        MessageQueue { cursor: Some(Cursor::default()), tag_size, ..MessageQueue::default() }
     }
 
     /// The tag and the payload at `cursor`, which moves past them.
@@ -102,7 +102,7 @@ impl Queue {
 
     /// Accounts for what `take_word` has taken. Every other use of the queue starts with this.
     #[inline]
-    fn leave_fast_path(&mut self) -> &mut Queue {
+    fn leave_fast_path(&mut self) -> &mut MessageQueue {
         let moved = std::mem::take(&mut self.words_moved);
         self.words = &[];
         if let Some(cursor) = &mut self.cursor {

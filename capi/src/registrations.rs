@@ -1,6 +1,6 @@
 //! BSPlib's registrations: which area a local address names, and when pushes and pops take effect.
 //!
-//! Processes number their pushes alike. What they must know of one another, namely which
+//! Processes give their pushes the same numbers. What they must know of one another, namely which
 //! registrations each pops and which it pushed as NULL, is announced as [`Change`]s at the sync.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -157,7 +157,8 @@ impl<S: Copy> Registrations<S> {
     }
 
     fn remove(&mut self, number: u64) -> (usize, S) {
-        let (address, area) = self.by_number.remove(&number).expect("processes push alike");
+        let (address, area) =
+            self.by_number.remove(&number).expect("all processes push equally often");
         if let Some(stack) = self.by_address.get_mut(&address) {
             stack.numbers.remove(&number);
         }

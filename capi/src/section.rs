@@ -4,7 +4,7 @@ use superstep_runtime::raw::{Slot, Supersteps, block_on};
 use superstep_runtime::{Comm, Signature};
 
 use crate::failure::Fault;
-use crate::messages::{Queue, TagSize};
+use crate::messages::{MessageQueue, TagSize};
 use crate::process;
 use crate::registrations::{Change, Registrations};
 
@@ -16,7 +16,7 @@ pub struct Section {
     pub job: Option<Supersteps>,
     pub registrations: Registrations<Slot>,
     pub tag_size: TagSize,
-    pub queue: Queue,
+    pub queue: MessageQueue,
 }
 
 impl Section {
@@ -33,7 +33,7 @@ impl Section {
 
     /// Ends the superstep, which all processes must do with the same `call`. Returns the old queue,
     /// which holds the copies that `bsp_hpmove` has pointed to.
-    pub fn sync(&mut self, call: Signature) -> Result<Queue, Fault> {
+    pub fn sync(&mut self, call: Signature) -> Result<MessageQueue, Fault> {
         for change in self.registrations.changes() {
             self.steps.announce(&change.to_bytes());
         }
@@ -49,7 +49,7 @@ impl Section {
         if pushes + pops > 0 {
             self.commit_registrations()?;
         }
-        Ok(std::mem::replace(&mut self.queue, Queue::with_tags_of(self.tag_size.advance())))
+        Ok(std::mem::replace(&mut self.queue, MessageQueue::with_tags_of(self.tag_size.advance())))
     }
 
     fn commit_registrations(&mut self) -> Result<(), Fault> {

@@ -13,7 +13,7 @@ use std::pin::pin;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superstep_runtime::raw::CommInternals;
-use superstep_runtime::raw::value::Decoder;
+use superstep_runtime::raw::value::BatchDecoder;
 use superstep_runtime::{Comm, Message, Result};
 
 use self::sender::BatchSender;
@@ -155,7 +155,7 @@ where
         let invalid = |error| {
             self.sends.call.invalid(format_args!("in a message from rank {source}, {error}"))
         };
-        for message in Decoder::new(batch.bytes()).map_err(invalid)?.values() {
+        for message in BatchDecoder::new(batch.bytes()).map_err(invalid)?.values() {
             (self.handler)(source, message.map_err(invalid)?, &mut self.replies)?;
             self.handled += 1;
         }

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use serde::Serialize;
-use superstep_runtime::raw::value::Encoder;
+use superstep_runtime::raw::value::BatchEncoder;
 use superstep_runtime::{Call, Comm, Request, Result, Signature};
 
 /// What a buffer has beyond its size, so that a short description of its messages fits.
@@ -18,7 +18,7 @@ pub(super) struct BatchSender {
     /// How many messages have been pushed.
     pub(super) messages: u64,
     /// By destination. An empty one holds no buffer, and does not count towards the pool.
-    filling: Vec<Encoder>,
+    filling: Vec<BatchEncoder>,
     filling_count: usize,
     /// Where the search for a buffer to send early goes on.
     next_to_evict: usize,
@@ -33,7 +33,7 @@ impl BatchSender {
             buffer_size: 4096,
             pool_size: (2 * team.size()).max(256),
             messages: 0,
-            filling: std::iter::repeat_with(Encoder::default).take(team.size()).collect(),
+            filling: std::iter::repeat_with(BatchEncoder::default).take(team.size()).collect(),
             filling_count: 0,
             next_to_evict: 0,
             in_flight: BatchesInFlight(Vec::new()),

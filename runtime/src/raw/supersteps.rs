@@ -10,5 +10,5 @@ pub use crate::superstep::plan::SyncPlan;
 
 /// The encoding of serde values, which every call that takes them shares.
 pub mod value {
-    pub use crate::value::{Decoder, Encoder, ValueError, decode, encode};
+    pub use crate::value::{BatchDecoder, BatchEncoder, ValueError, decode, encode};
 }

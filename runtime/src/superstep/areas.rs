@@ -1,7 +1,8 @@
-//! The table of registered areas. All ranks register and remove alike, so their tables agree.
+//! The table of registered areas. All ranks register and remove the same ones, so their tables agree.
 
-use super::memory::{OwnedMemory, Span};
+use super::memory::OwnedMemory;
 use crate::common::digest::Digest;
+use crate::common::span::Span;
 
 /// The name of a registered area, equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -12,14 +12,15 @@ use serde::de::DeserializeOwned;
 
 use super::engine::{Supersteps, UNKNOWN_AREA};
 use super::handles::{Area, AreaSet, Queue, Ticket};
-use super::memory::{OwnedMemory, Span};
+use super::memory::OwnedMemory;
 use super::queues::ValueQueues;
 use crate::Comm;
 use crate::Error;
 use crate::Result;
 use crate::Signature;
+use crate::common::span::Span;
 use crate::team::transfer::Origin;
-use crate::value::{self, Decoder};
+use crate::value::{self, BatchDecoder};
 
 /// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
 /// next [`sync`](Bsp::sync). It is also the team's [`Comm`].
@@ -277,7 +278,7 @@ impl Bsp {
                 let cause = format_args!("in a message from rank {source}, {error}");
                 Error::Mismatch(self.report(name, site, cause))
             };
-            for message in Decoder::new(batch).map_err(mismatch)?.values() {
+            for message in BatchDecoder::new(batch).map_err(mismatch)?.values() {
                 messages.push((source, message.map_err(mismatch)?));
             }
         }

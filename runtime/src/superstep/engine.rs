@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use super::agreement::AgreedValue;
 use super::areas::{Areas, Slot};
-use super::memory::{OwnedMemory, Span};
+use super::memory::OwnedMemory;
 use super::messages::{Cursor, Inbox, MessageVolume};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
@@ -19,6 +19,7 @@ use super::send_buffers::{PutSource, SendBuffer, SendBuffers, UncheckedAccess};
 use crate::Comm;
 use crate::Error;
 use crate::common::digest::Digest;
+use crate::common::span::Span;
 use crate::team::transfer::Origin;
 
 pub(super) const UNKNOWN_AREA: &str = "the area has been removed, or belongs to another team";

@@ -1,60 +1,13 @@
-//! Memory that the engine reaches through pointers, since puts, gets and areas may overlap.
+//! Writing through spans, and vectors that are reached only through one. The engine uses spans
+//! and not slices, since puts, gets and areas may overlap.
 
 use std::any::Any;
-use std::ops::Range;
 
 use bytemuck::Pod;
 
-/// An address and a length, with no lifetime. The bytes need not be initialised.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    start: *mut u8,
-    length: usize,
-}
-
-// SAFETY: only the `unsafe` methods follow the pointer, and their contracts rule out data races.
-unsafe impl Send for Span {}
-// SAFETY: as above.
-unsafe impl Sync for Span {}
+use crate::common::span::Span;
 
 impl Span {
-    pub(super) fn new(start: *mut u8, length: usize) -> Span {
-        Span { start: if start.is_null() { std::ptr::dangling_mut() } else { start }, length }
-    }
-
-    #[inline]
-    pub(super) fn len(self) -> usize {
-        self.length
-    }
-
-    #[inline]
-    pub(super) fn addresses(self) -> Range<usize> {
-        self.start.addr()..self.start.addr() + self.length
-    }
-
-    /// The `length` bytes from `offset` on, if they are all inside.
-    #[inline]
-    pub(super) fn part(self, offset: usize, length: usize) -> Option<Span> {
-        (offset.checked_add(length)? <= self.length)
-            .then(|| Span { start: self.start.wrapping_add(offset), length })
-    }
-
-    /// # Safety
-    /// During `'a` the memory must be valid, and nothing may write to it.
-    #[inline]
-    pub(super) unsafe fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: the caller has promised it.
-        unsafe { std::slice::from_raw_parts(self.start, self.length) }
-    }
-
-    /// # Safety
-    /// During `'a` the memory must be valid and writable, and nothing else may use it.
-    #[inline]
-    pub(super) unsafe fn bytes_mut<'a>(self) -> &'a mut [u8] {
-        // SAFETY: the caller has promised it.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
-    }
-
     /// Fills the span with `bytes`, which have its length.
     ///
     /// # Safety
@@ -75,9 +28,16 @@ impl Span {
     /// # Safety
     /// Both must be valid, this one writable, and nothing else may use them during the call.
     pub(super) unsafe fn copy_from(self, source: Span) {
-        assert_eq!(self.length, source.length);
-        // SAFETY: the caller has promised it, and `copy` allows overlap.
-        unsafe { std::ptr::copy(source.start, self.start, self.length) }
+        let (to, from) = (self.addresses(), source.addresses());
+        // SAFETY: the caller has promised it, and a source that overlaps is copied out first.
+        unsafe {
+            if to.start < from.end && from.start < to.end {
+                let copy = source.bytes().to_vec();
+                self.write(&copy);
+            } else {
+                self.write(source.bytes());
+            }
+        }
     }
 }
 

@@ -26,7 +26,7 @@ impl SyncPlan {
         *lock(SyncPlan::cell(team))
     }
 
-    /// All ranks must change the plan alike, between the same two syncs.
+    /// All ranks must adopt the same plan, between the same two syncs.
     pub(crate) fn adopt(self, team: &Comm) {
         *lock(SyncPlan::cell(team)) = self;
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::engine::Supersteps;
 use super::messages::Cursor;
 use crate::team::transfer::Origin;
-use crate::value::Encoder;
+use crate::value::BatchEncoder;
 
 /// The bytes at which a batch goes to the engine before the sync, so that little is held twice.
 const BATCH_SIZE: usize = 64 << 10;
@@ -27,7 +27,7 @@ struct OpenBatch {
     queue: u32,
     /// The call that began it.
     origin: Origin,
-    encoder: Encoder,
+    encoder: BatchEncoder,
 }
 
 impl OpenBatch {
@@ -74,7 +74,9 @@ impl ValueQueues {
             Some(old) => {
                 *old = OpenBatch { to, queue, origin, encoder: std::mem::take(&mut old.encoder) }
             }
-            None => self.batches.push(OpenBatch { to, queue, origin, encoder: Encoder::default() }),
+            None => {
+                self.batches.push(OpenBatch { to, queue, origin, encoder: BatchEncoder::default() })
+            }
         }
         index
     }

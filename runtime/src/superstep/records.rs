@@ -4,7 +4,7 @@
 //! An area is named only when it differs from the last record's.
 
 use super::areas::Areas;
-use super::memory::Span;
+use crate::common::span::Span;
 
 /// From this many bytes on, a put or a get travels alone, straight between the two memories.
 pub(super) const LONG: usize = 32 << 10;

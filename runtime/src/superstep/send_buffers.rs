@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::areas::Slot;
-use super::memory::{OwnedMemory, Span};
+use super::memory::OwnedMemory;
 use super::messages::MessageBuffer;
 use super::records::Records;
+use crate::common::span::Span;
 use crate::team::transfer::Origin;
 
 /// For how many supersteps the copies of long puts keep memory that they do not use. Getting it back

@@ -8,14 +8,14 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer as _, IntoDeser
 
 use super::deserializer::Deserializer;
 use super::error::ValueError;
-use super::input::{Input, Read};
-use super::kind::{Kind, KindReader};
+use super::input::{BatchInput, Read};
+use super::kind::{KindReader, ValueKind};
 use super::schema::WrittenShape;
-use super::shapes::{Category, LONGEST_RUN, ShapePart};
+use super::shapes::{LONGEST_RUN, ShapeCategory, ShapePart};
 
 /// Reads the contents of one value, and checks that the visitor takes them all.
-struct Contents<'i, 'a> {
-    input: &'i mut Input<'a>,
+struct ContentsReader<'i, 'a> {
+    input: &'i mut BatchInput<'a>,
     depth: u32,
     count: usize,
     /// How many have been read. After an error it is past `count`, since the input is then at no
@@ -23,14 +23,14 @@ struct Contents<'i, 'a> {
     taken: usize,
 }
 
-impl<'a> Contents<'_, 'a> {
+impl<'a> ContentsReader<'_, 'a> {
     #[inline(always)]
     fn remaining(&self) -> usize {
         self.count.saturating_sub(self.taken)
     }
 
     #[inline(always)]
-    fn read<S: DeserializeSeed<'a>>(&mut self, kind: Kind, seed: S) -> Read<S::Value> {
+    fn read<S: DeserializeSeed<'a>>(&mut self, kind: ValueKind, seed: S) -> Read<S::Value> {
         let value = self.input.value(
             kind,
             self.depth,
@@ -57,7 +57,7 @@ fn left_unread(count: usize) -> ValueError {
 
 /// A sequence or a map.
 pub(super) struct ListReader<'i, 'a> {
-    contents: Contents<'i, 'a>,
+    contents: ContentsReader<'i, 'a>,
     /// Of the elements or the keys.
     kinds: KindReader<'a>,
     value_kinds: KindReader<'a>,
@@ -66,12 +66,12 @@ pub(super) struct ListReader<'i, 'a> {
 impl<'i, 'a> ListReader<'i, 'a> {
     #[inline(always)]
     pub(super) fn visit_seq<V: Visitor<'a>>(
-        input: &'i mut Input<'a>,
+        input: &'i mut BatchInput<'a>,
         depth: u32,
         visitor: V,
     ) -> Read<V::Value> {
         let (count, kinds) = input.list_header()?;
-        let contents = Contents { input, depth, count, taken: 0 };
+        let contents = ContentsReader { input, depth, count, taken: 0 };
         let mut reader = ListReader { contents, kinds, value_kinds: kinds };
         let value = visitor.visit_seq(&mut reader)?;
         reader.contents.end().map(|()| value)
@@ -79,13 +79,13 @@ impl<'i, 'a> ListReader<'i, 'a> {
 
     #[inline(always)]
     pub(super) fn visit_map<V: Visitor<'a>>(
-        input: &'i mut Input<'a>,
+        input: &'i mut BatchInput<'a>,
         depth: u32,
         visitor: V,
     ) -> Read<V::Value> {
         let (length, kinds) = input.list_header()?;
         let value_kinds = input.take(KindReader::read)?;
-        let contents = Contents { input, depth, count: 2 * length, taken: 0 };
+        let contents = ContentsReader { input, depth, count: 2 * length, taken: 0 };
         let mut reader = ListReader { contents, kinds, value_kinds };
         let value = visitor.visit_map(&mut reader)?;
         reader.contents.end().map(|()| value)
@@ -148,9 +148,9 @@ impl<'a> de::MapAccess<'a> for ListReader<'_, 'a> {
 
 /// A struct or a tuple.
 pub(super) struct ShapeReader<'i, 'a> {
-    contents: Contents<'i, 'a>,
+    contents: ContentsReader<'i, 'a>,
     shape: &'a WrittenShape<'a>,
-    kinds: &'a [Kind],
+    kinds: &'a [ValueKind],
     /// How many of a struct's parts have been passed, if it is read as a map.
     parts_passed: usize,
     /// If it is not empty, the fields are shown under these names.
@@ -160,14 +160,14 @@ pub(super) struct ShapeReader<'i, 'a> {
 impl<'i, 'a> ShapeReader<'i, 'a> {
     #[inline(always)]
     pub(super) fn new(
-        input: &'i mut Input<'a>,
+        input: &'i mut BatchInput<'a>,
         depth: u32,
         shape: &'a WrittenShape<'a>,
     ) -> Read<Self> {
         if shape.kinds.is_empty() {
             input.array::<1>()?;
         }
-        let contents = Contents { input, depth, count: shape.kinds.len(), taken: 0 };
+        let contents = ContentsReader { input, depth, count: shape.kinds.len(), taken: 0 };
         Ok(ShapeReader { contents, shape, kinds: &shape.kinds, parts_passed: 0, names: &[] })
     }
 
@@ -193,9 +193,9 @@ impl<'i, 'a> ShapeReader<'i, 'a> {
 /// Adds the name or the position of a shape's value number `index` to `error`.
 #[cold]
 fn locate(error: ValueError, shape: &WrittenShape<'_>, index: usize) -> ValueError {
-    let mut written = shape.parts.iter().filter(|part| part.kind != Kind::ABSENT);
+    let mut written = shape.parts.iter().filter(|part| part.kind != ValueKind::ABSENT);
     match written.nth(index) {
-        Some(field) if shape.category == Category::Struct => error.in_field(field.name),
+        Some(field) if shape.category == ShapeCategory::Struct => error.in_field(field.name),
         _ => error.in_element(index),
     }
 }
@@ -229,7 +229,7 @@ impl<'a> de::MapAccess<'a> for ShapeReader<'_, 'a> {
         while let Some(part) = self.shape.parts.get(self.parts_passed) {
             let name = self.names.get(self.parts_passed).copied().unwrap_or(part.name);
             self.parts_passed += 1;
-            if part.kind != Kind::ABSENT {
+            if part.kind != ValueKind::ABSENT {
                 return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
             }
         }
@@ -251,16 +251,16 @@ pub(super) struct VariantReader<'i, 'a> {
 impl<'a> VariantReader<'_, 'a> {
     /// Shows a unit variant as its name, and any other as a map from its name to its content.
     pub(super) fn visit_as_name_or_map<V: Visitor<'a>>(
-        input: &mut Input<'a>,
+        input: &mut BatchInput<'a>,
         depth: u32,
         visitor: V,
     ) -> Read<V::Value> {
         let variant = input.variant()?;
-        if variant.kind == Kind::ABSENT {
+        if variant.kind == ValueKind::ABSENT {
             return visitor.visit_borrowed_str(variant.name);
         }
         let mut entry =
-            VariantAsMap { contents: Contents { input, depth, count: 1, taken: 0 }, variant };
+            VariantAsMap { contents: ContentsReader { input, depth, count: 1, taken: 0 }, variant };
         let value = visitor.visit_map(&mut entry)?;
         entry.contents.end().map(|()| value)
     }
@@ -339,7 +339,7 @@ impl<'a> de::Deserializer<'a> for VariantIdentifier<'a> {
 }
 
 struct VariantAsMap<'i, 'a> {
-    contents: Contents<'i, 'a>,
+    contents: ContentsReader<'i, 'a>,
     variant: ShapePart<'a>,
 }
 

@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::ValueError;
-use super::input::{Input, ReadPosition};
-use super::kind::{Kind, KindList, KindReader};
+use super::input::{BatchInput, ReadPosition};
+use super::kind::{KindList, KindReader, ValueKind};
 use super::schema::Schema;
-use super::serializer::Output;
+use super::serializer::BatchOutput;
 use super::{stack, varint};
 
 /// As the last byte of a batch, says that the length of the description is in the 8 bytes before.
@@ -17,7 +17,7 @@ const LONG_DESCRIPTION: u8 = u8::MAX;
 
 /// Encodes one value.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, ValueError> {
-    let mut encoder = Encoder::default();
+    let mut encoder = BatchEncoder::default();
     encoder.reserve(64);
     encoder.push(value)?;
     Ok(encoder.finish())
@@ -25,7 +25,7 @@ pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, ValueError> {
 
 /// Decodes what [`encode`] has made. Any other bytes give an error.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ValueError> {
-    let decoder = Decoder::<T>::new(bytes)?;
+    let decoder = BatchDecoder::<T>::new(bytes)?;
     let value = if decoder.count == 1 { decoder.values().next() } else { None };
     value.unwrap_or_else(|| Err(ValueError::malformed().of_type::<T>("decode")))
 }
@@ -49,12 +49,12 @@ fn split(batch: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Collects values into a batch, in which they share one description.
 #[derive(Default)]
-pub struct Encoder {
-    output: Output,
+pub struct BatchEncoder {
+    output: BatchOutput,
     kinds: KindList,
 }
 
-impl Encoder {
+impl BatchEncoder {
     /// Appends `value`. After an error, the batch is as it was.
     #[inline]
     pub fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
@@ -73,7 +73,7 @@ impl Encoder {
         value: &T,
         start: usize,
         error: ValueError,
-    ) -> Result<Kind, ValueError> {
+    ) -> Result<ValueKind, ValueError> {
         self.output.bytes.truncate(start);
         stack::retry_if_too_deep(error, || self.output.write(value, 0)).map_err(|error| {
             self.output.bytes.truncate(start);
@@ -125,7 +125,7 @@ impl Encoder {
 }
 
 /// Reads a batch of `T`s. Bytes of any content give values or an error, in bounded stack and memory.
-pub struct Decoder<'a, T> {
+pub struct BatchDecoder<'a, T> {
     data: &'a [u8],
     count: usize,
     kinds: KindReader<'a>,
@@ -133,7 +133,7 @@ pub struct Decoder<'a, T> {
     value: PhantomData<fn() -> T>,
 }
 
-impl<'a, T: DeserializeOwned> Decoder<'a, T> {
+impl<'a, T: DeserializeOwned> BatchDecoder<'a, T> {
     /// Reads the description of `batch`.
     pub fn new(batch: &'a [u8]) -> Result<Self, ValueError> {
         let read = || {
@@ -142,7 +142,7 @@ impl<'a, T: DeserializeOwned> Decoder<'a, T> {
                 varint::read_length(&mut description).filter(|&count| count <= data.len())?;
             let kinds = KindReader::read(&mut description)?;
             let schema = Schema::read(description)?;
-            Some(Decoder { data, count, kinds, schema, value: PhantomData })
+            Some(BatchDecoder { data, count, kinds, schema, value: PhantomData })
         };
         read().ok_or_else(|| ValueError::malformed().of_type::<T>("decode"))
     }
@@ -150,13 +150,13 @@ impl<'a, T: DeserializeOwned> Decoder<'a, T> {
     /// The values in order. It ends after an error.
     #[inline]
     pub fn values(&self) -> impl Iterator<Item = Result<T, ValueError>> {
-        let input = Input::new(self.data, &self.schema);
+        let input = BatchInput::new(self.data, &self.schema);
         BatchValues { input, kinds: self.kinds, remaining: self.count, value: PhantomData }
     }
 }
 
 struct BatchValues<'a, T> {
-    input: Input<'a>,
+    input: BatchInput<'a>,
     kinds: KindReader<'a>,
     remaining: usize,
     value: PhantomData<fn() -> T>,
@@ -188,7 +188,7 @@ impl<'a, T: DeserializeOwned> BatchValues<'a, T> {
     #[cold]
     fn retry(
         &mut self,
-        kind: Kind,
+        kind: ValueKind,
         start: ReadPosition<'a>,
         error: ValueError,
     ) -> Result<T, ValueError> {

@@ -5,14 +5,14 @@ use std::ops::Range;
 use serde::ser::{self, Serialize};
 
 use super::error::ValueError;
-use super::kind::{Kind, KindList};
-use super::serializer::{Output, Written};
-use super::shapes::{Category, LONGEST_RUN, ShapePart};
+use super::kind::{KindList, ValueKind};
+use super::serializer::{BatchOutput, Written};
+use super::shapes::{LONGEST_RUN, ShapeCategory, ShapePart};
 use super::varint;
 
 /// What every value with contents needs.
 pub(super) struct Container<'a> {
-    pub(super) output: &'a mut Output,
+    pub(super) output: &'a mut BatchOutput,
     /// That of its contents.
     pub(super) depth: u32,
     pub(super) is_binary_form: bool,
@@ -26,7 +26,7 @@ impl Container<'_> {
 
     /// Ends a struct or a tuple whose shape ends at `node`.
     #[inline(always)]
-    fn end_shape(&mut self, node: usize, is_empty: bool) -> Kind {
+    fn end_shape(&mut self, node: usize, is_empty: bool) -> ValueKind {
         if is_empty {
             self.output.bytes.push(0);
         }
@@ -63,7 +63,7 @@ impl<'a, const LISTS: usize> ListWriter<'a, LISTS> {
     }
 
     #[inline(always)]
-    fn finish(self, kind: Kind) -> Written {
+    fn finish(self, kind: ValueKind) -> Written {
         let ListWriter { container, header, expected_length, kinds } = self;
         let length = kinds[0].len();
         if kinds.iter().any(|kinds| kinds.len() != length) {
@@ -85,7 +85,7 @@ impl<'a, const LISTS: usize> ListWriter<'a, LISTS> {
 }
 
 impl ser::SerializeSeq for ListWriter<'_, 1> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
 
     #[inline(always)]
@@ -95,12 +95,12 @@ impl ser::SerializeSeq for ListWriter<'_, 1> {
 
     #[inline(always)]
     fn end(self) -> Written {
-        self.finish(Kind::SEQUENCE)
+        self.finish(ValueKind::SEQUENCE)
     }
 }
 
 impl ser::SerializeMap for ListWriter<'_, 2> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
 
     #[inline(always)]
@@ -115,7 +115,7 @@ impl ser::SerializeMap for ListWriter<'_, 2> {
 
     #[inline(always)]
     fn end(self) -> Written {
-        self.finish(Kind::MAP)
+        self.finish(ValueKind::MAP)
     }
 }
 
@@ -131,8 +131,8 @@ pub(super) struct TupleWriter<'a> {
 impl<'a> TupleWriter<'a> {
     #[inline(always)]
     pub(super) fn new(container: Container<'a>) -> Self {
-        let run = ShapePart { name: "", number: 0, kind: Kind::ABSENT };
-        TupleWriter { container, node: Category::Tuple.root(), run, count: 0 }
+        let run = ShapePart { name: "", number: 0, kind: ValueKind::ABSENT };
+        TupleWriter { container, node: ShapeCategory::Tuple.root(), run, count: 0 }
     }
 
     #[inline(always)]
@@ -157,7 +157,7 @@ impl<'a> TupleWriter<'a> {
     }
 
     #[inline(always)]
-    fn finish(&mut self) -> Kind {
+    fn finish(&mut self) -> ValueKind {
         self.end_run();
         self.container.end_shape(self.node, self.count == 0)
     }
@@ -166,7 +166,7 @@ impl<'a> TupleWriter<'a> {
 macro_rules! tuple_traits {
     ($($serialize:ident::$method:ident),*) => {$(
         impl ser::$serialize for TupleWriter<'_> {
-            type Ok = Kind;
+            type Ok = ValueKind;
             type Error = ValueError;
 
             #[inline(always)]
@@ -193,18 +193,18 @@ pub(super) struct StructWriter<'a> {
 impl<'a> StructWriter<'a> {
     #[inline(always)]
     pub(super) fn new(container: Container<'a>) -> Self {
-        StructWriter { container, node: Category::Struct.root(), is_empty: true }
+        StructWriter { container, node: ShapeCategory::Struct.root(), is_empty: true }
     }
 
     #[inline(always)]
-    fn add_part(&mut self, name: &'static str, kind: Kind) {
+    fn add_part(&mut self, name: &'static str, kind: ValueKind) {
         self.node =
             self.container.output.shapes.step(self.node, ShapePart { name, number: 0, kind });
     }
 }
 
 impl ser::SerializeStruct for StructWriter<'_> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
 
     #[inline(always)]
@@ -222,7 +222,7 @@ impl ser::SerializeStruct for StructWriter<'_> {
     /// The field stays in the shape, so that the others keep their positions.
     #[inline(always)]
     fn skip_field(&mut self, name: &'static str) -> Result<(), ValueError> {
-        self.add_part(name, Kind::ABSENT);
+        self.add_part(name, ValueKind::ABSENT);
         Ok(())
     }
 
@@ -242,12 +242,12 @@ pub(super) struct VariantHeader {
 
 impl VariantHeader {
     #[inline(always)]
-    pub(super) fn end(self, output: &mut Output, content: Kind) -> Kind {
+    pub(super) fn end(self, output: &mut BatchOutput, content: ValueKind) -> ValueKind {
         let part = ShapePart { name: self.name, number: self.index as usize, kind: content };
-        let node = output.shapes.step(Category::Variant.root(), part);
+        let node = output.shapes.step(ShapeCategory::Variant.root(), part);
         let shape = output.shapes.kind_at(node);
         output.fill_kind(self.position, shape);
-        Kind::ENUM.marked(self.is_binary_form)
+        ValueKind::ENUM.marked(self.is_binary_form)
     }
 }
 
@@ -257,7 +257,7 @@ pub(super) struct VariantWriter<Content> {
 }
 
 impl ser::SerializeTupleVariant for VariantWriter<TupleWriter<'_>> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
 
     #[inline(always)]
@@ -273,7 +273,7 @@ impl ser::SerializeTupleVariant for VariantWriter<TupleWriter<'_>> {
 }
 
 impl ser::SerializeStructVariant for VariantWriter<StructWriter<'_>> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
 
     #[inline(always)]

@@ -10,16 +10,16 @@ use serde::de::{self, Deserializer as _, Visitor};
 
 use super::access::{EnumFromOtherKinds, ListReader, ShapeReader, VariantReader};
 use super::error::ValueError;
-use super::input::{Input, Read};
-use super::kind::Kind;
+use super::input::{BatchInput, Read};
+use super::kind::ValueKind;
 use super::readable::READABLE;
 use super::schema::{WrittenShape, is_same_name};
-use super::shapes::Category;
+use super::shapes::ShapeCategory;
 use super::{stack, varint};
 
 pub(super) struct Deserializer<'i, 'a> {
-    input: &'i mut Input<'a>,
-    kind: Kind,
+    input: &'i mut BatchInput<'a>,
+    kind: ValueKind,
     depth: u32,
     /// Set once all of the value has been read.
     is_read: &'i mut bool,
@@ -29,8 +29,8 @@ pub(super) struct Deserializer<'i, 'a> {
 impl<'i, 'a> Deserializer<'i, 'a> {
     #[inline(always)]
     pub(super) fn new(
-        input: &'i mut Input<'a>,
-        kind: Kind,
+        input: &'i mut BatchInput<'a>,
+        kind: ValueKind,
         depth: u32,
         is_read: &'i mut bool,
     ) -> Self {
@@ -38,13 +38,13 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     }
 
     #[inline(always)]
-    fn is(&self, kind: Kind) -> bool {
+    fn is(&self, kind: ValueKind) -> bool {
         self.kind.unmarked() == kind
     }
 
     /// Runs `read`, which consumes the whole value unless it fails.
     #[inline(always)]
-    fn read<T>(self, read: impl FnOnce(&mut Input<'a>) -> Read<T>) -> Read<T> {
+    fn read<T>(self, read: impl FnOnce(&mut BatchInput<'a>) -> Read<T>) -> Read<T> {
         let value = read(self.input)?;
         *self.is_read = true;
         Ok(value)
@@ -52,7 +52,7 @@ impl<'i, 'a> Deserializer<'i, 'a> {
 
     /// The same for a value with contents. `read` also gets their depth.
     #[inline(always)]
-    fn read_contents<T>(self, read: impl FnOnce(&mut Input<'a>, u32) -> Read<T>) -> Read<T> {
+    fn read_contents<T>(self, read: impl FnOnce(&mut BatchInput<'a>, u32) -> Read<T>) -> Read<T> {
         let depth = stack::descend(self.depth)?;
         self.read(|input| read(input, depth))
     }
@@ -63,8 +63,8 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     fn out_of_line<T>(self, path: impl FnOnce(Deserializer<'_, 'a>) -> Read<T>) -> Read<T> {
         #[inline(never)]
         fn call<'a, T>(
-            input: &mut Input<'a>,
-            kind: Kind,
+            input: &mut BatchInput<'a>,
+            kind: ValueKind,
             depth: u32,
             path: impl FnOnce(Deserializer<'_, 'a>) -> Read<T>,
         ) -> Read<T> {
@@ -78,19 +78,19 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     #[inline(never)]
     fn visit_as_written<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
         match self.kind.unmarked() {
-            Kind::ABSENT => self.read(|_| visitor.visit_unit()),
-            Kind::OPTION => self.visit_option(visitor),
-            Kind::ENUM => self.read_contents(|input, depth| {
+            ValueKind::ABSENT => self.read(|_| visitor.visit_unit()),
+            ValueKind::OPTION => self.visit_option(visitor),
+            ValueKind::ENUM => self.read_contents(|input, depth| {
                 VariantReader::visit_as_name_or_map(input, depth, visitor)
             }),
-            Kind::SEQUENCE => self.visit_sequence(visitor),
-            Kind::MAP => self.visit_map(visitor),
+            ValueKind::SEQUENCE => self.visit_sequence(visitor),
+            ValueKind::MAP => self.visit_map(visitor),
             kind => {
-                if let Some(shape) = self.input.shape(kind, Category::Struct) {
+                if let Some(shape) = self.input.shape(kind, ShapeCategory::Struct) {
                     self.read_contents(|input, depth| {
                         ShapeReader::new(input, depth, shape)?.visit_map(&[], visitor)
                     })
-                } else if let Some(shape) = self.input.shape(kind, Category::Tuple) {
+                } else if let Some(shape) = self.input.shape(kind, ShapeCategory::Tuple) {
                     self.visit_in_order(shape, visitor)
                 } else {
                     self.read(|input| visit_scalar(input, kind, visitor))
@@ -102,8 +102,8 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     /// Answers a request for another kind than was written. As in JSON, `Some` is transparent.
     #[cold]
     fn convert<V: Visitor<'a>>(mut self, visitor: V) -> Read<V::Value> {
-        while self.is(Kind::OPTION) {
-            self.kind = self.input.take(Kind::read)?;
+        while self.is(ValueKind::OPTION) {
+            self.kind = self.input.take(ValueKind::read)?;
         }
         self.visit_as_written(visitor)
     }
@@ -111,13 +111,13 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     /// The same for a request for a sequence or a tuple, which bytes and a struct can be too.
     #[cold]
     fn convert_to_sequence<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::BYTES) || self.is(Kind::STR) {
+        if self.is(ValueKind::BYTES) || self.is(ValueKind::STR) {
             return self.read(|input| {
                 let bytes = input.take(varint::read_bytes)?;
                 SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
             });
         }
-        match self.input.shape(self.kind, Category::Struct) {
+        match self.input.shape(self.kind, ShapeCategory::Struct) {
             Some(shape) if shape.kinds.len() == shape.parts.len() => {
                 self.visit_in_order(shape, visitor)
             }
@@ -128,10 +128,10 @@ impl<'i, 'a> Deserializer<'i, 'a> {
     /// The same for a request for bytes, which a sequence of `u8` is too.
     #[cold]
     fn convert_to_bytes<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::SEQUENCE) {
+        if self.is(ValueKind::SEQUENCE) {
             let start = self.input.position;
             let (length, kinds) = self.input.list_header()?;
-            if length == 0 || kinds.are_all(Kind::U8) {
+            if length == 0 || kinds.are_all(ValueKind::U8) {
                 return self.read(|input| {
                     visitor.visit_borrowed_bytes(input.take(|rest| rest.split_off(..length))?)
                 });
@@ -147,7 +147,7 @@ impl<'i, 'a> Deserializer<'i, 'a> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
-        let Some(shape) = self.input.shape(self.kind, Category::Struct) else {
+        let Some(shape) = self.input.shape(self.kind, ShapeCategory::Struct) else {
             return self.convert(visitor);
         };
         let names = if shape.is_in_order(fields)? { fields } else { &[] };
@@ -170,8 +170,8 @@ impl<'i, 'a> Deserializer<'i, 'a> {
 
     #[inline(always)]
     fn visit_option<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        self.read_contents(|input, depth| match input.take(Kind::read)? {
-            Kind::ABSENT => visitor.visit_none(),
+        self.read_contents(|input, depth| match input.take(ValueKind::read)? {
+            ValueKind::ABSENT => visitor.visit_none(),
             kind => input.value(kind, depth, |content| visitor.visit_some(content)),
         })
     }
@@ -194,12 +194,12 @@ macro_rules! scalars {
         /// Not inlined, so that the frames of a deep recursion stay small.
         #[inline(never)]
         fn visit_scalar<'a, V: Visitor<'a>>(
-            $input: &mut Input<'a>,
-            kind: Kind,
+            $input: &mut BatchInput<'a>,
+            kind: ValueKind,
             $visitor: V,
         ) -> Read<V::Value> {
             match kind {
-                $(Kind::$kind => $visit,)*
+                $(ValueKind::$kind => $visit,)*
                 _ => Err(ValueError::malformed()),
             }
         }
@@ -208,7 +208,7 @@ macro_rules! scalars {
             () => {$($(
                 #[inline(always)]
                 fn $method<V: Visitor<'a>>(self, $visitor: V) -> Read<V::Value> {
-                    if self.is(Kind::$kind) {
+                    if self.is(ValueKind::$kind) {
                         self.read(|$input| $visit)
                     } else {
                         self.out_of_line(|value| value.$convert($visitor))
@@ -271,10 +271,10 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
 
     #[inline(always)]
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::OPTION) {
+        if self.is(ValueKind::OPTION) {
             return self.visit_option(visitor);
         }
-        if self.is(Kind::UNIT) || self.is(Kind::ABSENT) {
+        if self.is(ValueKind::UNIT) || self.is(ValueKind::ABSENT) {
             return self.out_of_line(|value| value.visit_as_written(visitor));
         }
         self.out_of_line(|value| {
@@ -309,7 +309,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
 
     #[inline(always)]
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::SEQUENCE) {
+        if self.is(ValueKind::SEQUENCE) {
             self.visit_sequence(visitor)
         } else {
             self.out_of_line(|value| value.convert_to_sequence(visitor))
@@ -318,7 +318,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
 
     #[inline(always)]
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Read<V::Value> {
-        if self.is(Kind::MAP) {
+        if self.is(ValueKind::MAP) {
             self.visit_map(visitor)
         } else {
             self.out_of_line(|value| value.convert(visitor))
@@ -327,7 +327,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
 
     #[inline(always)]
     fn deserialize_tuple<V: Visitor<'a>>(self, _: usize, visitor: V) -> Read<V::Value> {
-        let Some(shape) = self.input.shape(self.kind, Category::Tuple) else {
+        let Some(shape) = self.input.shape(self.kind, ShapeCategory::Tuple) else {
             return self.out_of_line(|value| value.convert_to_sequence(visitor));
         };
         self.visit_in_order(shape, visitor)
@@ -341,7 +341,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         length: usize,
         visitor: V,
     ) -> Read<V::Value> {
-        match self.input.shape(self.kind, Category::Tuple) {
+        match self.input.shape(self.kind, ShapeCategory::Tuple) {
             Some(shape) if shape.kinds.len() != length => {
                 Err(ValueError::skipped_by_position(shape.kinds.len(), length))
             }
@@ -356,7 +356,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
-        match self.input.shape(self.kind, Category::Struct) {
+        match self.input.shape(self.kind, ShapeCategory::Struct) {
             Some(shape) if shape.is_known_to_hold_just(fields) && !self.input.structs_as_maps => {
                 self.visit_in_order(shape, visitor)
             }
@@ -371,7 +371,7 @@ impl<'a> de::Deserializer<'a> for Deserializer<'_, 'a> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Read<V::Value> {
-        if !self.is(Kind::ENUM) {
+        if !self.is(ValueKind::ENUM) {
             return self.out_of_line(|value| value.convert(EnumFromOtherKinds(visitor)));
         }
         self.read_contents(|input, depth| {

@@ -4,9 +4,9 @@ use serde::de::{Deserialize, IgnoredAny};
 
 use super::deserializer::Deserializer;
 use super::error::ValueError;
-use super::kind::{Kind, KindReader};
+use super::kind::{KindReader, ValueKind};
 use super::schema::{Schema, WrittenShape};
-use super::shapes::{Category, ShapePart};
+use super::shapes::{ShapeCategory, ShapePart};
 use super::varint;
 
 pub(super) type Read<T> = Result<T, ValueError>;
@@ -19,7 +19,7 @@ pub(super) struct ReadPosition<'a> {
     elements_left: usize,
 }
 
-pub(super) struct Input<'a> {
+pub(super) struct BatchInput<'a> {
     pub(super) position: ReadPosition<'a>,
     schema: &'a Schema<'a>,
     /// Whether the current value is within a [`Readable`](super::Readable).
@@ -28,10 +28,10 @@ pub(super) struct Input<'a> {
     pub(super) structs_as_maps: bool,
 }
 
-impl<'a> Input<'a> {
-    pub(super) fn new(data: &'a [u8], schema: &'a Schema<'a>) -> Input<'a> {
+impl<'a> BatchInput<'a> {
+    pub(super) fn new(data: &'a [u8], schema: &'a Schema<'a>) -> BatchInput<'a> {
         let position = ReadPosition { rest: data, elements_left: data.len() };
-        Input { position, schema, is_readable: false, structs_as_maps: false }
+        BatchInput { position, schema, is_readable: false, structs_as_maps: false }
     }
 
     /// Lets `deserialize` read the next value. If it returns a result without having read all of
@@ -39,7 +39,7 @@ impl<'a> Input<'a> {
     #[inline(always)]
     pub(super) fn value<T>(
         &mut self,
-        kind: Kind,
+        kind: ValueKind,
         depth: u32,
         deserialize: impl FnOnce(Deserializer<'_, 'a>) -> Read<T>,
     ) -> Read<T> {
@@ -53,7 +53,7 @@ impl<'a> Input<'a> {
     }
 
     #[cold]
-    fn skip(&mut self, kind: Kind, depth: u32) -> Read<()> {
+    fn skip(&mut self, kind: ValueKind, depth: u32) -> Read<()> {
         IgnoredAny::deserialize(Deserializer::new(self, kind, depth, &mut false)).map(drop)
     }
 
@@ -111,15 +111,19 @@ impl<'a> Input<'a> {
     /// The name and the index of a variant, and the kind of its content.
     #[inline(always)]
     pub(super) fn variant(&mut self) -> Read<ShapePart<'a>> {
-        let kind = self.take(Kind::read)?;
-        match self.shape(kind, Category::Variant).map(|shape| &shape.parts[..]) {
+        let kind = self.take(ValueKind::read)?;
+        match self.shape(kind, ShapeCategory::Variant).map(|shape| &shape.parts[..]) {
             Some(&[variant]) => Ok(variant),
             _ => Err(ValueError::malformed()),
         }
     }
 
     #[inline(always)]
-    pub(super) fn shape(&self, kind: Kind, category: Category) -> Option<&'a WrittenShape<'a>> {
+    pub(super) fn shape(
+        &self,
+        kind: ValueKind,
+        category: ShapeCategory,
+    ) -> Option<&'a WrittenShape<'a>> {
         self.schema.shape(kind).filter(|shape| shape.category == category)
     }
 }

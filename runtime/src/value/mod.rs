@@ -45,6 +45,6 @@ mod stack;
 mod tests;
 mod varint;
 
-pub use self::batch::{Decoder, Encoder, data_length, decode, encode};
+pub use self::batch::{BatchDecoder, BatchEncoder, data_length, decode, encode};
 pub use self::error::ValueError;
 pub use self::readable::Readable;

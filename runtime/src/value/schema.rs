@@ -3,17 +3,17 @@
 use std::cell::Cell;
 
 use super::error::ValueError;
-use super::kind::Kind;
-use super::shapes::{Category, LONGEST_RUN, ShapePart};
+use super::kind::ValueKind;
+use super::shapes::{LONGEST_RUN, ShapeCategory, ShapePart};
 use super::varint;
 
 pub(super) struct Schema<'a>(Vec<WrittenShape<'a>>);
 
 pub(super) struct WrittenShape<'a> {
-    pub(super) category: Category,
+    pub(super) category: ShapeCategory,
     pub(super) parts: Vec<ShapePart<'a>>,
     /// The kind of each value that a struct or a tuple of this shape holds. A skipped field has none.
-    pub(super) kinds: Vec<Kind>,
+    pub(super) kinds: Vec<ValueKind>,
     /// The last arguments and result of `is_in_order`.
     last_match: Cell<Option<(&'static [&'static str], bool)>>,
 }
@@ -22,37 +22,39 @@ impl<'a> Schema<'a> {
     pub(super) fn read(mut table: &'a [u8]) -> Option<Schema<'a>> {
         let mut shapes = Vec::new();
         while let Some(&category) = table.split_off_first() {
-            shapes
-                .push(WrittenShape::read(*Category::ALL.get(usize::from(category))?, &mut table)?);
+            shapes.push(WrittenShape::read(
+                *ShapeCategory::ALL.get(usize::from(category))?,
+                &mut table,
+            )?);
         }
         Some(Schema(shapes))
     }
 
     #[inline]
-    pub(super) fn shape(&self, kind: Kind) -> Option<&WrittenShape<'a>> {
+    pub(super) fn shape(&self, kind: ValueKind) -> Option<&WrittenShape<'a>> {
         self.0.get(kind.shape_index())
     }
 }
 
 impl<'a> WrittenShape<'a> {
-    fn read(category: Category, table: &mut &'a [u8]) -> Option<WrittenShape<'a>> {
+    fn read(category: ShapeCategory, table: &mut &'a [u8]) -> Option<WrittenShape<'a>> {
         let (mut parts, mut kinds) = (Vec::new(), Vec::new());
         for _ in 0..varint::read(table)? {
-            let kind = Kind::read(table)?;
-            let is_absent = kind.unmarked() == Kind::ABSENT;
+            let kind = ValueKind::read(table)?;
+            let is_absent = kind.unmarked() == ValueKind::ABSENT;
             let name = match category {
-                Category::Tuple if is_absent => return None,
-                Category::Tuple => "",
+                ShapeCategory::Tuple if is_absent => return None,
+                ShapeCategory::Tuple => "",
                 _ => str::from_utf8(varint::read_bytes(table)?).ok()?,
             };
             let number = match category {
-                Category::Struct => 0,
+                ShapeCategory::Struct => 0,
                 _ => varint::read_length(table)?,
             };
             match category {
-                Category::Struct if !is_absent => kinds.push(kind),
-                Category::Tuple if number > LONGEST_RUN => return None,
-                Category::Tuple => kinds.resize(kinds.len() + number, kind),
+                ShapeCategory::Struct if !is_absent => kinds.push(kind),
+                ShapeCategory::Tuple if number > LONGEST_RUN => return None,
+                ShapeCategory::Tuple => kinds.resize(kinds.len() + number, kind),
                 _ => {}
             }
             parts.push(ShapePart { name, number, kind });

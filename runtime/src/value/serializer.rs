@@ -9,22 +9,22 @@ use super::containers::{
     Container, ListWriter, StructWriter, TupleWriter, VariantHeader, VariantWriter,
 };
 use super::error::ValueError;
-use super::kind::Kind;
+use super::kind::ValueKind;
 use super::readable::READABLE;
 use super::shapes::ShapeTable;
 use super::{stack, varint};
 
-pub(super) type Written = Result<Kind, ValueError>;
+pub(super) type Written = Result<ValueKind, ValueError>;
 
 #[derive(Default)]
-pub(super) struct Output {
+pub(super) struct BatchOutput {
     pub(super) bytes: Vec<u8>,
     pub(super) shapes: ShapeTable,
     /// Whether the current value is within a [`Readable`](super::Readable).
     is_readable: bool,
 }
 
-impl Output {
+impl BatchOutput {
     #[inline(always)]
     pub(super) fn write<T: Serialize + ?Sized>(&mut self, value: &T, depth: u32) -> Written {
         value.serialize(Serializer { output: self, depth, is_binary_form: Cell::new(false) })
@@ -38,7 +38,7 @@ impl Output {
     }
 
     #[inline(always)]
-    pub(super) fn fill_kind(&mut self, position: usize, kind: Kind) {
+    pub(super) fn fill_kind(&mut self, position: usize, kind: ValueKind) {
         match kind.as_byte() {
             Some(byte) => self.bytes[position] = byte,
             None => self.replace(position..position + 1, |header| kind.write(header)),
@@ -55,25 +55,25 @@ impl Output {
 }
 
 pub(super) struct Serializer<'a> {
-    output: &'a mut Output,
+    output: &'a mut BatchOutput,
     depth: u32,
     is_binary_form: Cell<bool>,
 }
 
 impl<'a> Serializer<'a> {
     #[inline(always)]
-    fn scalar(self, kind: Kind, write: impl FnOnce(&mut Vec<u8>)) -> Written {
+    fn scalar(self, kind: ValueKind, write: impl FnOnce(&mut Vec<u8>)) -> Written {
         write(&mut self.output.bytes);
         Ok(kind.marked(self.is_binary_form.get()))
     }
 
     #[inline(always)]
-    fn unsigned(self, kind: Kind, number: u64) -> Written {
+    fn unsigned(self, kind: ValueKind, number: u64) -> Written {
         self.scalar(kind, |bytes| varint::write(bytes, number))
     }
 
     #[inline(always)]
-    fn signed(self, kind: Kind, number: i64) -> Written {
+    fn signed(self, kind: ValueKind, number: i64) -> Written {
         self.unsigned(kind, (number << 1 ^ number >> 63) as u64)
     }
 
@@ -101,7 +101,7 @@ macro_rules! scalars {
 }
 
 impl<'a> ser::Serializer for Serializer<'a> {
-    type Ok = Kind;
+    type Ok = ValueKind;
     type Error = ValueError;
     type SerializeSeq = ListWriter<'a, 1>;
     type SerializeMap = ListWriter<'a, 2>;
@@ -118,38 +118,38 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     scalars! {
-        serialize_bool(self, v: bool) => self.scalar(Kind::BOOL, |bytes| bytes.push(v.into()));
-        serialize_u8(self, v: u8) => self.scalar(Kind::U8, |bytes| bytes.push(v));
-        serialize_u16(self, v: u16) => self.unsigned(Kind::U16, v.into());
-        serialize_u32(self, v: u32) => self.unsigned(Kind::U32, v.into());
-        serialize_u64(self, v: u64) => self.unsigned(Kind::U64, v);
-        serialize_u128(self, v: u128) => self.scalar(Kind::U128, |bytes| varint::write_wide(bytes, v));
-        serialize_i8(self, v: i8) => self.scalar(Kind::I8, |bytes| bytes.push(v as u8));
-        serialize_i16(self, v: i16) => self.signed(Kind::I16, v.into());
-        serialize_i32(self, v: i32) => self.signed(Kind::I32, v.into());
-        serialize_i64(self, v: i64) => self.signed(Kind::I64, v);
+        serialize_bool(self, v: bool) => self.scalar(ValueKind::BOOL, |bytes| bytes.push(v.into()));
+        serialize_u8(self, v: u8) => self.scalar(ValueKind::U8, |bytes| bytes.push(v));
+        serialize_u16(self, v: u16) => self.unsigned(ValueKind::U16, v.into());
+        serialize_u32(self, v: u32) => self.unsigned(ValueKind::U32, v.into());
+        serialize_u64(self, v: u64) => self.unsigned(ValueKind::U64, v);
+        serialize_u128(self, v: u128) => self.scalar(ValueKind::U128, |bytes| varint::write_wide(bytes, v));
+        serialize_i8(self, v: i8) => self.scalar(ValueKind::I8, |bytes| bytes.push(v as u8));
+        serialize_i16(self, v: i16) => self.signed(ValueKind::I16, v.into());
+        serialize_i32(self, v: i32) => self.signed(ValueKind::I32, v.into());
+        serialize_i64(self, v: i64) => self.signed(ValueKind::I64, v);
         serialize_i128(self, v: i128) =>
-            self.scalar(Kind::I128, |bytes| varint::write_wide(bytes, (v << 1 ^ v >> 127) as u128));
+            self.scalar(ValueKind::I128, |bytes| varint::write_wide(bytes, (v << 1 ^ v >> 127) as u128));
         serialize_f32(self, v: f32) =>
-            self.scalar(Kind::F32, |bytes| bytes.extend_from_slice(&v.to_le_bytes()));
+            self.scalar(ValueKind::F32, |bytes| bytes.extend_from_slice(&v.to_le_bytes()));
         serialize_f64(self, v: f64) =>
-            self.scalar(Kind::F64, |bytes| bytes.extend_from_slice(&v.to_le_bytes()));
-        serialize_char(self, v: char) => self.unsigned(Kind::CHAR, v.into());
+            self.scalar(ValueKind::F64, |bytes| bytes.extend_from_slice(&v.to_le_bytes()));
+        serialize_char(self, v: char) => self.unsigned(ValueKind::CHAR, v.into());
         serialize_str(self, v: &str) =>
-            self.scalar(Kind::STR, |bytes| varint::write_bytes(bytes, v.as_bytes()));
+            self.scalar(ValueKind::STR, |bytes| varint::write_bytes(bytes, v.as_bytes()));
         serialize_bytes(self, v: &[u8]) =>
-            self.scalar(Kind::BYTES, |bytes| varint::write_bytes(bytes, v));
+            self.scalar(ValueKind::BYTES, |bytes| varint::write_bytes(bytes, v));
         serialize_unit_struct(self, _name: &'static str) => self.serialize_unit();
     }
 
     #[inline(always)]
     fn serialize_unit(self) -> Written {
-        self.scalar(Kind::UNIT, |bytes| bytes.push(0))
+        self.scalar(ValueKind::UNIT, |bytes| bytes.push(0))
     }
 
     #[inline(always)]
     fn serialize_none(self) -> Written {
-        self.scalar(Kind::OPTION, |bytes| Kind::ABSENT.write(bytes))
+        self.scalar(ValueKind::OPTION, |bytes| ValueKind::ABSENT.write(bytes))
     }
 
     #[inline(always)]
@@ -158,7 +158,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         let position = container.output.reserve_kind();
         let content = container.write(value)?;
         container.output.fill_kind(position, content);
-        Ok(Kind::OPTION.marked(container.is_binary_form))
+        Ok(ValueKind::OPTION.marked(container.is_binary_form))
     }
 
     #[inline(always)]
@@ -179,7 +179,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, index: u32, name: &'static str) -> Written {
         let (header, content) = self.variant(index, name);
-        Ok(header.end(content.output, Kind::ABSENT))
+        Ok(header.end(content.output, ValueKind::ABSENT))
     }
 
     #[inline(always)]

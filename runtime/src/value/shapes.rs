@@ -5,14 +5,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::kind::Kind;
+use super::kind::ValueKind;
 use super::varint;
 
 /// The most elements in one part of a tuple, which bounds what the decoder expands a part to.
 pub(super) const LONGEST_RUN: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Category {
+pub(super) enum ShapeCategory {
     /// A part for each field, with its name.
     Struct,
     /// A part for each run of elements of one kind, with their number.
@@ -21,8 +21,9 @@ pub(super) enum Category {
     Variant,
 }
 
-impl Category {
-    pub(super) const ALL: [Category; 3] = [Category::Struct, Category::Tuple, Category::Variant];
+impl ShapeCategory {
+    pub(super) const ALL: [ShapeCategory; 3] =
+        [ShapeCategory::Struct, ShapeCategory::Tuple, ShapeCategory::Variant];
 
     /// The node of the trie from which its shapes start.
     #[inline]
@@ -36,12 +37,12 @@ impl Category {
 pub(super) struct ShapePart<'a> {
     pub(super) name: &'a str,
     pub(super) number: usize,
-    pub(super) kind: Kind,
+    pub(super) kind: ValueKind,
 }
 
 /// A part with its name as an address and a length, which are quicker to compare than text. Equal
 /// names at two addresses only make the table list a shape twice.
-type PartKey = (usize, usize, usize, Kind);
+type PartKey = (usize, usize, usize, ValueKind);
 
 impl ShapePart<'static> {
     #[inline]
@@ -58,11 +59,11 @@ struct TrieNode {
     /// there is one.
     first_child: (PartKey, usize),
     /// That of the shape that ends here, once it is in the table.
-    kind: Option<Kind>,
+    kind: Option<ValueKind>,
 }
 
 impl TrieNode {
-    const NO_CHILD: (PartKey, usize) = ((0, 0, 0, Kind::ABSENT), 0);
+    const NO_CHILD: (PartKey, usize) = ((0, 0, 0, ValueKind::ABSENT), 0);
 
     fn new(parent: usize, part: ShapePart<'static>) -> TrieNode {
         TrieNode { parent, part, first_child: TrieNode::NO_CHILD, kind: None }
@@ -94,7 +95,7 @@ impl ShapeTable {
         node: usize,
         name: &'static str,
         number: usize,
-        kind: Kind,
+        kind: ValueKind,
     ) -> usize {
         let part = ShapePart { name, number, kind };
         match self.other_children.get(&(node, part.key())) {
@@ -118,7 +119,7 @@ impl ShapeTable {
 
     /// The kind of the shape that ends at `node`.
     #[inline(always)]
-    pub(super) fn kind_at(&mut self, node: usize) -> Kind {
+    pub(super) fn kind_at(&mut self, node: usize) -> ValueKind {
         match self.nodes.get(node) {
             Some(&TrieNode { kind: Some(kind), .. }) => kind,
             _ => self.add_shape(node),
@@ -126,18 +127,18 @@ impl ShapeTable {
     }
 
     #[cold]
-    fn add_shape(&mut self, node: usize) -> Kind {
+    fn add_shape(&mut self, node: usize) -> ValueKind {
         self.add_roots();
-        let kind = Kind::of_shape(self.shapes.len());
+        let kind = ValueKind::of_shape(self.shapes.len());
         self.shapes.push(node);
         *self.nodes[node].kind.insert(kind)
     }
 
     fn add_roots(&mut self) {
         if self.nodes.is_empty() {
-            let nothing = ShapePart { name: "", number: 0, kind: Kind::ABSENT };
+            let nothing = ShapePart { name: "", number: 0, kind: ValueKind::ABSENT };
             self.nodes
-                .extend(Category::ALL.map(|category| TrieNode::new(category.root(), nothing)));
+                .extend(ShapeCategory::ALL.map(|category| TrieNode::new(category.root(), nothing)));
         }
     }
 
@@ -146,19 +147,19 @@ impl ShapeTable {
     pub(super) fn drain_into(&mut self, output: &mut Vec<u8>) {
         let mut parts = Vec::new();
         for mut node in self.shapes.drain(..) {
-            while node >= Category::ALL.len() {
+            while node >= ShapeCategory::ALL.len() {
                 parts.push(self.nodes[node].part);
                 node = self.nodes[node].parent;
             }
-            let category = Category::ALL[node];
+            let category = ShapeCategory::ALL[node];
             output.push(category as u8);
             varint::write(output, parts.len() as u64);
             for part in parts.drain(..).rev() {
                 part.kind.write(output);
-                if category != Category::Tuple {
+                if category != ShapeCategory::Tuple {
                     varint::write_bytes(output, part.name.as_bytes());
                 }
-                if category != Category::Struct {
+                if category != ShapeCategory::Struct {
                     varint::write(output, part.number as u64);
                 }
             }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::kind::Kind;
-use super::{Decoder, Encoder, data_length, decode, encode, varint};
+use super::kind::ValueKind;
+use super::{BatchDecoder, BatchEncoder, data_length, decode, encode, varint};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Particle {
@@ -30,7 +30,7 @@ fn particle(id: u64) -> Particle {
     Particle { position: [id as f64; 3], id: id << 20, charge: -1, label, state }
 }
 
-fn batch(data: &[u8], kind: Kind, shapes: &[u8]) -> Vec<u8> {
+fn batch(data: &[u8], kind: ValueKind, shapes: &[u8]) -> Vec<u8> {
     let description = [&[1, kind.as_byte().unwrap()], shapes].concat();
     [data, &description, &[description.len() as u8]].concat()
 }
@@ -38,7 +38,7 @@ fn batch(data: &[u8], kind: Kind, shapes: &[u8]) -> Vec<u8> {
 #[test]
 fn plain_values_take_the_bytes_of_a_positional_format() {
     fn check<T: Serialize>(values: impl Iterator<Item = T>, lists: usize) {
-        let (mut encoder, mut positional) = (Encoder::default(), 0);
+        let (mut encoder, mut positional) = (BatchEncoder::default(), 0);
         for value in values {
             encoder.push(&value).unwrap();
             positional += postcard::to_stdvec(&value).unwrap().len();
@@ -63,12 +63,12 @@ fn a_value_that_cannot_be_encoded_leaves_its_batch_whole() {
         #[serde(skip)]
         Only,
     }
-    let mut encoder = Encoder::default();
+    let mut encoder = BatchEncoder::default();
     encoder.push(&particle(1)).unwrap();
     assert!(encoder.push(&(particle(2), Local::Only)).is_err());
     encoder.push(&particle(3)).unwrap();
     let batch = encoder.finish();
-    let values: Result<Vec<Particle>, _> = Decoder::new(&batch).unwrap().values().collect();
+    let values: Result<Vec<Particle>, _> = BatchDecoder::new(&batch).unwrap().values().collect();
     assert_eq!(values.unwrap(), [particle(1), particle(3)]);
 }
 
@@ -90,16 +90,16 @@ fn damaged_bytes_never_panic_and_extra_ones_are_refused() {
 
 #[test]
 fn lengths_that_the_bytes_cannot_hold_are_refused() {
-    for kind in [Kind::SEQUENCE, Kind::MAP, Kind::STR, Kind::BYTES] {
+    for kind in [ValueKind::SEQUENCE, ValueKind::MAP, ValueKind::STR, ValueKind::BYTES] {
         let mut data = Vec::new();
         varint::write(&mut data, 1 << 60);
-        data.extend([Kind::ABSENT.as_byte().unwrap(); 2]);
+        data.extend([ValueKind::ABSENT.as_byte().unwrap(); 2]);
         assert!(decode::<IgnoredAny>(&batch(&data, kind, &[])).is_err());
     }
     // Each length fits the bytes, but their sum does not, and the elements have no data.
-    let inner = [100, Kind::ABSENT.as_byte().unwrap()].repeat(100);
-    let data = [&[100, Kind::SEQUENCE.as_byte().unwrap()], &inner[..]].concat();
-    assert!(decode::<Vec<Vec<()>>>(&batch(&data, Kind::SEQUENCE, &[])).is_err());
+    let inner = [100, ValueKind::ABSENT.as_byte().unwrap()].repeat(100);
+    let data = [&[100, ValueKind::SEQUENCE.as_byte().unwrap()], &inner[..]].concat();
+    assert!(decode::<Vec<Vec<()>>>(&batch(&data, ValueKind::SEQUENCE, &[])).is_err());
 }
 
 #[test]
@@ -113,8 +113,9 @@ fn endless_nesting_is_an_error() {
         End(()),
         More(Vec<Buffered>),
     }
-    let options = batch(&vec![Kind::OPTION.as_byte().unwrap(); 1 << 20], Kind::OPTION, &[]);
-    let own = Kind::of_shape(0);
+    let options =
+        batch(&vec![ValueKind::OPTION.as_byte().unwrap(); 1 << 20], ValueKind::OPTION, &[]);
+    let own = ValueKind::of_shape(0);
     let tuple_of_itself = batch(&[0], own, &[1, 1, own.as_byte().unwrap(), 1]);
     let errors = [
         decode::<Chain>(&options).unwrap_err(),
@@ -127,8 +128,8 @@ fn endless_nesting_is_an_error() {
     }
     // What serde buffers it walks again, so every depth must either be refused or survive that.
     for depth in (0..3000).step_by(50) {
-        let level = [1, Kind::SEQUENCE.as_byte().unwrap()];
-        let nested = batch(&[level.repeat(depth), vec![0, 0]].concat(), Kind::SEQUENCE, &[]);
+        let level = [1, ValueKind::SEQUENCE.as_byte().unwrap()];
+        let nested = batch(&[level.repeat(depth), vec![0, 0]].concat(), ValueKind::SEQUENCE, &[]);
         assert!(decode::<Buffered>(&nested).is_ok() || depth > 100);
     }
 }
