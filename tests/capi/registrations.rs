@@ -12,8 +12,9 @@ fn built() -> Prefix {
 
 #[test]
 fn pushes_and_pops_open_no_mesh() {
+    // So many that, as messages to each process, they would be too long to be forwarded.
     let (prefix, mut command) = (built(), bsprun(48));
-    command.args(["-x", &format!("{COUNT}=100")]).arg(prefix.path("many"));
+    command.args(["-x", &format!("{COUNT}=1000")]).arg(prefix.path("many"));
     let output = command.finish().success();
     let opened: Vec<i32> = output.lines().map(|line| line.parse().unwrap()).collect();
     // At most those of the default sync plan, if the start has not opened them: a mesh has 47 each.
