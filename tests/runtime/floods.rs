@@ -3,7 +3,7 @@
 use superstep::prelude::*;
 use superstep::testing::{Processes, Simulated, processes};
 
-/// In a job of this size a receiver takes 1,024 unmatched messages from each sender.
+/// In a job of this size a receiver takes 1,056 unmatched messages from each sender.
 const MANY_RANKS: usize = 129;
 
 #[test]

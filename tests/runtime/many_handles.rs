@@ -1,4 +1,4 @@
-//! The cost of queues and areas grows linearly with their number.
+//! The cost of queues, areas and unmatched messages grows linearly with their number.
 
 use superstep::testing::simulated;
 use superstep::{Bsp, Result};
@@ -49,5 +49,22 @@ fn ten_times_the_areas_cost_about_ten_times_as_much() {
             bsp.deregister(areas[index]);
         }
         bsp.sync().await
+    });
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn ten_times_the_unmatched_messages_cost_about_ten_times_as_much() {
+    assert_is_linear(async |bsp, count| {
+        let (peer, count) = (bsp.next(), count as u32);
+        for tag in 0..count {
+            bsp.post(peer, tag, vec![tag]).await?;
+        }
+        bsp.sync().await?;
+        for tag in (0..count).rev() {
+            let from = (tag % 2 == 0).then_some(peer);
+            assert_eq!(bsp.recv(from, tag).await?.to_vec::<u32>()?, [tag]);
+        }
+        Ok(())
     });
 }

@@ -226,6 +226,25 @@ fn a_deadlock_of_several_blocked_threads_is_proved_and_has_the_faces_names() {
     }
 }
 
+/// As a signal handler in Python may.
+#[test]
+fn the_check_for_an_interruption_may_itself_wait_for_a_message() {
+    let job = Processes::new(2).setting("BSP_WAIT", "sleep").run(async |bsp| {
+        if bsp.rank() == 1 {
+            receive(bsp, Some(0), Some(1), &mut [])?.wait()?;
+            return send(bsp, 0, 2, &[])?.wait().map(drop);
+        }
+        let exchange = || {
+            send(bsp, 1, 1, &[])?.wait()?;
+            receive(bsp, Some(1), Some(2), &mut [])?.wait()
+        };
+        let never = pin!(receive(bsp, Some(1), Some(3), &mut [])?);
+        assert!(raw::block_until(bsp, never, || exchange().is_ok()).is_none());
+        Ok(())
+    });
+    job.unwrap();
+}
+
 #[test]
 fn a_wait_can_be_interrupted_and_resumed() {
     processes(1, async |bsp| {

@@ -48,9 +48,21 @@ pub(crate) fn block_until<F: Future>(
 
 /// Returns true once there may be something to do, and false if the wait is interrupted.
 fn sleep(driver: &Driver<'_>, is_interrupted: Option<&dyn Fn() -> bool>) -> bool {
+    let Some(is_interrupted) = is_interrupted else { return sleep_for(driver, None) };
+    // It is asked between sleeps, since it may block or wait for the runtime itself, and meanwhile
+    // another driver must be free to watch the links.
+    while !sleep_for(driver, Some(INTERRUPT_CHECK)) {
+        if is_interrupted() {
+            return false;
+        }
+    }
+    true
+}
+
+/// Says whether there may be something to do. Only with a `limit` does it return without.
+fn sleep_for(driver: &Driver<'_>, limit: Option<Duration>) -> bool {
     let Driver { rank, reactor, signal, .. } = driver;
     let asleep = reactor.fall_asleep(signal, false);
-    let limit = is_interrupted.map(|_| INTERRUPT_CHECK);
     loop {
         if asleep.is_watcher() {
             if !signal.prepare_sleep(Wakeup::Waiter(reactor.waiter.clone()))
@@ -65,7 +77,7 @@ fn sleep(driver: &Driver<'_>, is_interrupted: Option<&dyn Fn() -> bool>) -> bool
         } else {
             thread::park();
         }
-        if is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+        if limit.is_some() {
             return false;
         }
     }

@@ -8,7 +8,8 @@ use crate::common::Site;
 #[derive(Clone, Copy, Debug)]
 pub struct Face {
     /// Where the program is, given the Rust line that has called the runtime. `None` leaves the
-    /// place out of reports.
+    /// place out of reports. It may run under the rank's lock and on the progress thread, so it
+    /// must neither block nor call the runtime.
     pub locate: fn(&'static Location<'static>) -> Option<Site>,
     /// While one thread waits in a call, no other may make one. So a deadlock is certain, however
     /// many threads the process has.

@@ -21,7 +21,8 @@ const WATCH: Duration = Duration::from_micros(500);
 const LINGER: u32 = 20;
 /// The program's thread may finish the work without this one being woken.
 const RECHECK: Duration = Duration::from_millis(100);
-/// The least stack, which is Linux's usual limit, and the most, where there is no limit.
+/// The least stack, which is Linux's usual limit, and the most. A thread's stack is mapped at
+/// once, which fails for the huge limits that some clusters set.
 const STACK: (u64, u64) = (8 << 20, 256 << 20);
 
 pub(super) struct Progress {
@@ -91,7 +92,7 @@ fn start(rank: &Arc<Rank>) -> Option<Thread> {
 /// The program's operators run on this thread, so it gets as much stack as the main thread has, or
 /// as Rust is told to give any thread.
 fn stack_size() -> usize {
-    let main = getrlimit(Resource::Stack).current.unwrap_or(STACK.1).max(STACK.0);
+    let main = getrlimit(Resource::Stack).current.unwrap_or(u64::MAX).clamp(STACK.0, STACK.1);
     let asked = std::env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
     usize::try_from(main).unwrap_or(usize::MAX).max(asked.unwrap_or(0))
 }

@@ -50,12 +50,11 @@ impl Engine {
             }
             Kind::Revoke => {
                 // A message that has been matched is granted, which is the answer then.
-                if let Some(message) = message
-                    && let Inbound { awaits_grant: true, owner: Owner::Nobody, .. } =
-                        self.messages[message]
-                {
-                    self.withdraw(message);
-                    self.send_control(peer, Header::new(Kind::Revoked, header.id));
+                if let Some(message) = message.filter(|&open| self.messages[open].awaits_grant) {
+                    match self.messages[message].owner {
+                        Owner::Nobody => self.revoke(message),
+                        _ => self.messages[message].is_revoked = true,
+                    }
                 }
             }
             Kind::Revoked => self.take_revoked(peer, header.id),
@@ -152,6 +151,7 @@ impl Engine {
             owner: Owner::Nobody,
             price,
             awaits_grant,
+            is_revoked: false,
             is_early: false,
         });
         let state = self.peer(peer);

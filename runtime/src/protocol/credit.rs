@@ -6,7 +6,7 @@ use super::frame::{Header, Malformed};
 /// many again in records of messages. In a large job each peer still gets a useful minimum.
 const BUDGET: usize = 32 << 20;
 /// About the memory that the record of an unmatched message takes.
-const RECORD: usize = 256;
+pub(super) const RECORD: usize = 256;
 
 /// An amount of credit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,8 @@ impl Credit {
     /// What each rank has with each other at the start of a job of `size` ranks.
     pub(crate) fn window(size: usize) -> Credit {
         let peers = size.saturating_sub(1).max(1);
-        Credit { bytes: credit_window(size), messages: (BUDGET / RECORD / peers).max(1024) }
+        let bytes = credit_window(size);
+        Credit { bytes, messages: (BUDGET / peers).max(bytes).div_ceil(RECORD) }
     }
 }
 
@@ -77,6 +78,11 @@ impl Account {
         self.owed.messages += price.messages;
         2 * self.owed.bytes >= self.window.bytes
             || 2 * self.owed.messages >= self.window.messages.min(u16::MAX.into())
+    }
+
+    /// Whether this rank may send at least half a window of messages.
+    pub(super) fn has_messages_to_spare(&self) -> bool {
+        2 * self.available.messages >= self.window.messages
     }
 
     pub(super) fn owes_any(&self) -> bool {

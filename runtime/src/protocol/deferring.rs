@@ -2,14 +2,19 @@
 //!
 //! They are opened in order as credit returns. The receiver may need a later one first, so it can
 //! ask for the oldest one of a channel or a tag. `querying` is its side.
+//!
+//! Each start of deferring makes the receiver ask about all its receives. So the sender goes on
+//! deferring, with the queries standing, until half its window has come back.
 
 use std::collections::{BTreeSet, VecDeque};
 
+use super::credit::RECORD;
 use super::engine::Engine;
 use super::frame::{Header, Kind, Scope};
 use super::matching::{Address, Pattern};
 use super::request::RequestId;
 use super::sending::{Outgoing, SendStage};
+use crate::common::quick_map::QuickMap;
 
 /// The deferred messages to one peer.
 #[derive(Default)]
@@ -20,6 +25,22 @@ pub(super) struct Deferred {
     count: usize,
     /// The peer's queries that no message has fitted yet.
     standing: BTreeSet<Pattern>,
+}
+
+/// The bytes of the messages to one peer whose sends have returned although they were deferred.
+#[derive(Default)]
+pub(super) struct Copies {
+    by_request: QuickMap<RequestId, Vec<u8>>,
+    /// Their lengths, and a record for each.
+    memory: usize,
+}
+
+impl Copies {
+    pub(super) fn release(&mut self, request: RequestId) {
+        if let Some(copy) = self.by_request.remove(&request) {
+            self.memory -= copy.len() + RECORD;
+        }
+    }
 }
 
 impl Header {
@@ -53,12 +74,40 @@ impl Engine {
         let deferred = self.peer(peer).deferred.get_or_insert_default();
         deferred.queue.push_back((id, request));
         deferred.count += 1;
+        if self.peer(peer).credit.available.messages > 0 {
+            return self.open_deferred(peer);
+        }
+        let deferred = self.peer(peer).deferred.get_or_insert_default();
         let is_tag_wanted = deferred.standing.remove(&to.into());
         if deferred.standing.remove(&Pattern { tag: None, ..to.into() }) {
             self.undefer(request, Some(Scope::Channel));
         } else if is_tag_wanted {
             self.undefer(request, Some(Scope::Tag));
         }
+    }
+
+    /// Sends that wait for their receives must not hold up a short one, however many they are. So
+    /// behind them, up to a window of bytes is copied.
+    #[cold]
+    pub(super) fn may_copy(&mut self, peer: usize, length: usize) -> bool {
+        let window = self.window.bytes;
+        let state = self.peer(peer);
+        let is_behind_others = !state.announced.is_empty()
+            || state.deferred.as_ref().is_some_and(|deferred| deferred.count > 0);
+        is_behind_others && state.copies.memory + length + RECORD <= window
+    }
+
+    /// Defers a copy of `bytes`, and lets the request end by itself.
+    #[allow(unsafe_code)]
+    pub(super) fn defer_copy(&mut self, request: RequestId, to: Address, bytes: &[u8]) {
+        let copies = &mut self.peer(to.peer).copies;
+        copies.memory += bytes.len() + RECORD;
+        let span = copies.by_request.entry(request).or_insert(bytes.to_vec())[..].into();
+        self.requests[request].purpose.is_background = true;
+        // SAFETY: the copy is not touched until `complete` releases it.
+        unsafe { self.attach(request, span) };
+        self.detach(request);
+        self.defer(request, to);
     }
 
     /// Opens as many deferred messages as the credit covers, oldest first.
@@ -69,7 +118,13 @@ impl Engine {
             if state.credit.available.messages == 0 {
                 return;
             }
-            let Some((id, request)) = deferred.queue.pop_front() else { return };
+            let Some((id, request)) = deferred.queue.pop_front() else {
+                if state.credit.has_messages_to_spare() {
+                    state.deferred = None;
+                    self.send_control(peer, Header::new(Kind::CaughtUp, 0));
+                }
+                return;
+            };
             if self.is_deferred(peer, id, request) {
                 self.undefer(request, Some(Scope::Link));
             }
@@ -112,9 +167,6 @@ impl Engine {
         }
         let Some(mut deferred) = self.peer(peer).deferred.take() else { return };
         deferred.count -= 1;
-        if deferred.count == 0 {
-            return self.send_control(peer, Header::new(Kind::CaughtUp, 0));
-        }
         // While the oldest message stays, the entries of those that pass it would pile up.
         if deferred.queue.len() > 2 * deferred.count {
             deferred

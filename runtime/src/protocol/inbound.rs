@@ -33,6 +33,8 @@ pub(super) struct Inbound {
     /// The credit that a match gives back.
     pub(super) price: Credit,
     pub(super) awaits_grant: bool,
+    /// Its sender has asked to take it back while a probe had claimed it.
+    pub(super) is_revoked: bool,
     /// It answered a query, and its sender may still defer older messages.
     pub(super) is_early: bool,
 }

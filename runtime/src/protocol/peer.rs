@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::RemoteCall;
 use super::credit::{Account, Credit};
-use super::deferring::Deferred;
+use super::deferring::{Copies, Deferred};
 use super::frame::{DESCRIPTIONS, Decoder};
 use super::outbox::Outbox;
 use super::querying::Queries;
@@ -37,6 +37,7 @@ pub(super) struct Peer {
     pub(super) leaving: VecDeque<(u64, RequestId)>,
     /// While this rank defers its messages to the peer.
     pub(super) deferred: Option<Box<Deferred>>,
+    pub(super) copies: Copies,
     /// The keys of the descriptions that the peer remembers.
     pub(super) described: [u64; DESCRIPTIONS],
 
@@ -70,6 +71,7 @@ impl Peer {
             short_of_room: VecDeque::new(),
             leaving: VecDeque::new(),
             deferred: None,
+            copies: Copies::default(),
             described: [0; DESCRIPTIONS],
             decoder: Decoder::default(),
             reading: Reading::Nothing,

@@ -143,25 +143,45 @@ impl Engine {
         }
         self.messages[message].stamp = sequence;
         self.messages[message].is_early = true;
-        self.put_back_early(message);
+        self.offer_early(message);
+        match scope {
+            Scope::Tag => self.serve_answered(address.into()),
+            _ => self.query_again(address),
+        }
     }
 
     pub(super) fn take_no_match(&mut self, peer: usize, header: &Header) -> Result<(), Malformed> {
         let queries = self.peer(peer).queries.as_mut().ok_or("an answer to no query")?;
         let (pattern, sequence) = (header.pattern(peer), queries.sequence(header.id));
         queries.answers.entry(pattern).or_default().clear_below = sequence;
-        queries.stalled.push(pattern);
-        self.retry_stalled(peer);
+        if pattern.tag.is_some() {
+            self.serve_answered(pattern);
+        } else {
+            queries.stalled.push(pattern);
+            self.retry_stalled(peer);
+        }
         Ok(())
+    }
+
+    /// After an answer about one tag. It frees no stalled pattern, since those wait for an answer
+    /// about any tag.
+    fn serve_answered(&mut self, pattern: Pattern) {
+        let peer = pattern.peer.expect("an answer comes from one peer");
+        self.serve_receives(peer, pattern);
+        self.wake_probes(|pattern| pattern.peer.is_none_or(|wanted| wanted == peer));
     }
 
     /// Makes an early message available to the receives that may have it.
     pub(super) fn put_back_early(&mut self, message: usize) {
+        self.offer_early(message);
+        self.query_again(self.messages[message].address);
+    }
+
+    fn offer_early(&mut self, message: usize) {
         let (address, sequence) = (self.messages[message].address, self.messages[message].stamp);
         for pattern in patterns_of(address) {
             self.queries(address.peer).unmatched.insert((pattern, sequence), message);
         }
-        self.query_again(address);
     }
 
     pub(super) fn take_early(&mut self, message: usize) {

@@ -6,7 +6,7 @@ use super::engine::Engine;
 use super::fast_path::COPY_LIMIT;
 use super::frame::{Header, Kind};
 use super::inbound::{Inbound, Owner};
-use super::request::{Memory, Outcome, Purpose, RequestId, Spin, State};
+use super::request::{Envelope, Memory, Outcome, Purpose, RequestId, Spin, State};
 
 impl Engine {
     /// Posts a receive. Its `memory` is owned or lent, and lent memory may be attached afterwards.
@@ -123,6 +123,13 @@ impl Engine {
         self.poll(receive, waker)
     }
 
+    /// The message that a receive has been matched with, while its bytes are on their way.
+    #[inline]
+    pub(crate) fn matched(&self, receive: RequestId) -> Option<Envelope> {
+        let State::Matched { message, .. } = self.requests[receive].state else { return None };
+        Some(self.messages[message].envelope())
+    }
+
     #[inline]
     pub(super) fn expect_length(&mut self, receive: RequestId, length: usize) {
         if let Some(peer) = self.requests[receive].purpose.pattern.peer {
@@ -154,6 +161,9 @@ impl Engine {
     /// Returns a message that no receive has taken any of to its place in the order.
     pub(super) fn put_back(&mut self, message: usize) {
         let inbound = &mut self.messages[message];
+        if inbound.is_revoked && inbound.awaits_grant {
+            return self.revoke(message);
+        }
         inbound.owner = Owner::Nobody;
         if inbound.is_early { self.put_back_early(message) } else { self.place(message) }
     }
@@ -165,6 +175,13 @@ impl Engine {
         if inbound.is_whole() {
             self.remove_message(message);
         }
+    }
+
+    /// Agrees to the cancellation of a message that has not been granted.
+    pub(super) fn revoke(&mut self, message: usize) {
+        let Inbound { address, id, .. } = self.messages[message];
+        self.withdraw(message);
+        self.send_control(address.peer, Header::new(Kind::Revoked, id));
     }
 
     /// Removes a message whose sender has taken it back, and says who had it.

@@ -172,6 +172,9 @@ impl Engine {
     pub(super) fn complete(&mut self, request: RequestId, outcome: Outcome) {
         let entry = &mut self.requests[request];
         if entry.is_detached {
+            if let State::Send(Outgoing { peer, .. }) = entry.state {
+                self.peer(peer).copies.release(request);
+            }
             self.remove_request(request);
             return;
         }
@@ -286,6 +289,7 @@ impl Engine {
                 self.discard(message);
                 return true;
             }
+            (State::Done(Outcome::Received(..)), _) => return true,
             (State::Send(_) | State::Done(_), _) => {}
         }
         false

@@ -52,7 +52,8 @@ impl Outgoing {
 }
 
 impl Engine {
-    /// Opens a message. Most have left when this returns; the others get a request, with lent memory.
+    /// Opens a message. Most need `bytes` no longer when this returns; the others get a request,
+    /// with lent memory.
     #[inline]
     pub(crate) fn start_send(
         &mut self,
@@ -70,10 +71,13 @@ impl Engine {
         if !may_open || !state.can_pay_for(&outgoing) {
             let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
             if may_open {
-                self.open(request, Scope::Link)
+                self.open(request, Scope::Link);
+            } else if !is_rendezvous && self.may_copy(peer, length) {
+                self.defer_copy(request, to, bytes);
+                return None;
             } else {
-                self.defer(request, to)
-            };
+                self.defer(request, to);
+            }
             return Some(request);
         }
         let opening = state.opening(&outgoing, to, call, Scope::Link);

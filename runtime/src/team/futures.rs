@@ -113,10 +113,16 @@ impl Future for Receiving<'_> {
                 this.request = Some(engine.start_receive(comm.purpose(origin, pattern), memory));
             }
             let request = this.request.expect("it has been started");
-            let outcome =
-                ready!(engine.poll_receive(request, this.into.as_deref_mut(), cx.waker()));
-            this.request = None;
-            Poll::Ready(outcome)
+            let polled = engine.poll_receive(request, this.into.as_deref_mut(), cx.waker());
+            if polled.is_ready() {
+                this.request = None;
+            } else if let (Some(into), Some(envelope)) = (&this.into, engine.matched(request))
+                && into.len() != envelope.length
+            {
+                // The job fails, so the rest of the message is not waited for.
+                return Poll::Ready(Outcome::Received(envelope, Vec::new()));
+            }
+            polled
         }));
         let message = outcome.and_then(|outcome| this.conclude(outcome));
         this.wait = None;

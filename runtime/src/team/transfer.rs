@@ -71,7 +71,8 @@ impl Comm {
     /// Sends `data` to rank `to`, and returns when the network has all of it.
     ///
     /// It waits for the receiver only beyond the credit for data that has not been asked for: 2 MiB
-    /// for each receiver in a job of up to 16 ranks, falling to 256 KiB at 128 ranks.
+    /// for each receiver in a job of up to 16 ranks, falling to 256 KiB at 128 ranks. That is good
+    /// for at least one message for each 256 bytes.
     ///
     /// # Cancel safety
     /// Dropping it part-way poisons the team.

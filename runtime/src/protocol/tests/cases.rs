@@ -135,6 +135,64 @@ fn a_claimed_message_is_hidden_until_it_is_put_back() {
 }
 
 #[test]
+fn a_send_that_is_cancelled_while_claimed_ends_when_the_claim_is_dropped() {
+    let mut ranks = Ranks::new(2, SCARCE);
+    let send = ranks.send(0, 1, 0, &[7; 500]).unwrap();
+    ranks.run();
+    let (_, claim) = ranks.on(1, |engine| engine.claim(purpose(pattern(None, None)))).unwrap();
+    ranks.on(0, |engine| engine.cancel(send));
+    assert_eq!(ranks.outcome(0, send), None);
+    ranks.on(1, |engine| engine.abandon(claim, 1));
+    assert_eq!(ranks.outcome(0, send), Some(Outcome::Cancelled));
+    assert_eq!(ranks.take(1, None, None), None);
+}
+
+#[test]
+fn dropping_a_receive_that_has_ended_untested_loses_its_message() {
+    let mut ranks = Ranks::new(2, AMPLE);
+    let room = vec![0; 4].leak();
+    let receive = ranks.on(1, |engine| {
+        let receive = engine.start_receive(purpose(pattern(None, None)), Memory::Lent);
+        // SAFETY: the bytes live for ever, and nothing else uses them.
+        unsafe { engine.attach(receive, room.into()) };
+        receive
+    });
+    ranks.send(0, 1, 0, b"lost");
+    ranks.run();
+    assert!(ranks.on(1, |engine| engine.abandon(receive, 1)));
+}
+
+#[test]
+fn long_sends_that_take_all_the_credit_do_not_hold_up_short_ones() {
+    let mut ranks = Ranks::new(2, Credit { bytes: 1000, messages: 2 });
+    for _ in 0..5 {
+        assert!(ranks.send(0, 1, 0, &[0; 2000]).is_some());
+    }
+    // Each takes 256 bytes more than its length.
+    let waits = [1, 2, 3, 4].map(|byte| ranks.send(0, 1, 0, &[byte]).is_some());
+    assert_eq!(waits, [false, false, false, true]);
+    let firsts: Vec<u8> = (0..9).map(|_| ranks.take(1, None, None).unwrap()[0]).collect();
+    assert_eq!(firsts, [0, 0, 0, 0, 0, 1, 2, 3, 4]);
+}
+
+#[test]
+fn receives_are_asked_about_once_while_the_window_stays_full() {
+    let bytes_of_queries = |count: u32| {
+        let mut ranks = Ranks::new(2, SCARCE);
+        for _ in 0..SCARCE.messages {
+            ranks.send(0, 1, count, b"never received");
+        }
+        let receives: Vec<_> = (0..count).map(|tag| ranks.receive(1, Some(0), Some(tag))).collect();
+        for (tag, receive) in (0..count).zip(receives) {
+            ranks.send(0, 1, tag, &[1]);
+            assert_eq!(ranks.received(1, receive), Some(vec![1]));
+        }
+        ranks.engines[1].traffic().map(|traffic| traffic.sent).sum::<u64>()
+    };
+    assert!(bytes_of_queries(500) <= 15 * bytes_of_queries(50));
+}
+
+#[test]
 fn a_failed_engine_leaves_attached_memory_alone() {
     let mut ranks = Ranks::new(2, AMPLE);
     let mut buffer = [0u8; 4];

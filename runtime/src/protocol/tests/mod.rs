@@ -36,11 +36,10 @@ impl Ranks {
         let engine = &mut self.engines[rank];
         let result = work(engine);
         let notifications = engine.settle();
-        for alert in notifications.alerts {
-            match alert {
-                Alert::Malformed { peer, what } => panic!("rank {peer} sent rank {rank} {what}"),
-                _ => panic!("rank {rank} has found a mismatch, or lost a link"),
-            }
+        match notifications.alerts.first() {
+            Some(Alert::Malformed { peer, what }) => panic!("rank {peer} sent rank {rank} {what}"),
+            Some(_) => panic!("rank {rank} has found a mismatch, or lost a link"),
+            None => {}
         }
         for waker in notifications.first_waker.into_iter().chain(notifications.other_wakers) {
             waker.wake();
