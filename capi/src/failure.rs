@@ -1,4 +1,4 @@
-//! Ending the job because of a fault.
+//! Ending the job because a primitive cannot go on.
 
 use std::ffi::{CStr, c_char};
 
@@ -8,37 +8,37 @@ use superstep_runtime::{Error, Report};
 use crate::{linux, process};
 
 /// Why a primitive cannot go on.
-pub enum Fault {
-    /// The cause of a fault of this process's own.
+pub enum PrimitiveError {
+    /// What this process has done wrong.
     Misuse(String),
     /// A failure that the runtime has found and placed, perhaps on another process.
     Job(Error),
 }
 
-impl From<String> for Fault {
-    fn from(cause: String) -> Fault {
-        Fault::Misuse(cause)
+impl From<String> for PrimitiveError {
+    fn from(cause: String) -> PrimitiveError {
+        PrimitiveError::Misuse(cause)
     }
 }
 
-impl From<&str> for Fault {
+impl From<&str> for PrimitiveError {
     #[cold]
-    fn from(cause: &str) -> Fault {
-        Fault::Misuse(cause.to_owned())
+    fn from(cause: &str) -> PrimitiveError {
+        PrimitiveError::Misuse(cause.to_owned())
     }
 }
 
-impl From<Error> for Fault {
-    fn from(error: Error) -> Fault {
-        Fault::Job(error)
+impl From<Error> for PrimitiveError {
+    fn from(error: Error) -> PrimitiveError {
+        PrimitiveError::Job(error)
     }
 }
 
 #[cold]
-pub fn end_job(primitive: &str, fault: Fault) -> ! {
-    let error = match fault {
-        Fault::Misuse(cause) => Error::Invalid(report(Some(primitive), cause)),
-        Fault::Job(error) => error,
+pub fn end_job(primitive: &str, error: PrimitiveError) -> ! {
+    let error = match error {
+        PrimitiveError::Misuse(cause) => Error::Invalid(report(Some(primitive), cause)),
+        PrimitiveError::Job(error) => error,
     };
     exit_with(&error, 1)
 }

@@ -7,7 +7,7 @@ use superstep_runtime::raw::block_on;
 use superstep_runtime::{Comm, Result, Signature};
 
 use crate::arguments::{bytes, bytes_mut, null, present, process, size};
-use crate::failure::Fault;
+use crate::failure::PrimitiveError;
 use crate::messages::MessageQueue;
 use crate::process::in_section;
 
@@ -52,7 +52,7 @@ unsafe fn run(
     (root, nbytes): (Option<c_int>, c_int),
     (src, src_blocks): (*mut c_void, BlockCount),
     (dst, dst_blocks): (*mut c_void, BlockCount),
-    collective: impl AsyncFnOnce(CheckedCall<'_>) -> Result<(), Fault>,
+    collective: impl AsyncFnOnce(CheckedCall<'_>) -> Result<(), PrimitiveError>,
 ) {
     in_section(primitive, |section| {
         let (processes, block) = (section.team.size(), size("nbytes", nbytes)?);

@@ -10,7 +10,7 @@ use superstep_runtime::raw::{self, Face, Preferences, Supersteps, block_on, cont
 use superstep_runtime::{Comm, Error, Signature};
 
 use crate::arguments::null;
-use crate::failure::{Fault, exit_with, report};
+use crate::failure::{PrimitiveError, exit_with, report};
 use crate::process::{self, guarded};
 use crate::section::Section;
 use crate::{linux, measures};
@@ -84,7 +84,7 @@ fn join() -> Result<Supersteps, Error> {
 }
 
 /// Takes a superstep of its own, which also opens the connections that the program's will use.
-fn maxprocs_of_process_zero(job: &Comm, maxprocs: c_int) -> Result<usize, Fault> {
+fn maxprocs_of_process_zero(job: &Comm, maxprocs: c_int) -> Result<usize, PrimitiveError> {
     let mut steps = Supersteps::new(job);
     if job.rank() == 0 {
         steps.announce(&maxprocs.to_le_bytes());

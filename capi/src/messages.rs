@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use superstep_runtime::raw::{Cursor, Supersteps};
 
 use crate::arguments::{Aligned, bytes, bytes_mut, present, process, size, write_output};
-use crate::process::{in_section, quickly};
+use crate::process::{in_section, try_fast_path};
 use crate::section::Section;
 
 /// BSPlib has one queue. This is the engine's number for it.
@@ -177,7 +177,7 @@ unsafe extern "C" fn bsp_send(
     payload: *const c_void,
     nbytes: c_int,
 ) {
-    let is_sent = quickly(
+    let is_sent = try_fast_path(
         #[inline(always)]
         |Section { steps, tag_size, .. }| {
             // SAFETY: `payload` is valid for `nbytes`.
@@ -244,7 +244,7 @@ unsafe extern "C" fn bsp_get_tag(status: *mut c_int, tag: *mut c_void) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn bsp_move(payload: *mut c_void, reception_nbytes: c_int) {
-    let is_moved = quickly(
+    let is_moved = try_fast_path(
         #[inline(always)]
         |Section { queue, .. }| {
             if reception_nbytes < 8 || payload.is_null() {

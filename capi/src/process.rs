@@ -11,7 +11,7 @@ use std::sync::atomic::{
 use superstep_runtime::raw::control::launched;
 use superstep_runtime::{Comm, Result};
 
-use crate::failure::{Fault, end_job};
+use crate::failure::{PrimitiveError, end_job};
 use crate::section::Section;
 
 const BEFORE_BEGIN: u8 = 0;
@@ -32,12 +32,12 @@ struct SectionCell(UnsafeCell<Option<Section>>);
 // there.
 unsafe impl Sync for SectionCell {}
 
-/// Runs a primitive. A fault or a panic ends the job, and never returns to C.
+/// Runs a primitive. An error or a panic ends the job, and never returns to C.
 #[inline(always)]
-pub fn guarded<T>(primitive: &'static str, body: impl FnOnce() -> Result<T, Fault>) -> T {
+pub fn guarded<T>(primitive: &'static str, body: impl FnOnce() -> Result<T, PrimitiveError>) -> T {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(value)) => value,
-        Ok(Err(fault)) => end_job(primitive, fault),
+        Ok(Err(error)) => end_job(primitive, error),
         Err(_) => end_job(primitive, "Superstep has panicked".into()),
     }
 }
@@ -46,7 +46,7 @@ pub fn guarded<T>(primitive: &'static str, body: impl FnOnce() -> Result<T, Faul
 #[inline(always)]
 pub fn in_section<T>(
     primitive: &'static str,
-    body: impl FnOnce(&mut Section) -> Result<T, Fault>,
+    body: impl FnOnce(&mut Section) -> Result<T, PrimitiveError>,
 ) -> T {
     guarded(primitive, || {
         enter()?;
@@ -60,7 +60,7 @@ pub fn in_section<T>(
 /// Runs `attempt`, which cannot fail or panic, in place of a primitive if the section is open.
 /// It says whether it has done the primitive's work.
 #[inline(always)]
-pub fn quickly(attempt: impl FnOnce(&mut Section) -> bool) -> bool {
+pub fn try_fast_path(attempt: impl FnOnce(&mut Section) -> bool) -> bool {
     // SAFETY: see `SectionCell`; nothing that `attempt` does can come back into this library.
     STAGE.load(Acquire) == OPEN
         && attempt(unsafe { (*SECTION.0.get()).as_mut().unwrap_unchecked() })
@@ -86,7 +86,7 @@ pub fn open(section: Section) {
     STAGE.store(OPEN, Release);
 }
 
-pub fn close() -> Result<Section, Fault> {
+pub fn close() -> Result<Section, PrimitiveError> {
     enter()?;
     // SAFETY: see `SectionCell`.
     let section = unsafe { (*SECTION.0.get()).take() };

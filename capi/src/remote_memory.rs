@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use superstep_runtime::raw::{Slot, Supersteps};
 
 use crate::arguments::{bytes, present, process, size};
-use crate::process::{in_section, quickly};
+use crate::process::{in_section, try_fast_path};
 use crate::section::Section;
 
 #[unsafe(no_mangle)]
@@ -86,7 +86,7 @@ unsafe fn try_put_word(
     offset: c_int,
     nbytes: c_int,
 ) -> bool {
-    quickly(
+    try_fast_path(
         #[inline(always)]
         |Section { steps, registrations, .. }| {
             // Negative numbers become ones that are out of range.

@@ -3,7 +3,7 @@
 use superstep_runtime::raw::{Slot, Supersteps, block_on};
 use superstep_runtime::{Comm, Signature};
 
-use crate::failure::Fault;
+use crate::failure::PrimitiveError;
 use crate::messages::{MessageQueue, TagSize};
 use crate::process;
 use crate::registrations::{Change, Registrations};
@@ -33,7 +33,7 @@ impl Section {
 
     /// Ends the superstep, which all processes must do with the same `call`. Returns the old queue,
     /// which holds the copies that `bsp_hpmove` has pointed to.
-    pub fn sync(&mut self, call: Signature) -> Result<MessageQueue, Fault> {
+    pub fn sync(&mut self, call: Signature) -> Result<MessageQueue, PrimitiveError> {
         for change in self.registrations.changes() {
             self.steps.announce(&change.to_bytes());
         }
@@ -52,7 +52,7 @@ impl Section {
         Ok(std::mem::replace(&mut self.queue, MessageQueue::with_tags_of(self.tag_size.advance())))
     }
 
-    fn commit_registrations(&mut self) -> Result<(), Fault> {
+    fn commit_registrations(&mut self) -> Result<(), PrimitiveError> {
         let changes = (0..self.team.size()).flat_map(|pid| {
             let (announced, _) = self.steps.announced_by(pid).as_chunks();
             announced.iter().map(move |&bytes| (pid, Change::from_bytes(bytes)))

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use superstep::testing::processes;
+use superstep::testing::{Processes, processes};
 use superstep::{Aggregator, Error};
 
 fn peak_kib() -> u64 {
@@ -98,7 +98,9 @@ fn aggregators_of_different_types_fail_the_job() {
 fn a_flood_waits_for_a_slow_handler_in_bounded_memory() {
     const EACH: u32 = 64;
     for first_stop in [0, 1] {
-        let growth = processes(16, async |bsp| {
+        // With a mapping for each long message, holes in the heap do not count as memory held.
+        let job = Processes::new(16).variable("MALLOC_MMAP_THRESHOLD_", "65536");
+        let growth = job.run(async |bsp| {
             let (own, before, mut next) = (bsp.rank(), peak_kib(), [0; 16]);
             let mut aggregator =
                 Aggregator::new(bsp, |_, message: (usize, u32, String), replies| {

@@ -8,7 +8,7 @@ use superstep_runtime::{Call, Comm, Result, Signature, join_window};
 use super::using::Caller;
 use crate::Collectives;
 use crate::call::{TeamState, no_such_root};
-use crate::toolkit::{Shape, Tree};
+use crate::toolkit::{Tree, TreeShape};
 use crate::tuning::InheritedTuning;
 
 /// The degree of the trees: values are mostly short.
@@ -105,7 +105,7 @@ impl ValueCall {
             comm,
             Tree::in_order(
                 TeamState::of(&self.call).layout.in_order(),
-                Shape::Knomial(DEGREE),
+                TreeShape::Knomial(DEGREE),
                 comm.rank(),
                 self.root,
             ),

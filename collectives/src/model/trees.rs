@@ -3,7 +3,7 @@
 use superstep_runtime::raw::credit_window;
 
 use super::{Cost, LinkModel, MOST_COPIES, Model, Order};
-use crate::toolkit::{Shape, window};
+use crate::toolkit::{TreeShape, window};
 
 /// The unreceived messages that a rank may hold before they count as temporary memory.
 const UNRECEIVED: f64 = (8 << 20) as f64;
@@ -23,19 +23,19 @@ impl Model<'_> {
     /// A chunk's way down a tree of `count` nodes, or up it if `combining`.
     pub fn chunk_through_level(
         &self,
-        shape: Shape,
+        shape: TreeShape,
         count: usize,
         link: LinkModel,
         bytes: f64,
         combining: bool,
     ) -> ChunkTimes {
-        let link = if let Shape::Chain = shape { link } else { link.congested() };
+        let link = if let TreeShape::Chain = shape { link } else { link.congested() };
         let combine = if combining { self.combine_time(bytes) } else { 0.0 };
         let (hop, forward) = (link.hop_time(bytes) + combine, link.forward_time(bytes) + combine);
         let send = link.send_time(bytes) + combine;
         match shape {
             _ if count == 1 => ChunkTimes::default(),
-            Shape::Knomial(_) => {
+            TreeShape::Knomial(_) => {
                 let peers = || self.rounds(count).map(|(peers, _)| peers);
                 let children: f64 = peers().sum();
                 let messages: f64 = peers().map(|peers| link.fan_out_time(peers, bytes)).sum();
@@ -46,10 +46,10 @@ impl Model<'_> {
                 }
             }
             _ if count == 2 => ChunkTimes { latency: hop, gap: send, children: 1.0 },
-            Shape::Chain => {
+            TreeShape::Chain => {
                 ChunkTimes { latency: (count - 1) as f64 * hop, gap: forward, children: 1.0 }
             }
-            Shape::Binary { .. } => {
+            TreeShape::Binary { .. } => {
                 let depth = f64::from(((count - 1) & !1).ilog2());
                 // The root has one child, and so does an odd node that sits above both trees.
                 let single_children = (1 + (count - 1) % 2) as f64;
@@ -63,13 +63,13 @@ impl Model<'_> {
     /// A chunk's way through both levels of a tree: between hosts, and within one.
     fn chunk_through_tree(
         &self,
-        shape: Shape,
+        shape: TreeShape,
         order: Order,
         bytes: f64,
         combining: bool,
     ) -> ChunkTimes {
         let groups = self.layout.groups(order);
-        let copies = if let Shape::Chain = shape { 1.0 } else { MOST_COPIES };
+        let copies = if let TreeShape::Chain = shape { 1.0 } else { MOST_COPIES };
         let level = |count, link| self.chunk_through_level(shape, count, link, bytes, combining);
         let upper = level(groups.count(), self.between_leaders(groups, copies));
         let lower = level(groups.largest(), self.within_host());
@@ -87,19 +87,19 @@ impl Model<'_> {
     }
 
     /// The whole vector, by chunks, down a tree.
-    pub fn tree_bcast(&self, shape: Shape) -> Cost {
+    pub fn tree_bcast(&self, shape: TreeShape) -> Cost {
         self.pipeline(shape, false).0
     }
 
     /// The whole vector, by chunks, up a tree, combined on the way.
-    pub fn tree_reduce(&self, shape: Shape) -> Cost {
+    pub fn tree_reduce(&self, shape: TreeShape) -> Cost {
         let ((p, m), (cost, children)) = (self.ranks_and_bytes(), self.pipeline(shape, true));
         let scratch = (children + 1.0) * self.chunks(m).1 + self.unreceived_bytes(children);
         cost.with_memory_work((p - 1.0) * m).with_scratch(scratch)
     }
 
     /// The path and the messages of a broadcast or a reduction, and the most children of a rank.
-    fn pipeline(&self, shape: Shape, combining: bool) -> (Cost, f64) {
+    fn pipeline(&self, shape: TreeShape, combining: bool) -> (Cost, f64) {
         let (p, m) = self.ranks_and_bytes();
         let (n, c) = self.chunks(m);
         let chunk = self.chunk_through_tree(shape, self.case.order, c, combining);
@@ -110,7 +110,13 @@ impl Model<'_> {
 
     /// The whole vector, by chunks, up a tree and down again, `wanted` chunks at a time. The
     /// busiest rank takes `busy` times as long for a chunk as it does one way.
-    pub fn tree_up_and_down(&self, shape: Shape, order: Order, wanted: usize, busy: f64) -> Cost {
+    pub fn tree_up_and_down(
+        &self,
+        shape: TreeShape,
+        order: Order,
+        wanted: usize,
+        busy: f64,
+    ) -> Cost {
         let (p, m) = self.ranks_and_bytes();
         let (n, c) = self.chunks(m);
         let up = self.chunk_through_tree(shape, order, c, true);
@@ -119,7 +125,7 @@ impl Model<'_> {
         let round_trip = up.latency + down.latency;
         // A link carries both ways at once, but the root's core does not.
         let root = match shape {
-            Shape::Knomial(_) => {
+            TreeShape::Knomial(_) => {
                 up.children * (self.within_host().forward_time(c) + self.combine_time(c))
             }
             _ => 0.0,

@@ -19,4 +19,4 @@ pub(crate) use combine::NoOperator;
 pub use combine::{Combine, Elementwise, InPlaceOperator, WholeOperator};
 pub(crate) use context::{Context, WINDOW, join_all, powers, send_while_receiving, window};
 pub(crate) use scratch::{Pool, Scratch};
-pub(crate) use tree::{Shape, Tree};
+pub(crate) use tree::{Tree, TreeShape};

@@ -61,7 +61,7 @@ pub unsafe fn post_send(
         unsafe { engine.attach(request, span) };
         Some(request)
     })?;
-    let state = request.map_or(State::Ended(Ok(Completion::Sent)), State::Pending);
+    let state = request.map_or(RawState::Ended(Ok(Completion::Sent)), RawState::Pending);
     Ok(RawRequest { team: team.clone(), origin, room: 0, state, wait: None })
 }
 
@@ -101,11 +101,11 @@ pub struct RawRequest {
     origin: Origin,
     /// The length of a receive's span.
     room: usize,
-    state: State,
+    state: RawState,
     wait: Option<ObservedWait>,
 }
 
-enum State {
+enum RawState {
     Pending(RequestId),
     Ended(Result<Completion>),
 }
@@ -117,7 +117,7 @@ impl RawRequest {
         request: RequestId,
         room: usize,
     ) -> RawRequest {
-        RawRequest { team, origin, room, state: State::Pending(request), wait: None }
+        RawRequest { team, origin, room, state: RawState::Pending(request), wait: None }
     }
 
     /// The completion, if the request has ended. If not, this serves the links once and looks again.
@@ -144,7 +144,7 @@ impl RawRequest {
     /// then says which came first. That takes a send an answer from its receiver, and a send whose
     /// bytes are on their way is never cancelled. The team stays sound either way.
     pub fn cancel(&mut self) {
-        if let State::Pending(request) = self.state {
+        if let RawState::Pending(request) = self.state {
             self.team.team.rank.engine().cancel(request);
         }
     }
@@ -155,16 +155,16 @@ impl RawRequest {
     /// The promise about its span holds until the request has ended, which the caller must know by
     /// other means, or until the rank has left its job.
     pub unsafe fn detach(mut self) {
-        let ended = State::Ended(Ok(Completion::Cancelled));
-        if let State::Pending(request) = std::mem::replace(&mut self.state, ended) {
+        let ended = RawState::Ended(Ok(Completion::Cancelled));
+        if let RawState::Pending(request) = std::mem::replace(&mut self.state, ended) {
             self.team.team.rank.engine().detach(request);
         }
     }
 
     fn take_outcome(&mut self) -> Result<Option<Completion>> {
         match self.state {
-            State::Ended(ref result) => result.clone().map(Some),
-            State::Pending(request) => {
+            RawState::Ended(ref result) => result.clone().map(Some),
+            RawState::Pending(request) => {
                 let outcome = self.team.with_engine(|engine| engine.test(request))?;
                 outcome.map(|outcome| self.conclude(outcome)).transpose()
             }
@@ -183,15 +183,15 @@ impl RawRequest {
                 self.team.in_team(self.origin, envelope).map(completion)
             }
         };
-        self.state = State::Ended(result.clone());
+        self.state = RawState::Ended(result.clone());
         self.wait = None;
         result
     }
 
     fn poll_completion(&mut self, cx: &Context<'_>) -> Poll<Result<Completion>> {
         match self.state {
-            State::Ended(ref result) => Poll::Ready(result.clone()),
-            State::Pending(request) => {
+            RawState::Ended(ref result) => Poll::Ready(result.clone()),
+            RawState::Pending(request) => {
                 let polled = self.team.poll_engine(cx, |engine| engine.poll(request, cx.waker()));
                 let outcome = ready!(polled)?;
                 Poll::Ready(self.conclude(outcome))
@@ -215,7 +215,7 @@ impl Future for RawRequest {
 
 impl Drop for RawRequest {
     fn drop(&mut self) {
-        if let State::Pending(request) = self.state
+        if let RawState::Pending(request) = self.state
             && self.team.abandon(request)
         {
             self.team.poison_by_drop(self.origin);
@@ -238,7 +238,7 @@ pub async fn wait_for_any(requests: &mut [RawRequest]) -> (usize, Result<Complet
     let ended = ended.await;
     // Otherwise the others would count as waited for while the program computes.
     for other in requests {
-        if let State::Pending(request) = other.state {
+        if let RawState::Pending(request) = other.state {
             other.team.team.rank.engine().stop_waiting(request);
         }
     }

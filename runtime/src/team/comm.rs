@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::shared::{Members, Team};
+use super::shared::{Members, TeamState};
 use crate::Error;
 use crate::Pacing;
 use crate::Report;
@@ -34,7 +34,7 @@ use crate::protocol::matching::Channel;
 /// ```
 #[derive(Clone)]
 pub struct Comm {
-    pub(crate) team: Arc<Team>,
+    pub(crate) team: Arc<TeamState>,
     /// `None` for the whole job in its own order.
     pub(crate) members: Option<Arc<Members>>,
     /// Whether others than `members` share the tag space.
@@ -47,7 +47,7 @@ pub struct Comm {
 impl Comm {
     /// The team of all ranks. A rank makes it once.
     pub(crate) fn world(rank: &Arc<Rank>) -> Comm {
-        let team = Team::new(rank.clone(), 0, None);
+        let team = TeamState::new(rank.clone(), 0, None);
         Comm {
             team,
             members: None,
@@ -145,7 +145,7 @@ impl Comm {
             .as_ref()
             .map(|call| call.origin.as_ref().unwrap_or(call))
             .or(self.team.origin.as_ref());
-        let team = Team::new(self.team.rank.clone(), id, origin.cloned());
+        let team = TeamState::new(self.team.rank.clone(), id, origin.cloned());
         // A team that serves a call must fail with it: the other ranks may never make that call.
         if let (Some(_), Some(why)) = (&self.call, self.team.poison.get()) {
             team.poison.get_or_init(|| why.clone());

@@ -9,7 +9,7 @@ use crate::common::typed_slots::TypedSlots;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::{CallRecord, ChildTeams};
 
-pub(crate) struct Team {
+pub(crate) struct TeamState {
     pub(crate) rank: Arc<Rank>,
     /// Derived alike by every member, with no communication.
     pub(crate) id: u64,
@@ -25,9 +25,9 @@ pub(crate) struct Team {
     pub(crate) state: TypedSlots,
 }
 
-impl Team {
-    pub(crate) fn new(rank: Arc<Rank>, id: u64, origin: Option<Arc<CallRecord>>) -> Arc<Team> {
-        Arc::new(Team {
+impl TeamState {
+    pub(crate) fn new(rank: Arc<Rank>, id: u64, origin: Option<Arc<CallRecord>>) -> Arc<TeamState> {
+        Arc::new(TeamState {
             rank,
             id,
             origin,

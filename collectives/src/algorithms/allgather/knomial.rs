@@ -8,7 +8,7 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let (whole, shape) = (data.output, Shape::Knomial(cx.degree));
+    let (whole, shape) = (data.output, TreeShape::Knomial(cx.degree));
     Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, data.input, whole).await?;
     let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).chunks(cx.chunk));
     join_window(WINDOW, chunks.map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output))).await
@@ -16,5 +16,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     model.tree_gather_or_scatter(model.block(model.layout.ranks()))
-        + model.tree_bcast(Shape::Knomial(model.degree))
+        + model.tree_bcast(TreeShape::Knomial(model.degree))
 }

@@ -51,7 +51,7 @@ async fn by_direct(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>, algorithm: LeaderAlgorithm) -> Result<()> {
     let hosts = cx.layout.groups(cx.order);
-    let tree = &Tree::within(hosts, Shape::Knomial(cx.degree), cx.comm.rank());
+    let tree = &Tree::within(hosts, TreeShape::Knomial(cx.degree), cx.comm.rank());
     let leaders = tree.parent.is_none().then(|| cx.comm.among(&hosts.leaders()));
     let leaders = &leaders.as_ref().map(|comm| Context { comm, ..*cx });
     let size = if let LeaderAlgorithm::Doubling = algorithm {
@@ -97,7 +97,7 @@ fn within_hosts(model: &Model<'_>, segments: f64) -> Cost {
     let (hosts, (p, m)) = (model.layout.groups(model.case.order), model.ranks_and_bytes());
     let (bytes, followers) = (m / segments, p - hosts.count() as f64);
     let chunk = model.chunk_through_level(
-        Shape::Knomial(model.degree),
+        TreeShape::Knomial(model.degree),
         hosts.largest(),
         model.within_host(),
         bytes,

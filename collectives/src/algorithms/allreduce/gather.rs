@@ -11,7 +11,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::ordered(cx, TreeShape::Knomial(cx.degree));
     for (tag, mut chunk) in data.chunks(cx.chunk) {
         reduce::gather::fold(cx, &tree, tag, &mut chunk).await?;
         tree.bcast(cx, tag, chunk.output).await?;
@@ -20,5 +20,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    reduce::gather::cost(model) + model.tree_bcast(Shape::Knomial(model.degree))
+    reduce::gather::cost(model) + model.tree_bcast(TreeShape::Knomial(model.degree))
 }

@@ -10,7 +10,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = &Tree::new(cx, Shape::Knomial(cx.degree));
+    let tree = &Tree::new(cx, TreeShape::Knomial(cx.degree));
     let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
         tree.reduce(cx, tag, &mut chunk).await?;
         tree.bcast(cx, tag, chunk.output).await
@@ -19,5 +19,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_up_and_down(Shape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
+    model.tree_up_and_down(TreeShape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
 }

@@ -7,11 +7,11 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree();
 
 async fn run(cx: &Context<'_>, mut empty: Buffers<'_>) -> Result<()> {
-    let tree = Tree::new(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::new(cx, TreeShape::Knomial(cx.degree));
     tree.reduce(cx, 0, &mut empty).await?;
     tree.bcast(cx, 0, &mut []).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_up_and_down(Shape::Knomial(model.degree), Order::Any, 1, 1.0)
+    model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Any, 1, 1.0)
 }

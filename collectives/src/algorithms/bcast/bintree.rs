@@ -9,7 +9,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("asynchronous_pipelined_bintree_bcast").chunked(Chunked::Vector).only_by_name();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = &Shape::Knomial(2).rotated(cx.comm.size(), cx.root, cx.comm.rank());
+    let tree = &TreeShape::Knomial(2).rotated(cx.comm.size(), cx.root, cx.comm.rank());
     let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| async move {
         if let Some(parent) = tree.parent {
             cx.comm.recv_into(parent, tag, chunk.output).await?;

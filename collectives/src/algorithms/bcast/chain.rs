@@ -7,7 +7,7 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let chain = Tree::new(cx, Shape::Chain);
+    let chain = Tree::new(cx, TreeShape::Chain);
     join_window(
         WINDOW,
         data.chunks(cx.chunk).map(|(tag, chunk)| chain.bcast(cx, tag, chunk.output)),
@@ -16,5 +16,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_bcast(Shape::Chain)
+    model.tree_bcast(TreeShape::Chain)
 }

@@ -7,11 +7,11 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::new(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::new(cx, TreeShape::Knomial(cx.degree));
     join_window(WINDOW, data.chunks(cx.chunk).map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output)))
         .await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_bcast(Shape::Knomial(model.degree))
+    model.tree_bcast(TreeShape::Knomial(model.degree))
 }

@@ -8,13 +8,13 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("two-trees").chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let trees = Shape::TWO_TREES.map(|shape| Tree::new(cx, shape));
+    let trees = TreeShape::TWO_TREES.map(|shape| Tree::new(cx, shape));
     let chunks = data
         .chunks(cx.chunk)
         .map(|(tag, chunk)| trees[tag as usize % 2].bcast(cx, tag, chunk.output));
-    join_window(Shape::window_of_two_trees(cx.comm.size()), chunks).await
+    join_window(TreeShape::window_of_two_trees(cx.comm.size()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_bcast(Shape::TWO_TREES[0])
+    model.tree_bcast(TreeShape::TWO_TREES[0])
 }

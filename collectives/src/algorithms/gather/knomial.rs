@@ -8,7 +8,7 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().only_with_shared_counts();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::ordered(cx, TreeShape::Knomial(cx.degree));
     tree.gather(cx, 0, cx.blocks, data.input, data.output).await
 }
 

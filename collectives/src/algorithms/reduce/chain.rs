@@ -8,11 +8,11 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let chain = Tree::new(cx, Shape::Chain);
+    let chain = Tree::new(cx, TreeShape::Chain);
     let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| chain.reduce_to_root(cx, tag, chunk));
     join_window(chain.window(cx, WINDOW), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_reduce(Shape::Chain)
+    model.tree_reduce(TreeShape::Chain)
 }

@@ -9,7 +9,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::ordered(cx, TreeShape::Knomial(cx.degree));
     for (tag, mut chunk) in data.chunks(cx.chunk) {
         fold(cx, &tree, tag, &mut chunk).await?;
     }

@@ -9,11 +9,11 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::new(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::new(cx, TreeShape::Knomial(cx.degree));
     let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk));
     join_window(tree.window(cx, WINDOW), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_reduce(Shape::Knomial(model.degree))
+    model.tree_reduce(TreeShape::Knomial(model.degree))
 }

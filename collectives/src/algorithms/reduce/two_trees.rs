@@ -10,8 +10,8 @@ pub(super) const ENTRY: TableEntry =
     entry!("two-trees").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let trees = Shape::TWO_TREES.map(|shape| Tree::new(cx, shape));
-    let wanted = Shape::window_of_two_trees(cx.comm.size());
+    let trees = TreeShape::TWO_TREES.map(|shape| Tree::new(cx, shape));
+    let wanted = TreeShape::window_of_two_trees(cx.comm.size());
     let chunks = data
         .chunks(cx.chunk)
         .map(|(tag, chunk)| trees[tag as usize % 2].reduce_to_root(cx, tag, chunk));
@@ -19,5 +19,5 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_reduce(Shape::TWO_TREES[0])
+    model.tree_reduce(TreeShape::TWO_TREES[0])
 }

@@ -10,7 +10,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((input, own), shape) = (data.into_input_and_output(), Shape::Knomial(cx.degree));
+    let ((input, own), shape) = (data.into_input_and_output(), TreeShape::Knomial(cx.degree));
     let tree = Tree::new(cx, shape);
     let mut total = cx.pool.take(if tree.parent.is_none() { input.len() } else { 0 });
     let chunks = Buffers::new(input, &mut total).chunks(cx.chunk);
@@ -23,6 +23,6 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let reduce = model.tree_reduce(Shape::Knomial(model.degree)).with_scratch(model.bytes());
+    let reduce = model.tree_reduce(TreeShape::Knomial(model.degree)).with_scratch(model.bytes());
     reduce + model.tree_gather_or_scatter(model.block(model.layout.ranks()))
 }

@@ -10,7 +10,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("gather").with_degree().chunked(Chunked::Vector).only_if_reproducible();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let ((rank, p), tree) = (cx.rank_and_size(), Tree::ordered(cx, Shape::Knomial(cx.degree)));
+    let ((rank, p), tree) = (cx.rank_and_size(), Tree::ordered(cx, TreeShape::Knomial(cx.degree)));
     for (tag, chunk) in data.chunks(cx.chunk) {
         let (blocks, len) = (Blocks::equal(chunk.len(), p), chunk.len());
         let mut vectors = cx.pool.take(if rank == 0 { p * len } else { 0 });

@@ -10,7 +10,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::ordered(cx, Shape::Knomial(cx.degree));
+    let tree = Tree::ordered(cx, TreeShape::Knomial(cx.degree));
     join_window(
         tree.window(cx, WINDOW),
         data.chunks(cx.chunk).map(|(tag, chunk)| tree.scan(cx, tag, chunk)),
@@ -21,7 +21,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 fn cost(model: &Model<'_>) -> Cost {
     let (p, m) = model.ranks_and_bytes();
     let (n, c) = model.chunks(m);
-    let trip = model.tree_up_and_down(Shape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
+    let trip = model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
     // The last rank sends nothing up.
     trip.with_messages(-n, c).with_memory_work(3.0 * p * m)
 }

@@ -10,8 +10,8 @@ pub(super) const ENTRY: TableEntry =
     entry!("two-trees").chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let trees = Shape::TWO_TREES.map(|shape| Tree::ordered(cx, shape));
-    let wanted = 2 * Shape::window_of_two_trees(cx.comm.size());
+    let trees = TreeShape::TWO_TREES.map(|shape| Tree::ordered(cx, shape));
+    let wanted = 2 * TreeShape::window_of_two_trees(cx.comm.size());
     let chunks =
         data.chunks(cx.chunk).map(|(tag, chunk)| trees[tag as usize % 2].scan(cx, tag, chunk));
     join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
@@ -19,8 +19,8 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let ((p, m), wanted) =
-        (model.ranks_and_bytes(), 2 * Shape::window_of_two_trees(model.layout.ranks()));
+        (model.ranks_and_bytes(), 2 * TreeShape::window_of_two_trees(model.layout.ranks()));
     model
-        .tree_up_and_down(Shape::TWO_TREES[0], Order::Rank, wanted, 2.0)
+        .tree_up_and_down(TreeShape::TWO_TREES[0], Order::Rank, wanted, 2.0)
         .with_memory_work(3.0 * p * m)
 }

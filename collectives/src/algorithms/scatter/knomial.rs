@@ -9,7 +9,7 @@ pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().only_with_s
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (whole, own) = data.into_input_and_output();
-    Tree::ordered(cx, Shape::Knomial(cx.degree)).scatter(cx, 0, cx.blocks, whole, own).await
+    Tree::ordered(cx, TreeShape::Knomial(cx.degree)).scatter(cx, 0, cx.blocks, whole, own).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

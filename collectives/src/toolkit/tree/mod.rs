@@ -8,7 +8,7 @@ mod shape;
 
 use std::ops::Range;
 
-pub(crate) use shape::Shape;
+pub(crate) use shape::TreeShape;
 
 use super::Context;
 use crate::model::{Groups, Order};
@@ -34,7 +34,7 @@ pub(crate) struct Branch {
 
 impl Tree {
     /// The best tree under the call's root that its operator allows.
-    pub fn new(cx: &Context<'_>, shape: Shape) -> Tree {
+    pub fn new(cx: &Context<'_>, shape: TreeShape) -> Tree {
         match cx.order {
             Order::Any => {
                 Tree::two_levels(cx.layout.by_host(), cx.comm.rank(), cx.root, |count, root, me| {
@@ -46,16 +46,16 @@ impl Tree {
     }
 
     /// A tree under the call's root that keeps ranks in order.
-    pub fn ordered(cx: &Context<'_>, shape: Shape) -> Tree {
+    pub fn ordered(cx: &Context<'_>, shape: TreeShape) -> Tree {
         Tree::in_order(cx.layout.in_order(), shape, cx.comm.rank(), cx.root)
     }
 
-    pub fn in_order(runs: &Groups, shape: Shape, rank: usize, root: usize) -> Tree {
+    pub fn in_order(runs: &Groups, shape: TreeShape, rank: usize, root: usize) -> Tree {
         Tree::two_levels(runs, rank, root, |count, root, me| shape.build(count, root, me))
     }
 
     /// Only the lower level: the tree of this rank's group, under its first rank.
-    pub fn within(groups: &Groups, shape: Shape, rank: usize) -> Tree {
+    pub fn within(groups: &Groups, shape: TreeShape, rank: usize) -> Tree {
         let members = groups.members(groups.group_of(rank));
         let tree = shape.build(members.len(), 0, groups.index_of(rank));
         tree.renumbered(|index| members[index], |bound| bound)

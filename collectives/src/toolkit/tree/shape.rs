@@ -6,7 +6,7 @@ use super::{Branch, Tree};
 use crate::toolkit::Partition;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Shape {
+pub(crate) enum TreeShape {
     /// The root of a range splits it into this many parts, makes a child of each but its own, and
     /// repeats within its own.
     Knomial(usize),
@@ -16,10 +16,10 @@ pub(crate) enum Shape {
     Binary { mirrored: bool },
 }
 
-impl Shape {
+impl TreeShape {
     /// The two trees of Sanders, Speck and Träff.
-    pub const TWO_TREES: [Shape; 2] =
-        [Shape::Binary { mirrored: false }, Shape::Binary { mirrored: true }];
+    pub const TWO_TREES: [TreeShape; 2] =
+        [TreeShape::Binary { mirrored: false }, TreeShape::Binary { mirrored: true }];
 
     /// A rank sits at different depths in the two trees, so one's chunks run ahead of the other's.
     pub fn window_of_two_trees(ranks: usize) -> usize {
@@ -29,9 +29,9 @@ impl Shape {
     /// The neighbours of node `me`.
     pub fn build(self, count: usize, root: usize, me: usize) -> Tree {
         match self {
-            Shape::Knomial(degree) => knomial(count, root, me, degree),
-            Shape::Chain => chain(count, root, me),
-            Shape::Binary { mirrored } => binary(count, root, me, mirrored),
+            TreeShape::Knomial(degree) => knomial(count, root, me, degree),
+            TreeShape::Chain => chain(count, root, me),
+            TreeShape::Binary { mirrored } => binary(count, root, me, mirrored),
         }
     }
 
@@ -120,10 +120,10 @@ mod tests {
     #[test]
     fn every_shape_is_a_tree_of_nested_ranges() {
         let shapes = [2, 3, 50]
-            .map(Shape::Knomial)
+            .map(TreeShape::Knomial)
             .into_iter()
-            .chain([Shape::Chain])
-            .chain(Shape::TWO_TREES);
+            .chain([TreeShape::Chain])
+            .chain(TreeShape::TWO_TREES);
         for (shape, count) in shapes.flat_map(|shape| (1..36).map(move |count| (shape, count))) {
             for root in 0..count {
                 let nodes: Vec<_> = (0..count).map(|me| shape.build(count, root, me)).collect();
@@ -150,7 +150,7 @@ mod tests {
         for count in 1..200 {
             for me in 0..count {
                 let children =
-                    Shape::TWO_TREES.map(|shape| shape.build(count, 0, me).children.len());
+                    TreeShape::TWO_TREES.map(|shape| shape.build(count, 0, me).children.len());
                 assert!(children[0] + children[1] <= 2, "node {me} of {count}");
             }
         }
