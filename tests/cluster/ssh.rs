@@ -18,7 +18,7 @@ fn ppf_and_brd_are_right_on_16_hosts_from_an_oxford_host_file() {
     let hosts: String = (2..=17).map(|n| format!("host(node{n});\n")).collect();
     fs::write(cluster.home("node1").join(".bsptcphosts"), hosts).unwrap();
     for line in
-        ["bsprun -npes 16 ppf --json 2 12800 2", "bsprun -noload -npes 16 brd --json 16 15 14 13"]
+        ["bsprun -npes 16 ppf --json 2 128000 10", "bsprun -noload -npes 16 brd --json 16 15 14 13"]
     {
         let ended = cluster.sh("node1", line);
         assert!(ended.lines().len() > 2);

@@ -1,7 +1,6 @@
 //! Forcing by call, by variable and by rule.
 
 use superstep::prelude::*;
-use superstep_collectives::raw::tune_sync;
 use superstep_collectives::raw::tuning::Operation::{Bcast, Scan};
 use superstep_collectives::raw::tuning::{Case, SyncChoice, choice_for};
 
@@ -30,7 +29,6 @@ fn a_rule_holds_to_the_byte() {
         for bytes in [1000, 1001, 1010, 1011, 1001] {
             names.push(chosen(bsp, Bcast, bytes).await?);
         }
-        tune_sync(bsp).await?;
         Ok((names, SyncChoice::of(bsp).to_string()))
     }));
     assert_eq!(names.0, ["naive_bcast", "ring_bcast", "ring_bcast", "naive_bcast", "ring_bcast"]);

@@ -83,7 +83,7 @@ macro_rules! report_of {
 }
 
 impl Error {
-    /// A failure of the program's own. Returned from [`run`](crate::job::start)'s closure, it ends the job.
+    /// A failure of the program's own. Returned from [`run`](crate::run)'s closure, it ends the job.
     #[track_caller]
     pub fn other(cause: impl fmt::Display) -> Error {
         let mut report = Report::new(cause);

@@ -5,9 +5,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::common::roster::Host;
 use crate::common::setup;
-use crate::sys;
 use crate::transport::tcp::listener;
-use crate::{Error, Result};
+use crate::{Error, Result, sys};
 
 /// The descriptors left for the program, the listeners and the runtime's own needs.
 const SPARE_DESCRIPTORS: usize = 32;

@@ -5,8 +5,7 @@ use futures_util::future::try_join;
 
 use super::plan::SyncPlan;
 use super::routing::{ALLGATHER_TAG, Router, malformed};
-use crate::Comm;
-use crate::Result;
+use crate::{Comm, Result};
 
 /// One rank's bytes. In a message, they follow their source as a `u32` and their length as a `u64`.
 struct Contribution {

@@ -14,13 +14,10 @@ use super::engine::{Supersteps, UNKNOWN_AREA};
 use super::handles::{Area, AreaSet, Queue, Ticket};
 use super::memory::OwnedMemory;
 use super::queues::ValueQueues;
-use crate::Comm;
-use crate::Error;
-use crate::Result;
-use crate::Signature;
 use crate::common::span::Span;
 use crate::team::transfer::Origin;
 use crate::value::{self, BatchDecoder};
+use crate::{Comm, Error, Result, Signature};
 
 /// One rank's supersteps in a team: its areas and queues, and the puts and gets that wait for the
 /// next [`sync`](Bsp::sync). It is also the team's [`Comm`].

@@ -16,11 +16,10 @@ use super::messages::{Cursor, Inbox, MessageVolume};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
 use super::send_buffers::{PutSource, SendBuffer, SendBuffers, UncheckedAccess};
-use crate::Comm;
-use crate::Error;
 use crate::common::digest::Digest;
 use crate::common::span::Span;
 use crate::team::transfer::Origin;
+use crate::{Comm, Error};
 
 pub(super) const UNKNOWN_AREA: &str = "the area has been removed, or belongs to another team";
 

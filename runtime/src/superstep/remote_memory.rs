@@ -12,11 +12,8 @@ use super::areas::Areas;
 use super::records::{LONG, OutOfBounds, ResolvedRecord, walk};
 use super::routing::{Block, REMOTE_MEMORY_TAG, malformed, mismatch};
 use super::send_buffers::{PutSource, SendBuffers};
-use crate::Comm;
-use crate::Error;
-use crate::Result;
 use crate::common::span::Span;
-use crate::join_window;
+use crate::{Comm, Error, Result, join_window};
 
 /// A long put or get whose data this rank receives.
 struct LongWrite {

@@ -11,12 +11,8 @@ use futures_util::future::try_join;
 use super::agreement::{self, AgreedValue};
 use super::plan::{SyncPlan, SyncRound};
 use super::records::recycle;
-use crate::Comm;
-use crate::Error;
-use crate::Message;
-use crate::Result;
-use crate::join_window;
 use crate::team::transfer::Origin;
+use crate::{Comm, Error, Message, Result, join_window};
 
 /// The longest inline block, for a destination that is one hop away.
 const INLINE_LIMIT: usize = 64 << 10;

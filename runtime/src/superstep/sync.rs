@@ -13,13 +13,9 @@ use super::plan::SyncPlan;
 use super::routing::{Block, Exchanged, Router, malformed};
 use super::send_buffers::UncheckedAccess;
 use super::{remote_memory, volume};
-use crate::Call;
-use crate::Comm;
-use crate::Error;
-use crate::Result;
-use crate::Signature;
 use crate::common::digest::Digest;
 use crate::team::transfer::Origin;
+use crate::{Call, Comm, Error, Result, Signature};
 
 impl Supersteps {
     /// Ends the superstep. All ranks must give the same `signature`, and the same `agreed` values,

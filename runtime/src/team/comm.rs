@@ -7,14 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::shared::{Members, TeamState};
-use crate::Error;
-use crate::Pacing;
-use crate::Report;
-use crate::Result;
 use crate::common::digest::Digest;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Channel;
+use crate::{Error, Pacing, Report, Result};
 
 /// A team of ranks, and the messages and collectives among them. Clones are the same team.
 ///

@@ -16,14 +16,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::processes::Processes;
 use super::replay::{CALL_SITE, JobOutcome, ReplayInput};
-use crate::Error;
-use crate::Result;
 use crate::common::lock;
 use crate::common::setup;
 use crate::diagnose::profile::writer::ProfileWriter;
 use crate::job::LocalCoordinator;
 use crate::job::reserve_descriptors;
 use crate::raw::control::{Action, ControlServer, Coordinator, Exit, Network, Secret};
+use crate::{Error, Result};
 
 /// The topic under which a rank emits its value.
 pub(super) const RESULT_TOPIC: &str = "test-result";

@@ -10,14 +10,11 @@ use serde::de::DeserializeOwned;
 
 use super::parent::{self, RESULT_TOPIC};
 use super::replay::{self, CallRole};
-use crate::Bsp;
-use crate::Error;
-use crate::Result;
 use crate::common::roster::{Host, Roster};
 use crate::common::setup;
-use crate::job;
 use crate::raw::control;
 use crate::value::{self, ValueError};
+use crate::{Bsp, Error, Result, job};
 
 /// Runs `program` on `ranks` real processes, and returns their values by rank or the job's error.
 ///

@@ -13,9 +13,8 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use crate::Result;
 use crate::common::setup;
-use crate::sys;
+use crate::{Result, sys};
 
 /// Set in a rank, to the site of the call that it is for.
 pub(super) const CALL_SITE: &str = "SUPERSTEP_TEST_CALL";

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::Bsp;
-use crate::Error;
-use crate::Report;
-use crate::Result;
 use crate::common::setup;
 use crate::job::Alone;
 use crate::job::simulation::Simulation;
 use crate::raw::control;
 use crate::transport::sim::{Description, SimLink};
+use crate::{Bsp, Error, Report, Result};
 
 const SEED: &str = "BSP_SEED";
 

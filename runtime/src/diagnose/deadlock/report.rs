@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 use std::time::Duration;
 
-use crate::Error;
-use crate::Report;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
 use crate::diagnose::status::{Status, Wait};
+use crate::{Error, Report};
 
 /// The most lines in a report.
 const LINES: usize = 32;

@@ -3,12 +3,9 @@
 use std::time::Duration;
 
 use super::record::Calibration;
-use crate::Bsp;
-use crate::Comm;
-use crate::Result;
-use crate::Signature;
 use crate::superstep::engine::Supersteps;
 use crate::superstep::plan::SyncPlan;
+use crate::{Bsp, Comm, Result, Signature};
 
 /// The bytes that each rank puts rise by factors of four from the first of these towards the last,
 /// until they take long enough to time.

@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use super::TOPIC;
 use super::record::{Calibration, Record, Slice, SliceKind};
-use crate::Comm;
-use crate::Error;
 use crate::executor::clock::Clock;
 use crate::executor::supervisor::Supervisor;
 use crate::executor::tasks::is_in_task;
+use crate::{Comm, Error};
 
 /// A piece is emitted at this size. The first are smaller, so that a rank which is killed early
 /// has something to show.

@@ -3,9 +3,8 @@
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::Report;
 use crate::job::PANIC_STATUS;
+use crate::{Error, Report};
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use super::{Action, Coordinator, Phase};
-use crate::Error;
-use crate::Report;
 use crate::diagnose::deadlock::{Finding, overview};
 use crate::diagnose::status::{Detail, Status};
 use crate::job::protocol::{CoordinatorMessage, Recipient};
+use crate::{Error, Report};
 
 /// How long the user waits for ranks that do not answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);

@@ -12,9 +12,6 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
 use super::heartbeat::HEARTBEAT;
-use crate::Error;
-use crate::Report;
-use crate::Result;
 use crate::common::BoxFuture;
 use crate::common::lock;
 use crate::common::roster::Roster;
@@ -24,6 +21,7 @@ use crate::job::codec::encode;
 use crate::job::protocol::{FromRank, RankMessage};
 use crate::job::silence::SilenceTimer;
 use crate::sys::TcpInfo;
+use crate::{Error, Report, Result};
 
 /// Emitted data goes in chunks of this size, between which heartbeats pass.
 const CHUNK: usize = 256 << 10;

@@ -10,12 +10,10 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use super::heartbeat::HEARTBEAT;
 use super::membership::Membership;
-use crate::Error;
-use crate::Report;
 use crate::common::lock;
 use crate::executor::rank::Rank;
 use crate::job::protocol::RankMessage;
-use crate::sys;
+use crate::{Error, Report, sys};
 
 /// How long a program has to notice that its job has failed before its process is ended.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);

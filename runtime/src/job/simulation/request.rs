@@ -5,11 +5,8 @@ use std::hint::black_box;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::Error;
-use crate::Report;
-use crate::Result;
-use crate::sys;
 use crate::transport::sim::Description;
+use crate::{Error, Report, Result, sys};
 
 /// Names the file that holds the encoded [`Description`].
 const VARIABLE: &str = "SUPERSTEP_SIMULATION";

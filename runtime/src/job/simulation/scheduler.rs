@@ -11,9 +11,6 @@ use std::task::{Context, Poll, Waker};
 use super::environment::SimEnvironment;
 use super::framing::FRAMING;
 use super::ready::{RankWaker, Ready};
-use crate::Bsp;
-use crate::Error;
-use crate::Result;
 use crate::common::lock;
 use crate::common::roster::{Host, Roster};
 use crate::diagnose::deadlock::diagnose;
@@ -28,6 +25,7 @@ use crate::transport::sim::endpoint::SimTransport;
 use crate::transport::sim::jitter::Jitter;
 use crate::transport::sim::network::SimNetwork;
 use crate::transport::sim::world::World;
+use crate::{Bsp, Error, Result};
 
 /// How many ranks are served between two turns for tokio, whose timers may end the simulation.
 const SLICE: usize = 4096;

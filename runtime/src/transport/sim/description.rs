@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::Report;
-use crate::Result;
+use crate::{Error, Report, Result};
 
 /// The first byte of an encoded description.
 const VERSION: u8 = 1;

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::task::{Poll, Waker};
 
 use super::network::{SimNetwork, Wakes};
-use crate::Error;
-use crate::Result;
+use crate::{Error, Result};
 
 /// What a poll that finds nothing costs, at least and at most, in nanoseconds.
 const POLL: (u64, u64) = (100, 1_000_000);
