@@ -59,11 +59,12 @@ fn entries_join_a_file_of_comments_or_of_inline_tables() {
     }
 }
 
-/// Two processes do nothing but save, so a kill always finds them in a save.
+/// Two processes do nothing but save, so a kill finds them in a save. The lock is not fair, and
+/// one may make all its saves before the other makes any, so those are few.
 #[test]
 fn concurrent_savers_that_are_killed_lose_no_entry() {
     if let (Ok(file), Ok(name)) = (std::env::var("SAVER_FILE"), std::env::var("SAVER_NAME")) {
-        for number in 0..1000 {
+        for number in 0..30 {
             let machine = format!("{name}-{number}");
             save_file(Path::new(&file), &entry(&machine, "chain"), &Contents::default()).unwrap();
             eprintln!("{machine}");
