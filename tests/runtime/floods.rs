@@ -59,21 +59,19 @@ fn peak_memory() -> usize {
     peak.unwrap().trim().parse::<usize>().unwrap() << 10
 }
 
-#[test]
-#[ignore = "slow unless optimised"]
-fn a_million_unreceived_sends_take_bounded_memory_at_the_receiver() {
-    const MESSAGES: u32 = 1_000_000;
+/// How much the receiver's memory grows while `messages` sends, each with a tag of its own, wait.
+fn growth_of_receiver(messages: u32) -> usize {
     let job = Processes::new(2).timeout(std::time::Duration::from_secs(300));
     let growth = job.run(async |bsp| {
         let before = peak_memory();
         let mut requests = Vec::new();
         if bsp.rank() == 1 {
-            requests.extend((0..MESSAGES).map(|tag| bsp.start_send(0, tag, vec![tag])));
+            requests.extend((0..messages).map(|tag| bsp.start_send(0, tag, vec![tag])));
         }
         bsp.sync().await?;
         if bsp.rank() == 0 {
-            let last = MESSAGES - 1000;
-            for tag in (last..MESSAGES).rev() {
+            let last = messages - 1000;
+            for tag in (last..messages).rev() {
                 assert_eq!(bsp.recv(1, tag).await?.to_vec::<u32>()?, [tag]);
             }
             for tag in 0..last {
@@ -83,11 +81,15 @@ fn a_million_unreceived_sends_take_bounded_memory_at_the_receiver() {
         superstep::join_window(1, requests).await?;
         Ok(peak_memory() - before)
     });
-    let growth = growth.unwrap();
-    println!(
-        "the receiver grew by {} MB, and the sender by {}",
-        growth[0] / 1_000_000,
-        growth[1] / 1_000_000
-    );
-    assert!(growth[0] < 48 << 20, "{growth:?}");
+    growth.unwrap()[0]
+}
+
+/// Both counts are beyond the credit, so the receiver holds as many messages of the one as of the
+/// other.
+#[test]
+#[ignore = "slow unless optimised"]
+fn a_million_unreceived_sends_take_bounded_memory_at_the_receiver() {
+    let [fewer, million] = [200_000, 1_000_000].map(growth_of_receiver);
+    println!("the receiver grew by {} and by {} MB", fewer / 1_000_000, million / 1_000_000);
+    assert!(million < fewer + fewer / 4 && million < 80_000_000, "{fewer}, then {million}");
 }

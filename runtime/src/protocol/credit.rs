@@ -5,7 +5,8 @@ use super::frame::{Header, Malformed};
 /// What all of a rank's peers together may have it hold: this many bytes of payload, and about as
 /// many again in records of messages. In a large job each peer still gets a useful minimum.
 const BUDGET: usize = 32 << 20;
-/// About the memory that the record of an unmatched message takes.
+/// About the memory that the record of an unmatched message takes. If each message has a tag of its
+/// own, an index by tag takes about as much again.
 pub(super) const RECORD: usize = 256;
 
 /// An amount of credit.
