@@ -115,6 +115,8 @@ fn cancelling_loses_nothing_and_leaves_the_team_sound() {
         for request in requests {
             assert_eq!(request.wait()?, Completion::Cancelled);
         }
+        // Any sooner, the wildcard could match the send that the peer is about to cancel.
+        bsp.sync().await?;
         drop(receive(bsp, None, None, &mut buffer)?);
         bsp.sync().await?;
 
