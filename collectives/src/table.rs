@@ -124,6 +124,13 @@ impl TableEntry {
         self.needing("needs every rank to know all counts", |case, _| !case.counts_at_root)
     }
 
+    pub(crate) const fn only_in_shared_memory(self) -> TableEntry {
+        self.needing(
+            "needs ranks that all share memory, and all know the counts",
+            |case, layout| layout.can_publish() && !case.counts_at_root,
+        )
+    }
+
     pub(crate) const fn only_inclusive(self) -> TableEntry {
         self.needing("is only for inclusive scans", |case, _| case.operation == Operation::Scan)
     }

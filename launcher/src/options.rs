@@ -70,6 +70,11 @@ pub struct Options {
     #[arg(long, value_name = "UNIT", default_value = "none", help_heading = HOSTS)]
     pub(crate) bind_to: BindTo,
 
+    /// How ranks of one host talk: 'auto' is by shared memory where it can be set up
+    /// [env: BSP_TRANSPORT]
+    #[arg(long, value_name = "KIND", value_parser = ["auto", "tcp"], help_heading = HOSTS)]
+    transport: Option<String>,
+
     /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us' or
     /// 'switch:16,100Mbps,50us'
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath,
@@ -220,6 +225,7 @@ impl Options {
         for (name, value) in [
             ("BSP_CHECK_SYNCS", &self.check_syncs.then(|| "1".to_owned())),
             ("BSP_PLATFORM", &self.platform),
+            ("BSP_TRANSPORT", &self.transport),
             (PROFILE_SETTING, &self.profile),
             ("BSP_SLOT_SIZE", &self.bspslotsize),
             ("BSP_SLOTS", &self.bspnoslots),

@@ -234,6 +234,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             }
             Action::Status(text) => self.launcher.console.say(text),
             Action::Warning(text) => self.launcher.console.say(format!("warning: {text}")),
+            Action::Note(text) => self.launcher.console.say_verbose(text),
             Action::Emit { rank, topic, data } => {
                 if let Err(text) = self.profile.accept(&topic, &data) {
                     self.act(Action::Warning(text));

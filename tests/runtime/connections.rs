@@ -2,7 +2,7 @@
 
 use superstep::testing::{Processes, simulated};
 use superstep::{Bsp, Signature};
-use superstep_runtime::raw::{CommInternals, Supersteps, SyncPlan};
+use superstep_runtime::raw::{CommInternals, Supersteps, SyncPattern, SyncPlan};
 
 use crate::pattern;
 
@@ -37,7 +37,10 @@ fn assert_logarithmic(opened: Vec<usize>) {
 
 #[test]
 fn uneven_areas_on_48_hosts_open_few_connections() {
-    for plan in [SyncPlan::Bruck { radix: 2 }, SyncPlan::Tree { radix: 2 }] {
+    for plan in [
+        SyncPlan::Messages(SyncPattern::Bruck { radix: 2 }),
+        SyncPlan::Messages(SyncPattern::Tree { radix: 2 }),
+    ] {
         let job = Processes::new(48).hosts(&Vec::from_iter(0..48));
         assert_logarithmic(job.run(async |bsp| register_uneven(bsp, 3, plan).await).unwrap());
     }
@@ -46,7 +49,7 @@ fn uneven_areas_on_48_hosts_open_few_connections() {
 #[test]
 #[ignore = "starts 512 processes"]
 fn ten_uneven_areas_on_512_local_ranks_open_few_connections() {
-    let plan = SyncPlan::Bruck { radix: 2 };
+    let plan = SyncPlan::Messages(SyncPattern::Bruck { radix: 2 });
     let opened = Processes::new(512).run(async |bsp| register_uneven(bsp, 10, plan).await);
     assert_logarithmic(opened.unwrap());
 }
@@ -60,7 +63,10 @@ fn every_rank_learns_every_announcement_under_every_plan() {
         |_| Vec::new(),
     ];
     for (size, radix) in [(1, 2), (2, 2), (7, 2), (11, 3), (16, 4), (13, 32)] {
-        for plan in [SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }] {
+        for plan in [
+            SyncPlan::Messages(SyncPattern::Bruck { radix }),
+            SyncPlan::Messages(SyncPattern::Tree { radix }),
+        ] {
             simulated(size, async |bsp| {
                 let mut steps = Supersteps::new(bsp);
                 steps.set_sync_plan(plan);

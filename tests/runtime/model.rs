@@ -7,7 +7,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use superstep::testing::{Processes, simulated};
 use superstep::{Area, Bsp, Result};
-use superstep_runtime::raw::{CommInternals, SyncPlan};
+use superstep_runtime::raw::{CommInternals, SyncPattern, SyncPlan};
 
 use crate::pattern;
 
@@ -190,7 +190,12 @@ fn play(superstep: &Superstep, views: &mut [View]) {
 /// Successive seeds take each plan for the sync in turn.
 async fn perform(world: &Bsp, seed: u8, program: &[Superstep]) -> Result<Vec<View>> {
     let (mut bsp, radix) = (Bsp::new(world), [2, 3, 4, 99][usize::from(seed / 2 % 4)]);
-    bsp.set_sync_plan([SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }][usize::from(seed % 2)]);
+    bsp.set_sync_plan(
+        [
+            SyncPlan::Messages(SyncPattern::Bruck { radix }),
+            SyncPlan::Messages(SyncPattern::Tree { radix }),
+        ][usize::from(seed % 2)],
+    );
     let (rank, queues) = (bsp.rank(), [bsp.queue::<String>(), bsp.queue()]);
     let mut seen = vec![];
     let mut areas: BTreeMap<usize, Area<u8>> = BTreeMap::new();

@@ -2,7 +2,7 @@
 
 use superstep::testing::{Processes, Simulated};
 use superstep::{Bsp, Result};
-use superstep_runtime::raw::{CommInternals, SyncPlan};
+use superstep_runtime::raw::{CommInternals, SyncPattern, SyncPlan};
 
 use crate::support::{Launch, bsprun, program_of};
 
@@ -10,7 +10,7 @@ const FORCED: (&str, &str) = ("BSP_COLL_SYNC", "tree,degree=3");
 
 async fn follows_the_forced_plan(bsp: &mut Bsp) -> Result<bool> {
     bsp.sync().await?;
-    Ok(bsp.sync_plan() == SyncPlan::Tree { radix: 3 })
+    Ok(bsp.sync_plan() == SyncPlan::Messages(SyncPattern::Tree { radix: 3 }))
 }
 
 #[test]

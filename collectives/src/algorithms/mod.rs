@@ -2,7 +2,8 @@
 //!
 //! Each header gives the cost for p ranks, a whole vector of m bytes, chunks of c bytes and degree k.
 //! A message costs α, sending a byte β, and combining a byte γ. In supersteps, a sync costs L and a
-//! byte g. The file's `cost` function is that formula, refined for shared links and shared cores.
+//! byte g. Within a host, a message or a publication costs α′, and copying a byte γ. The file's
+//! `cost` function is that formula, refined for shared links and shared cores.
 //!
 //! To add an algorithm, write its file and list its `ENTRY` in the folder's `TABLE`: the tests, the
 //! tuner, the simulator and the benchmarks read that.
@@ -22,7 +23,7 @@ pub(crate) mod scatter;
 mod prelude {
     pub(crate) use superstep_runtime::{Bsp, Result, join_window};
 
-    pub(crate) use crate::model::{Cost, LinkModel, MOST_COPIES, Model, Operation, Order};
+    pub(crate) use crate::model::{Cost, LinkModel, MOST_COPIES, Model, Operation, Order, Work};
     pub(crate) use crate::table::{Chunked, TableEntry, entry};
     pub(crate) use crate::toolkit::*;
 }

@@ -14,6 +14,7 @@ pub struct Layout {
     cores: f64,
     ranks_per_core: f64,
     is_one_machine: bool,
+    can_publish: bool,
 }
 
 impl Layout {
@@ -54,6 +55,7 @@ impl Layout {
             cores: members.len() as f64 / ranks_per_core.max(1.0),
             ranks_per_core,
             is_one_machine: !roster.simulated && kernels.len() == 1,
+            can_publish: roster.can_publish_among(members.iter().copied()),
         }
     }
 
@@ -85,6 +87,11 @@ impl Layout {
     /// Whether all hosts share a kernel, as containers do, and so have no wire between them.
     pub(crate) fn is_one_machine(&self) -> bool {
         self.is_one_machine
+    }
+
+    /// Whether all ranks can read what any of them publishes in memory.
+    pub(crate) fn can_publish(&self) -> bool {
+        self.can_publish
     }
 
     /// The ranks of each host.

@@ -6,6 +6,7 @@ mod formulas;
 mod layout;
 mod link;
 mod parameters;
+mod shared;
 mod trees;
 
 pub use case::{Case, Operation, Order};
@@ -15,3 +16,4 @@ pub(crate) use layout::Groups;
 pub use layout::Layout;
 pub(crate) use link::LinkModel;
 pub use parameters::ModelParameters;
+pub(crate) use shared::Work;

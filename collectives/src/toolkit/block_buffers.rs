@@ -58,6 +58,15 @@ impl<'a> OutputMemory<'a> {
         }
     }
 
+    /// The block from `rank`.
+    #[inline]
+    pub fn block(&mut self, blocks: Blocks<'_>, rank: usize) -> &mut [u8] {
+        match self {
+            OutputMemory::Packed(bytes) => &mut bytes[blocks.get(rank)],
+            OutputMemory::Separate(slices) => slices[rank],
+        }
+    }
+
     /// The block from each rank.
     pub fn into_blocks(self, blocks: Blocks<'_>) -> Vec<&'a mut [u8]> {
         match self {

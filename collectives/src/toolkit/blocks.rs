@@ -5,8 +5,8 @@ use std::ops::Range;
 /// Where the blocks of a vector begin and end.
 #[derive(Clone, Copy)]
 pub(crate) enum Blocks<'a> {
-    /// `count` blocks that differ by at most one of the vector's `elements`.
-    Even { count: usize, elements: usize, element: usize },
+    /// `count` blocks of `least` bytes, some of which have one of the `spare` elements as well.
+    Even { count: usize, least: usize, spare: usize, element: usize },
     /// The start of each block, then the end of the last.
     Listed(&'a [usize]),
 }
@@ -14,12 +14,13 @@ pub(crate) enum Blocks<'a> {
 impl Blocks<'_> {
     /// Splits `len` bytes into `count` blocks, between elements.
     pub fn even(len: usize, element: usize, count: usize) -> Blocks<'static> {
-        Blocks::Even { count, elements: len / element, element }
+        let elements = len / element;
+        Blocks::Even { count, least: elements / count * element, spare: elements % count, element }
     }
 
     /// `count` blocks of `len` bytes each.
     pub fn equal(len: usize, count: usize) -> Blocks<'static> {
-        Blocks::Even { count, elements: count, element: len }
+        Blocks::Even { count, least: len, spare: 0, element: len }
     }
 
     pub fn count(&self) -> usize {
@@ -31,8 +32,9 @@ impl Blocks<'_> {
 
     fn start(&self, block: usize) -> usize {
         match *self {
-            Blocks::Even { count, elements, element } => {
-                (elements / count * block + (elements % count * block).div_ceil(count)) * element
+            Blocks::Even { least, spare: 0, .. } => least * block,
+            Blocks::Even { count, least, spare, element } => {
+                least * block + (spare * block).div_ceil(count) * element
             }
             Blocks::Listed(starts) => starts[block],
         }
@@ -51,9 +53,18 @@ impl Blocks<'_> {
         (0..self.count()).map(move |block| self.get(block))
     }
 
+    /// The bytes of the longest block.
+    #[inline]
+    pub fn longest(&self) -> usize {
+        match *self {
+            Blocks::Even { .. } => self.start(1),
+            Blocks::Listed(_) => self.iter().map(|block| block.len()).max().unwrap_or(0),
+        }
+    }
+
     /// How many chunks the longest block has. An empty one has one.
     pub fn chunks(&self, chunk: usize) -> usize {
-        self.iter().map(|block| block.len().div_ceil(chunk)).fold(1, usize::max)
+        self.longest().div_ceil(chunk).max(1)
     }
 
     /// One of a block's chunks, which is empty past the block's end.

@@ -7,6 +7,7 @@ pub(crate) mod circulant;
 mod combine;
 mod context;
 mod scratch;
+mod shared;
 mod tree;
 
 pub(crate) use block_buffers::{
@@ -19,4 +20,5 @@ pub(crate) use combine::NoOperator;
 pub use combine::{Combine, Elementwise, InPlaceOperator, WholeOperator};
 pub(crate) use context::{Context, WINDOW, join_all, powers, send_while_receiving, window};
 pub(crate) use scratch::{Pool, Scratch};
+pub(crate) use shared::{Row, chunk_that_fits, chunks_of, clipped};
 pub(crate) use tree::{Tree, TreeShape};

@@ -69,8 +69,12 @@ impl TeamConfig {
             ModelParameters::SIMULATED
         } else if crosses {
             ModelParameters::GIGABIT
-        } else {
+        } else if !self.layout.can_publish() {
             ModelParameters::LOOPBACK
+        } else if self.layout.ranks_per_core() > 1.0 {
+            ModelParameters::CROWDED_SHARED_MEMORY
+        } else {
+            ModelParameters::SHARED_MEMORY
         };
         let (alpha, beta) = if crosses {
             (&mut parameters.alpha, &mut parameters.beta)

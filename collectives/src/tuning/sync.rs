@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use superstep_runtime::raw::{CommInternals, SyncPlan};
+use superstep_runtime::raw::{CommInternals, SyncPattern, SyncPlan};
 use superstep_runtime::{Bsp, Comm, Result};
 
 use super::config::TeamConfig;
@@ -12,7 +12,7 @@ use super::search::{Runnable, SearchResult, find_fastest};
 use super::settings::{check_name, variable};
 use super::team_entries::TeamEntries;
 use crate::Algorithm;
-use crate::model::ModelParameters;
+use crate::model::{Layout, ModelParameters};
 
 /// The name of an empty superstep among the operations.
 pub const SYNC: &str = "sync";
@@ -26,7 +26,7 @@ pub struct SyncChoice(SyncPlan);
 
 impl SyncChoice {
     /// The algorithms there are.
-    pub const NAMES: [&str; 2] = ["bruck", "tree"];
+    pub const NAMES: [&str; 3] = ["bruck", "tree", "shared"];
 
     /// The plan that `comm`'s supersteps follow.
     pub fn of(comm: &Comm) -> SyncChoice {
@@ -46,8 +46,9 @@ impl SyncChoice {
     fn named(name: &str, radix: Option<usize>) -> Option<SyncChoice> {
         let radix = radix.unwrap_or(4);
         match name {
-            "bruck" => Some(SyncChoice(SyncPlan::Bruck { radix })),
-            "tree" => Some(SyncChoice(SyncPlan::Tree { radix })),
+            "bruck" => Some(SyncChoice(SyncPlan::Messages(SyncPattern::Bruck { radix }))),
+            "tree" => Some(SyncChoice(SyncPlan::Messages(SyncPattern::Tree { radix }))),
+            "shared" => Some(SyncChoice(SyncPlan::Shared)),
             _ => None,
         }
     }
@@ -58,19 +59,33 @@ impl SyncChoice {
 
     /// The algorithm's name.
     pub fn name(self) -> &'static str {
-        SyncChoice::NAMES[usize::from(matches!(self.0, SyncPlan::Tree { .. }))]
+        match self.0 {
+            SyncPlan::Messages(SyncPattern::Bruck { .. }) => "bruck",
+            SyncPlan::Messages(SyncPattern::Tree { .. }) => "tree",
+            SyncPlan::Shared => "shared",
+        }
     }
 
-    /// The most ranks that meet in one step.
-    pub fn radix(self) -> usize {
-        let (SyncPlan::Bruck { radix } | SyncPlan::Tree { radix }) = self.0;
-        radix
+    /// The most ranks that meet in one step, if it has steps.
+    pub fn radix(self) -> Option<usize> {
+        match self.0 {
+            SyncPlan::Messages(SyncPattern::Bruck { radix } | SyncPattern::Tree { radix }) => {
+                Some(radix)
+            }
+            SyncPlan::Shared => None,
+        }
+    }
+
+    /// The algorithms that are worth trying on `layout`. Any can be forced on any.
+    pub fn names_for(layout: &Layout) -> &'static [&'static str] {
+        &SyncChoice::NAMES[..if layout.can_publish() { 3 } else { 2 }]
     }
 }
 
 impl fmt::Display for SyncChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (degree {})", self.algorithm(), self.radix())
+        f.write_str(self.name())?;
+        self.radix().map_or(Ok(()), |radix| write!(f, " (degree {radix})"))
     }
 }
 
@@ -84,7 +99,7 @@ impl Runnable for Bsp {
     type Candidate = SyncChoice;
 
     fn degree_and_chunk(plan: SyncChoice) -> (Option<usize>, Option<usize>) {
-        (Some(plan.radix()), None)
+        (plan.radix(), None)
     }
 
     fn run(&mut self, _: &Comm, plan: SyncChoice) -> impl Future<Output = Result<()>> + Send {
@@ -101,7 +116,7 @@ pub(super) async fn search(
 ) -> Result<SearchResult> {
     let bsp = Bsp::new(comm);
     let radices = [2, 3, 4, 8, 16, 32, LARGEST_RADIX].map(|radix| radix.min(comm.size().max(2)));
-    let plans = SyncChoice::NAMES
+    let plans = SyncChoice::names_for(&config.layout)
         .iter()
         .flat_map(|name| radices.map(|radix| SyncChoice::named(name, Some(radix))));
     let initial = [SyncChoice::of(&bsp)].into_iter().chain(plans.flatten()).collect();
@@ -126,11 +141,12 @@ pub(super) fn asked_for(
         return Ok(plan.map(|plan| (plan, "forced by the tuning file".to_owned())));
     }
     let key = config.target.key_without_arguments(SYNC);
-    let exact = entries
-        .exact(&key)
-        .find_map(SyncChoice::of_entry)
-        .map(|plan| (plan, "from the tuning file"));
-    let close = entries.close(&key).find_map(SyncChoice::of_entry).filter(|_| !exact_only);
+    let usable = |entry| {
+        SyncChoice::of_entry(entry)
+            .filter(|plan| SyncChoice::names_for(&config.layout).contains(&plan.name()))
+    };
+    let exact = entries.exact(&key).find_map(usable).map(|plan| (plan, "from the tuning file"));
+    let close = entries.close(&key).find_map(usable).filter(|_| !exact_only);
     let close = close.map(|plan| (plan, "from the tuning file's closest entry"));
     Ok(exact.or(close).map(|(plan, why)| (plan, why.to_owned())))
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Report;
+use crate::{Pacing, Report};
 
 /// Where the ranks run, and the job's settings. All ranks hold the same roster, so a choice that
 /// depends on it alone is the same everywhere.
@@ -32,6 +32,8 @@ pub struct Host {
     pub group: u64,
     /// The cores that its ranks may use between them.
     pub cores: usize,
+    /// Names the memory through which its ranks talk to one another, if they do.
+    pub segment: Option<u64>,
 }
 
 impl Roster {
@@ -51,6 +53,16 @@ impl Roster {
         report.rank = Some(rank);
         report.host = Some(self.host(rank).name.clone());
         report
+    }
+
+    /// Whether `ranks` are several, and can all read what any of them publishes in memory. A job
+    /// that is paced cannot: its bytes must pass through the links to be held to their rate.
+    pub fn can_publish_among(&self, mut ranks: impl ExactSizeIterator<Item = usize>) -> bool {
+        let Some(first) = ranks.next().filter(|_| ranks.len() > 0) else { return false };
+        let pacing = Pacing::default().with_settings(&self.settings);
+        self.host(first).segment.is_some()
+            && ranks.all(|rank| self.host_of[rank] == self.host_of[first])
+            && pacing.is_ok_and(|pacing| pacing.rate().is_none())
     }
 
     /// How many ranks compete for each core where `rank` runs.

@@ -27,6 +27,7 @@ impl Rank {
             superstep: last_call.map_or(0, |call| call.superstep_after.load(Relaxed)),
             passes: self.reactor.as_ref().map_or(0, |own| own.foreground_passes.load(Relaxed)),
             has_read_all: !engine.links.has_unread(),
+            publications: engine.publication_count(),
             ..Status::default()
         }
     }
@@ -38,7 +39,8 @@ impl Rank {
         let waiting_since = oldest.or(engine.is_closing.then_some(Duration::ZERO));
         let last_call = engine.calls.recent().next();
         Counters {
-            bytes: engine.traffic().map(|link| link.written + link.received).sum(),
+            bytes: engine.traffic().map(|link| link.written + link.received).sum::<u64>()
+                + engine.publication_count(),
             passes: engine.passes,
             last_call: last_call.map(|call| (call.channel.team, call.channel.call)),
             longest_wait: now.saturating_sub(waiting_since.unwrap_or(now)),

@@ -19,8 +19,10 @@ pub(crate) struct Status {
     pub(crate) superstep: u64,
     /// How often the program's thread has served its links, which it does whenever it is woken.
     pub(crate) passes: u64,
-    /// No byte has reached its kernel that it has not read.
+    /// No byte has reached it that it has not read.
     pub(crate) has_read_all: bool,
+    /// How many publications it has made in shared memory.
+    pub(crate) publications: u64,
     /// This and the rest are for whoever watches the rank to fill in.
     pub(crate) activity: Activity,
     /// For how long it has moved no byte and begun no collective.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ pub(crate) fn block_until<F: Future>(
             Pause::Idle => sleep(&driver, is_interrupted),
         };
         if !goes_on || is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+            driver.reactor.is_serving.store(false, Relaxed);
             break None;
         }
     };

@@ -146,12 +146,14 @@ impl<'a> Driver<'a> {
                 (true, 0) => Effort::AllLinks,
                 (true, _) => Effort::AwaitedLink,
             };
+            self.reactor.is_serving.store(true, Relaxed);
             self.reactor.foreground_passes.fetch_add(1, Relaxed);
             if self.rank.pass(effort) || self.signal.is_woken.load(Relaxed) {
                 quiet_since = None;
                 if slice
                     .is_some_and(|slice| !may_spin() || now - *entered.get_or_insert(now) > slice)
                 {
+                    self.reactor.is_serving.store(false, Relaxed);
                     return Pause::Yield;
                 }
             } else if !is_spinning {
@@ -171,6 +173,7 @@ impl<'a> Driver<'a> {
                 POLLING.set(self.0);
             }
         }
+        self.reactor.is_serving.store(false, Relaxed);
         let _outer = Outer(POLLING.replace(self.waker.data().addr()));
         future.poll(&mut Context::from_waker(&self.waker))
     }

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -25,7 +26,11 @@ pub(crate) async fn drive<F: Future>(rank: &Rank, future: F) -> io::Result<F::Ou
         match driver.advance(future.as_mut(), || tokio.num_alive_tasks() == 0, Some(SLICE)) {
             Pause::Done(output) => return Ok(output),
             Pause::Yield => tokio::task::yield_now().await,
-            Pause::Idle => sleep(&driver, &waiter).await?,
+            Pause::Idle => {
+                // Another task may compute while this one sleeps.
+                driver.reactor.is_serving.store(tokio.num_alive_tasks() == 0, Relaxed);
+                sleep(&driver, &waiter).await?;
+            }
         }
     }
 }

@@ -11,5 +11,6 @@ pub(crate) mod panics;
 mod progress;
 pub(crate) mod rank;
 pub(crate) mod reactor;
+mod spinning;
 pub(crate) mod supervisor;
 pub(crate) mod tasks;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
@@ -23,6 +24,7 @@ use crate::protocol::calls::CallRecord;
 use crate::protocol::credit::Credit;
 use crate::protocol::engine::{Alert, Effort, Engine};
 use crate::transport::links::Links;
+use crate::transport::shm::segment::Segment;
 use crate::transport::waiter::Waiter;
 use crate::{Error, Pacing, Report, Result};
 
@@ -33,6 +35,10 @@ pub(crate) struct Rank {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) supervisor: Arc<dyn Supervisor>,
     engine: Mutex<Engine>,
+    /// Whether the engine has a failure, for those that do not take its lock.
+    has_failed: AtomicBool,
+    /// The memory that it shares with the other ranks of its host.
+    pub(crate) segment: Option<Arc<Segment>>,
     pub(crate) tasks: Tasks,
     pub(crate) backlog: Mutex<Backlog>,
     pub(crate) state: TypedSlots,
@@ -50,10 +56,15 @@ impl Rank {
     pub(crate) fn new(
         roster: Arc<Roster>,
         links: Links,
+        segment: Option<Arc<Segment>>,
         supervisor: Arc<dyn Supervisor>,
     ) -> Result<Arc<Rank>> {
         let reactor = Reactor::new(&roster, &links)?;
-        Ok(Rank::assemble(roster, links, Arc::new(WallClock::start()), supervisor, Some(reactor)))
+        let clock = Arc::new(WallClock::start());
+        Ok(Arc::new(Rank {
+            segment,
+            ..Rank::assemble(roster, links, clock, supervisor, Some(reactor))
+        }))
     }
 
     /// A rank that never waits: its owner drives it with [`Rank::turn`].
@@ -63,7 +74,7 @@ impl Rank {
         clock: Arc<dyn Clock>,
         supervisor: Arc<dyn Supervisor>,
     ) -> Arc<Rank> {
-        Rank::assemble(roster, links, clock, supervisor, None)
+        Arc::new(Rank::assemble(roster, links, clock, supervisor, None))
     }
 
     fn assemble(
@@ -72,7 +83,7 @@ impl Rank {
         clock: Arc<dyn Clock>,
         supervisor: Arc<dyn Supervisor>,
         reactor: Option<Reactor>,
-    ) -> Arc<Rank> {
+    ) -> Rank {
         let number = links.own_rank();
         let mut engine = Engine::new(links, Credit::window(roster.size()));
         engine.is_crowded = reactor.as_ref().is_some_and(|reactor| reactor.mode != WaitMode::Spin);
@@ -84,25 +95,45 @@ impl Rank {
             .settings
             .get("BSP_CHECK_SYNCS")
             .is_some_and(|on| !["", "0"].contains(&on.as_str()));
-        Arc::new(Rank {
+        Rank {
             number,
             checks_syncs,
             roster,
             clock,
             supervisor,
+            has_failed: engine.failure.is_some().into(),
             engine: Mutex::new(engine),
+            segment: None,
             tasks: Tasks::default(),
             backlog: Mutex::default(),
             state: TypedSlots::default(),
             face: OnceLock::new(),
             observer: OnceLock::new(),
             reactor,
-        })
+        }
     }
 
     #[inline]
     pub(crate) fn engine(&self) -> LockedEngine<'_> {
         LockedEngine { rank: self, guard: Some(lock(&self.engine)) }
+    }
+
+    #[inline]
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
+
+    /// Whether one of the program's threads is waiting for the links, as far as can be told.
+    pub(crate) fn is_serving_links(&self) -> bool {
+        self.reactor.as_ref().is_some_and(|reactor| reactor.is_serving.load(Relaxed))
+    }
+
+    /// Looks for a publication that belongs to another call than this rank made. Unlike a message,
+    /// it would otherwise never be noticed.
+    pub(crate) fn check_publications(&self) {
+        if let Some(segment) = &self.segment {
+            self.engine().check_publications(segment);
+        }
     }
 
     #[inline]
@@ -129,6 +160,7 @@ impl Rank {
     /// Tells the transports that a thread sleeps until the result is dropped. `None` if there is an
     /// event already.
     pub(super) fn quiet_links(&self) -> Option<SleepingOnLinks<'_>> {
+        self.check_publications();
         let is_quiet = self.engine().links.begin_sleep();
         Some(SleepingOnLinks(self)).filter(|_| is_quiet)
     }
@@ -173,6 +205,7 @@ impl Rank {
             observer.stop(Some(&error));
         }
         self.engine().fail(error);
+        self.has_failed.store(true, Relaxed);
     }
 
     /// Fails the job. Returns this rank's first failure, which is `error` unless it had one.

@@ -67,6 +67,8 @@ pub(crate) struct Reactor {
     pub(super) progress: Progress,
     /// Moves on whenever one of the program's threads serves the links.
     pub(crate) foreground_passes: AtomicU64,
+    /// A driver has found its future pending, and has not gone back to the program since.
+    pub(super) is_serving: AtomicBool,
     sleepers: Mutex<Vec<Sleeper>>,
     /// The length of `sleepers`, and whether a watcher is among them, to be read without the lock.
     sleeper_count: AtomicUsize,
@@ -102,6 +104,7 @@ impl Reactor {
             waiter: Arc::new(waiter()?),
             progress: Progress::new(waiter()?),
             foreground_passes: AtomicU64::new(0),
+            is_serving: AtomicBool::new(false),
             sleepers: Mutex::default(),
             sleeper_count: AtomicUsize::new(0),
             has_watcher: AtomicBool::new(false),

@@ -11,6 +11,7 @@ use crate::Error;
 use crate::common::roster::{Host, Roster};
 use crate::diagnose::status::{Detail, Status};
 use crate::sys::CpuQuota;
+use crate::transport::shm::handover::MemoryOffer;
 use crate::transport::tcp::network::Network;
 
 /// A message from a rank to the coordinator, opaque to other crates.
@@ -100,6 +101,8 @@ pub(crate) struct JoinRequest {
     pub(crate) quota: Option<CpuQuota>,
     pub(crate) size: usize,
     pub(crate) preferences: Preferences,
+    /// The memory that it could share with its host, or why it has none; `None` if it has not tried.
+    pub(crate) memory: Option<Result<MemoryOffer, String>>,
 }
 
 /// What a program asks of its job before it joins.

@@ -67,5 +67,6 @@ pub(crate) fn this_host() -> Host {
         kernel: number(&boot),
         group: number(&[boot, sys::scheduling_group()].concat()),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
+        segment: None,
     }
 }

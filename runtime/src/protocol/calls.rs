@@ -16,6 +16,10 @@ const REMEMBERED: usize = 256;
 /// One call of a collective on this rank.
 pub(crate) struct CallRecord {
     pub(crate) channel: Channel,
+    /// Its number in the team, which unlike the channel's never wraps round.
+    pub(crate) serial: u64,
+    /// A checksum of the hashes of the team's calls, up to this one.
+    pub(crate) history: u32,
     pub(crate) signature: Signature,
     /// Of the signature, and of those of the calls that this one is nested in.
     pub(crate) hash: u64,

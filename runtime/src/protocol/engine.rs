@@ -14,6 +14,7 @@ use super::frame::{Header, Kind, Malformed};
 use super::inbound::Inbound;
 use super::matching::{MessageIndex, PostedReceives, Stamp};
 use super::peer::{Peer, Traffic};
+use super::publishing::Publications;
 use super::request::{Memory, RequestEntry, RequestId};
 use crate::transport::Event;
 use crate::transport::links::Links;
@@ -80,6 +81,7 @@ pub(crate) struct Engine {
     /// The peers that defer their messages to this rank.
     pub(super) deferring_peers: Vec<usize>,
     pub(crate) calls: CallHistory,
+    pub(super) publications: Publications,
 
     /// The request that last had to wait, and the peer from which it waits for a frame.
     pub(super) last_awaited: Option<(RequestId, usize)>,
@@ -119,6 +121,7 @@ impl Engine {
             deferred: MessageIndex::default(),
             deferring_peers: Vec::new(),
             calls: CallHistory::default(),
+            publications: Publications::default(),
             last_awaited: None,
             is_crowded: false,
             fast_receives_left: 0,
@@ -209,6 +212,10 @@ impl Engine {
                 Event::Readable(peer) => self.read_link(peer, effort.max(Effort::AllLinks)),
                 Event::Writable(peer) => {
                     self.resume_writing(peer);
+                    true
+                }
+                Event::WatchOver(request) => {
+                    self.wake(request);
                     true
                 }
             };

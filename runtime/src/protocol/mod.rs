@@ -23,6 +23,7 @@ pub(crate) mod matching;
 mod outbox;
 pub(crate) mod peer;
 mod probing;
+pub(crate) mod publishing;
 mod querying;
 mod queues;
 mod receiving;

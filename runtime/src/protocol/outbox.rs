@@ -81,7 +81,14 @@ impl Outbox {
         let mut sent = 0;
         while !self.blocked && sent < payload.len() {
             let first = if sent == 0 { header } else { Header::new(Kind::Data, header.id) };
-            sent += self.write_frames(links, peer, first, &payload[sent..], spare)?;
+            // A frame that is cut short has to be copied, so none is made longer than the room.
+            match links.room(peer, payload.len() - sent) {
+                0 => self.blocked = true,
+                room => {
+                    sent +=
+                        self.write_frames(links, peer, first, &payload[sent..][..room], spare)?
+                }
+            }
         }
         if sent == 0 && header.kind != Kind::Data {
             self.queue(header, &[]);

@@ -75,6 +75,8 @@ pub(super) enum State {
     Claimed {
         message: usize,
     },
+    /// A publication that waits for a reader to release an earlier one.
+    AwaitingReader,
     Done(Outcome),
 }
 
@@ -103,7 +105,7 @@ pub(crate) enum Outcome {
 
 impl RequestEntry {
     pub(crate) fn is_send(&self) -> bool {
-        matches!(self.state, State::Send(_))
+        matches!(self.state, State::Send(_) | State::AwaitingReader)
     }
 
     /// Whether the program may be computing while it is pending.
@@ -243,7 +245,7 @@ impl Engine {
                 self.count_pending(self.requests[request].purpose.pattern, 1);
                 self.pair(request, message);
             }
-            State::Probing | State::Done(_) => {}
+            State::Probing | State::AwaitingReader | State::Done(_) => {}
         }
     }
 
@@ -275,13 +277,14 @@ impl Engine {
     pub(crate) fn abandon(&mut self, request: RequestId, culprit: usize) -> bool {
         let entry = &self.requests[request];
         let (pattern, memory) = (entry.purpose.pattern, entry.memory);
-        if entry.is_send() {
+        if let State::Send(_) = entry.state {
             self.abandon_send(request, culprit);
             return true;
         }
         match (self.remove_request(request), memory) {
             (State::Posted(_), _) => self.posted.remove(pattern, request),
             (State::Probing, _) => self.probes.retain(|&probe| probe != request),
+            (State::AwaitingReader, _) => self.publications.waiting.retain(|&one| one != request),
             (State::Claimed { message }, _) | (State::Matched { message, .. }, Memory::Owned) => {
                 self.put_back(message);
             }

@@ -56,7 +56,7 @@ pub fn fail_rank(comm: &Comm, error: crate::Error) {
 
 /// Whether `comm`'s rank knows that its job has failed.
 pub fn has_failed(comm: &Comm) -> bool {
-    comm.team.rank.engine().failure.is_some()
+    comm.team.rank.has_failed()
 }
 
 /// What a [`Comm`] knows that programs are not shown.

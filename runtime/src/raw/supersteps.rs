@@ -6,7 +6,7 @@
 pub use crate::superstep::areas::Slot;
 pub use crate::superstep::engine::Supersteps;
 pub use crate::superstep::messages::Cursor;
-pub use crate::superstep::plan::SyncPlan;
+pub use crate::superstep::plan::{SyncPattern, SyncPlan};
 
 /// The encoding of serde values, which every call that takes them shares.
 pub mod value {

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut, Bytes};
 use futures_util::future::try_join;
 
-use super::plan::SyncPlan;
+use super::plan::SyncPattern;
 use super::routing::{ALLGATHER_TAG, Router, malformed};
 use crate::{Comm, Result};
 
@@ -21,9 +21,11 @@ impl Router {
         let (own, size) = (call.rank(), call.size());
         let distance = |from: usize, to: usize| (to + size - from) % size;
         // Each contribution reaches each rank once.
-        let is_passed_to = |to: usize, contribution: &Contribution| match self.clamped_plan {
-            SyncPlan::Bruck { .. } => distance(contribution.source, own) + distance(own, to) < size,
-            SyncPlan::Tree { .. } => contribution.came_from != to,
+        let is_passed_to = |to: usize, contribution: &Contribution| match self.pattern {
+            SyncPattern::Bruck { .. } => {
+                distance(contribution.source, own) + distance(own, to) < size
+            }
+            SyncPattern::Tree { .. } => contribution.came_from != to,
         };
         let mut known = Vec::new();
         if !bytes.is_empty() {

@@ -5,9 +5,22 @@ use std::sync::{Arc, Mutex};
 use crate::Comm;
 use crate::common::lock;
 
-/// Which ranks exchange messages in the barrier that ends a superstep.
+/// The most ranks that end a superstep through memory by default. Each reads from all others, which
+/// in a larger team costs more than the rounds of a pattern.
+const MOST_SHARING: usize = 64;
+
+/// How the barrier that ends a superstep is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncPlan {
+    /// Of messages.
+    Messages(SyncPattern),
+    /// Every rank publishes once, and reads all others. It is for a team that shares memory.
+    Shared,
+}
+
+/// Which ranks exchange messages in a barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncPattern {
     /// Bruck's exchange: ⌈log p⌉ rounds to the base `radix`, of `radix` − 1 messages from each rank.
     Bruck {
         /// At least 2. From p on, every rank sends to every other in one round.
@@ -36,25 +49,35 @@ impl SyncPlan {
     }
 
     fn default_for(team: &Comm) -> SyncPlan {
+        let ranks = (0..team.size()).map(|rank| team.job_rank(rank));
+        if team.size() <= MOST_SHARING && team.team.rank.roster.can_publish_among(ranks) {
+            return SyncPlan::Shared;
+        }
+        SyncPlan::Messages(SyncPattern::default_for(team))
+    }
+}
+
+impl SyncPattern {
+    pub(super) fn default_for(team: &Comm) -> SyncPattern {
         let roster = &team.team.rank.roster;
         // With more ranks than cores, the number of messages is what costs, not the rounds.
         let is_crowded = !roster.simulated && roster.ranks_per_core(team.job_rank(0)) > 1.0;
         if is_crowded && team.size() > 2 {
-            SyncPlan::Tree { radix: 32 }
+            SyncPattern::Tree { radix: 32 }
         } else {
-            SyncPlan::Bruck { radix: 4 }
+            SyncPattern::Bruck { radix: 4 }
         }
     }
 
     /// The rank to which `holder` passes a block for `destination`.
     pub(super) fn next_hop(self, holder: usize, destination: usize, size: usize) -> usize {
         match self {
-            SyncPlan::Bruck { radix } => {
+            SyncPattern::Bruck { radix } => {
                 let distance = (destination + size - holder) % size;
                 let stride = lowest_place(distance, radix, size);
                 (holder + distance / stride % radix * stride) % size
             }
-            SyncPlan::Tree { radix } => match destination
+            SyncPattern::Tree { radix } => match destination
                 .checked_sub(holder)
                 .filter(|&distance| distance < lowest_place(holder, radix, size))
             {
@@ -69,7 +92,7 @@ impl SyncPlan {
 
     /// What `rank` does, in order.
     pub(super) fn rounds(self, rank: usize, size: usize) -> Vec<SyncRound> {
-        let (SyncPlan::Bruck { radix } | SyncPlan::Tree { radix }) = self;
+        let (SyncPattern::Bruck { radix } | SyncPattern::Tree { radix }) = self;
         let strides = |end: usize| {
             std::iter::successors(Some(1usize), move |stride| stride.checked_mul(radix))
                 .take_while(move |&stride| stride < end)
@@ -77,7 +100,7 @@ impl SyncPlan {
         let multiples = |stride: usize, end: usize| {
             (1..radix).map(move |digit| digit * stride).take_while(move |&distance| distance < end)
         };
-        if let SyncPlan::Bruck { .. } = self {
+        if let SyncPattern::Bruck { .. } = self {
             let round = |stride| SyncRound {
                 to: multiples(stride, size).map(|distance| (rank + distance) % size).collect(),
                 from: multiples(stride, size)
@@ -130,7 +153,7 @@ mod tests {
     #[test]
     fn every_block_reaches_its_rank_within_the_rounds() {
         for (size, radix) in (1..=28).flat_map(|size| [2, 3, 4, 5, 32].map(|radix| (size, radix))) {
-            for plan in [SyncPlan::Bruck { radix }, SyncPlan::Tree { radix }] {
+            for plan in [SyncPattern::Bruck { radix }, SyncPattern::Tree { radix }] {
                 let rounds: Vec<Vec<SyncRound>> =
                     (0..size).map(|rank| plan.rounds(rank, size)).collect();
                 for (source, destination) in (0..size * size).map(|pair| (pair / size, pair % size))

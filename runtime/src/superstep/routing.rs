@@ -9,8 +9,9 @@ use bytes::{Buf, BufMut, Bytes};
 use futures_util::future::try_join;
 
 use super::agreement::{self, AgreedValue};
-use super::plan::{SyncPlan, SyncRound};
+use super::plan::{SyncPattern, SyncPlan, SyncRound};
 use super::records::recycle;
+use super::shared::{Draft, PUBLISHED_LIMIT};
 use crate::team::transfer::Origin;
 use crate::{Comm, Error, Message, Result, join_window};
 
@@ -22,7 +23,7 @@ const FORWARDING_LIMITS_ON_ONE_HOST: (usize, usize) = (128 << 10, 32 << 10);
 /// The same, where it costs time on another host's link.
 const FORWARDING_LIMIT: usize = 1 << 10;
 
-const BARRIER_TAG: u32 = 0;
+pub(super) const BARRIER_TAG: u32 = 0;
 const SECTION_TAG: u32 = 1;
 pub(super) const REMOTE_MEMORY_TAG: u32 = 2;
 pub(super) const ALLGATHER_TAG: u32 = 3;
@@ -49,21 +50,21 @@ impl Block {
 }
 
 /// The start of a block on its way. The sections follow if it is inline.
-struct BlockHeader {
+pub(super) struct BlockHeader {
     source: u32,
-    destination: u32,
-    is_inline: bool,
-    lengths: [u64; 3],
+    pub(super) destination: u32,
+    pub(super) is_inline: bool,
+    pub(super) lengths: [u64; 3],
 }
 
 impl BlockHeader {
-    fn write(&self, message: &mut Vec<u8>) {
+    pub(super) fn write(&self, message: &mut Vec<u8>) {
         postcard::to_io(&(self.source, self.destination, self.is_inline, self.lengths), message)
             .expect("a vector has room for a header");
     }
 
     /// The header at the start of `message`, its own length, and that of what follows it inline.
-    fn read(message: &[u8], size: usize) -> Option<(BlockHeader, usize, usize)> {
+    pub(super) fn read(message: &[u8], size: usize) -> Option<(BlockHeader, usize, usize)> {
         let ((source, destination, is_inline, lengths), rest) =
             postcard::take_from_bytes::<(u32, u32, bool, [u64; 3])>(message).ok()?;
         let total = lengths.iter().try_fold(0u64, |sum, &length| sum.checked_add(length))?;
@@ -79,14 +80,15 @@ impl BlockHeader {
 /// One rank's part in a sync plan.
 pub(super) struct Router {
     pub(super) plan: SyncPlan,
-    /// The same, with a radix from 2 to the size of the team.
-    pub(super) clamped_plan: SyncPlan,
+    /// That of the plan's messages, with a radix from 2 to the size of the team.
+    pub(super) pattern: SyncPattern,
     pub(super) rounds: Vec<SyncRound>,
     forwarding_limit: usize,
     /// For each rank that this one sends to, in rising order, the blocks that wait for that message.
     waiting: Vec<(usize, Vec<u8>)>,
     /// The messages of the current round. It is kept for its allocation.
     arrived: Vec<Message>,
+    draft: Draft,
 }
 
 /// The result of [`Router::exchange`].
@@ -100,11 +102,15 @@ pub(super) struct Exchanged {
 impl Router {
     pub(super) fn new(team: &Comm, plan: SyncPlan) -> Router {
         let clamp = |radix: usize| radix.clamp(2, team.size().max(2));
-        let clamped_plan = match plan {
-            SyncPlan::Bruck { radix } => SyncPlan::Bruck { radix: clamp(radix) },
-            SyncPlan::Tree { radix } => SyncPlan::Tree { radix: clamp(radix) },
+        let pattern = match plan {
+            SyncPlan::Messages(pattern) => pattern,
+            SyncPlan::Shared => SyncPattern::default_for(team),
         };
-        let rounds = clamped_plan.rounds(team.rank(), team.size());
+        let pattern = match pattern {
+            SyncPattern::Bruck { radix } => SyncPattern::Bruck { radix: clamp(radix) },
+            SyncPattern::Tree { radix } => SyncPattern::Tree { radix: clamp(radix) },
+        };
+        let rounds = pattern.rounds(team.rank(), team.size());
         let mut waiting: Vec<(usize, Vec<u8>)> =
             rounds.iter().flat_map(|round| &round.to).map(|&rank| (rank, Vec::new())).collect();
         waiting.sort_unstable();
@@ -115,7 +121,8 @@ impl Router {
         } else {
             FORWARDING_LIMIT
         };
-        Router { plan, clamped_plan, rounds, forwarding_limit, waiting, arrived: Vec::new() }
+        let (arrived, draft) = Default::default();
+        Router { plan, pattern, rounds, forwarding_limit, waiting, arrived, draft }
     }
 
     /// Delivers each of `outgoing` to its rank. It ends only when every rank has begun it with the
@@ -127,44 +134,18 @@ impl Router {
         digest: u64,
         outgoing: &[(usize, [&[u8]; 3])],
     ) -> Result<Exchanged> {
-        let (own, size) = (call.rank(), call.size());
-        let length =
-            |sections: &[&[u8]; 3]| sections.iter().map(|section| section.len()).sum::<usize>();
-        let plan = self.clamped_plan;
-        let is_forwarded = |to: usize| to != own && plan.next_hop(own, to, size) != to;
-        let forwarded: usize = outgoing
-            .iter()
-            .filter(|(to, _)| is_forwarded(*to))
-            .map(|(_, sections)| length(sections))
-            .sum();
-
-        let (mut blocks, mut direct) = (Vec::new(), Vec::new());
-        for &(to, sections) in outgoing {
-            if to == own {
-                blocks.push(Block { source: own, sections: sections.map(Bytes::copy_from_slice) });
-                continue;
-            }
-            let is_inline = length(&sections) <= INLINE_LIMIT
-                && (forwarded <= self.forwarding_limit || !is_forwarded(to));
-            let lengths = sections.map(|section| section.len() as u64);
-            let message = waiting_for(&mut self.waiting, plan.next_hop(own, to, size));
-            BlockHeader { source: own as u32, destination: to as u32, is_inline, lengths }
-                .write(message);
-            if is_inline {
-                for section in sections {
-                    message.extend_from_slice(section);
-                }
-            } else {
-                direct.push((to, sections));
-            }
-        }
-        // Each rank starts on a different destination.
-        direct.sort_unstable_by_key(|&(to, _)| (to + size - own) % size);
+        let mut blocks = Vec::new();
+        self.draft.clear();
+        let direct =
+            if outgoing.is_empty() { Vec::new() } else { self.sort(call, outgoing, &mut blocks) };
         let send = |&(to, sections)| send_sections(call, to, sections);
         let are_digests_equal = {
             let receive_all = pin!(async {
-                let (headers, are_digests_equal) =
-                    self.run_rounds(call, agreed, digest, &mut blocks).await?;
+                let (headers, are_digests_equal) = if self.plan == SyncPlan::Shared {
+                    self.draft.exchange(call, (agreed, digest), outgoing, &mut blocks).await?
+                } else {
+                    self.run_rounds(call, agreed, digest, &mut blocks).await?
+                };
                 if !headers.is_empty() {
                     Box::pin(receive_direct(call, headers, &mut blocks)).await?;
                 }
@@ -173,11 +154,64 @@ impl Router {
             if direct.is_empty() {
                 receive_all.await?
             } else {
-                try_join(receive_all, Box::pin(join_window(size, direct.iter().map(send)))).await?.0
+                let send_all = Box::pin(join_window(call.size(), direct.iter().map(send)));
+                try_join(receive_all, send_all).await?.0
             }
         };
         blocks.sort_unstable_by_key(|block| block.source);
         Ok(Exchanged { blocks, are_digests_equal })
+    }
+
+    /// Gives each of `outgoing` to the barrier, or to `blocks` if it is for this rank. Returns those
+    /// whose sections go straight to their ranks.
+    fn sort<'a>(
+        &mut self,
+        call: &Comm,
+        outgoing: &[(usize, [&'a [u8]; 3])],
+        blocks: &mut Vec<Block>,
+    ) -> Vec<(usize, [&'a [u8]; 3])> {
+        let (own, size, pattern) = (call.rank(), call.size(), self.pattern);
+        let is_shared = self.plan == SyncPlan::Shared;
+        let length =
+            |sections: &[&[u8]; 3]| sections.iter().map(|section| section.len()).sum::<usize>();
+        let is_forwarded =
+            |to: usize| !is_shared && to != own && pattern.next_hop(own, to, size) != to;
+        let forwarded: usize = outgoing
+            .iter()
+            .filter(|(to, _)| is_forwarded(*to))
+            .map(|(_, sections)| length(sections))
+            .sum();
+
+        let mut direct = Vec::new();
+        for (place, &(to, sections)) in outgoing.iter().enumerate() {
+            if to == own {
+                blocks.push(Block { source: own, sections: sections.map(Bytes::copy_from_slice) });
+                continue;
+            }
+            let is_inline = length(&sections) <= INLINE_LIMIT
+                && self.draft.len() + length(&sections) <= PUBLISHED_LIMIT
+                && (forwarded <= self.forwarding_limit || !is_forwarded(to));
+            let lengths = sections.map(|section| section.len() as u64);
+            let header =
+                BlockHeader { source: own as u32, destination: to as u32, is_inline, lengths };
+            if !is_inline {
+                direct.push((to, sections));
+            }
+            if is_shared {
+                self.draft.add(&header, place);
+                continue;
+            }
+            let message = waiting_for(&mut self.waiting, pattern.next_hop(own, to, size));
+            header.write(message);
+            if is_inline {
+                for section in sections {
+                    message.extend_from_slice(section);
+                }
+            }
+        }
+        // Each rank starts on a different destination.
+        direct.sort_unstable_by_key(|&(to, _)| (to + size - own) % size);
+        direct
     }
 
     /// Adds this rank's inline blocks to `blocks`. Returns the headers of its others, and whether
@@ -189,7 +223,7 @@ impl Router {
         digest: u64,
         blocks: &mut Vec<Block>,
     ) -> Result<(Vec<BlockHeader>, bool)> {
-        let Router { clamped_plan: plan, rounds, waiting, arrived, .. } = self;
+        let Router { pattern, rounds, waiting, arrived, .. } = self;
         let (own, size) = (call.rank(), call.size());
         let (mut headers, mut are_digests_equal) = (Vec::new(), true);
         arrived.clear();
@@ -239,7 +273,7 @@ impl Router {
                     let (header, header_length, inline_length) =
                         BlockHeader::read(&message, size).ok_or_else(malformed)?;
                     if header.destination as usize != own {
-                        let hop = plan.next_hop(own, header.destination as usize, size);
+                        let hop = pattern.next_hop(own, header.destination as usize, size);
                         let length = header_length + inline_length;
                         waiting_for(waiting, hop).extend_from_slice(&message[..length]);
                         message.advance(length);

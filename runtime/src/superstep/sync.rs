@@ -67,7 +67,11 @@ impl Supersteps {
             if is_world {
                 poll_fn(|cx| rank.tasks.poll_all_finished(cx.waker())).await;
             }
-            router(&mut self.router, &call).exchange(&call, &[], 0, &[]).await.map(drop)
+            router(&mut self.router, &call).exchange(&call, &[], 0, &[]).await?;
+            if let Some(segment) = rank.segment.as_ref().filter(|_| is_world) {
+                rank.engine().report_unread_publications(segment, call.channel());
+            }
+            Ok(())
         };
         let ended = ended.await;
         let ended = call.finish(ended);

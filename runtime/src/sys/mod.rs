@@ -1,6 +1,7 @@
 //! The calls that only Linux has.
 
 mod descriptors;
+mod memory;
 mod poller;
 mod process;
 mod processors;
@@ -9,6 +10,7 @@ mod tcp_info;
 mod thread;
 
 pub(crate) use descriptors::*;
+pub(crate) use memory::*;
 pub(crate) use poller::*;
 pub(crate) use process::*;
 pub(crate) use processors::*;

@@ -13,7 +13,6 @@ use rustix::time::{
 };
 
 const BELL: u64 = u64::MAX;
-const ALARM: u64 = u64::MAX - 1;
 const AT_ONCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 
 /// A descriptor that any thread can make readable.
@@ -40,9 +39,37 @@ impl AsFd for Bell {
     }
 }
 
-fn drain_counter(counter: &OwnedFd) {
-    // This fails only on a counter that is empty already.
-    let _ = rustix::io::read(counter, &mut [0u8; 8]);
+/// A descriptor that becomes readable after a time.
+pub(crate) struct Alarm(OwnedFd);
+
+impl Alarm {
+    pub(crate) fn new() -> io::Result<Alarm> {
+        let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+        Ok(Alarm(timerfd_create(TimerfdClockId::Monotonic, flags)?))
+    }
+
+    pub(crate) fn set(&self, after: Duration) -> io::Result<()> {
+        let it_value = Timespec::try_from(after).map_err(io::Error::other)?;
+        let once = Itimerspec { it_interval: AT_ONCE, it_value };
+        timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once)?;
+        Ok(())
+    }
+
+    /// Whether it has gone off since the last call.
+    pub(crate) fn take(&self) -> bool {
+        drain_counter(&self.0)
+    }
+}
+
+impl AsFd for Alarm {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// False if the counter was empty already, which is the only way for the read to fail.
+fn drain_counter(counter: &OwnedFd) -> bool {
+    rustix::io::read(counter, &mut [0u8; 8]).is_ok()
 }
 
 /// All of a rank's sockets behind one descriptor, which is readable while any of them has readiness.
@@ -50,28 +77,13 @@ fn drain_counter(counter: &OwnedFd) {
 pub(crate) struct Poller {
     epoll: OwnedFd,
     bell: Bell,
-    alarm: OwnedFd,
-}
-
-/// What a poller reports apart from sockets.
-#[derive(Default)]
-pub(crate) struct Readiness {
-    pub(crate) bell: bool,
-    pub(crate) alarm: bool,
 }
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Poller> {
-        let poller = Poller {
-            epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            bell: Bell::new()?,
-            alarm: timerfd_create(
-                TimerfdClockId::Monotonic,
-                TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK,
-            )?,
-        };
+        let poller =
+            Poller { epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?, bell: Bell::new()? };
         epoll::add(&poller.epoll, &poller.bell, EventData::new_u64(BELL), EventFlags::IN)?;
-        epoll::add(&poller.epoll, &poller.alarm, EventData::new_u64(ALARM), EventFlags::IN)?;
         Ok(poller)
     }
 
@@ -104,41 +116,28 @@ impl Poller {
         rustix::event::poll(&mut watched, Some(&AT_ONCE)) == Ok(0)
     }
 
-    pub(crate) fn set_alarm(&self, after: Duration) -> io::Result<()> {
-        let it_value = Timespec::try_from(after).map_err(io::Error::other)?;
-        timerfd_settime(
-            &self.alarm,
-            TimerfdTimerFlags::empty(),
-            &Itimerspec { it_interval: AT_ONCE, it_value },
-        )?;
-        Ok(())
-    }
-
     /// Calls `socket(peer, readable, writable)` for each socket with an event, without waiting.
-    pub(crate) fn collect(&self, mut socket: impl FnMut(usize, bool, bool)) -> Readiness {
-        let mut readiness = Readiness::default();
+    /// Says whether the poller has been rung.
+    pub(crate) fn collect(&self, mut socket: impl FnMut(usize, bool, bool)) -> bool {
+        let mut has_rung = false;
         let mut batch = [MaybeUninit::uninit(); 256];
         // With no timeout this is never interrupted, and the other errors are a bad descriptor's.
         let Ok((events, _)) = epoll::wait(&self.epoll, &mut batch, Some(&AT_ONCE)) else {
-            return readiness;
+            return false;
         };
         for event in events {
             let flags = event.flags;
             match event.data.u64() {
                 BELL => {
                     self.bell.silence();
-                    readiness.bell = true;
-                }
-                ALARM => {
-                    drain_counter(&self.alarm);
-                    readiness.alarm = true;
+                    has_rung = true;
                 }
                 peer => {
                     socket(peer as usize, flags != EventFlags::OUT, flags.contains(EventFlags::OUT))
                 }
             }
         }
-        readiness
+        has_rung
     }
 }
 

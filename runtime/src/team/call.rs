@@ -30,10 +30,14 @@ impl Comm {
         let team = &self.team;
         let origin = team.origin.clone().filter(|origin| !origin.is_over.load(Relaxed));
         let superstep = team.supersteps.load(Relaxed);
+        let serial = team.next_call();
+        let hash = signature.hash(origin.as_ref().map_or(0, |origin| origin.hash));
         let record = Arc::new(CallRecord {
-            channel: Channel { team: team.id, call: team.next_call() },
+            channel: Channel { team: team.id, call: serial as u32 },
+            serial,
+            history: team.add_to_history(hash),
             signature,
-            hash: signature.hash(origin.as_ref().map_or(0, |origin| origin.hash)),
+            hash,
             site: team.rank.site(Location::caller()),
             superstep,
             superstep_after: superstep.into(),

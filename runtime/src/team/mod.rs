@@ -5,6 +5,7 @@ pub(crate) mod comm;
 mod events;
 mod futures;
 pub(crate) mod nonblocking;
+pub(crate) mod publications;
 mod requests;
 pub(crate) mod shared;
 pub(crate) mod transfer;

@@ -15,7 +15,8 @@ pub(crate) struct TeamState {
     pub(crate) id: u64,
     /// The call in which the team was made. While that lasts, the team's calls are made in its name.
     pub(crate) origin: Option<Arc<CallRecord>>,
-    calls: AtomicU32,
+    calls: AtomicU64,
+    history: AtomicU32,
     pub(crate) child_teams: ChildTeams,
     pub(crate) supersteps: AtomicU64,
     /// Why the team can no longer be used.
@@ -31,7 +32,8 @@ impl TeamState {
             rank,
             id,
             origin,
-            calls: AtomicU32::new(0),
+            calls: AtomicU64::new(0),
+            history: AtomicU32::new(0),
             child_teams: ChildTeams::default(),
             supersteps: AtomicU64::new(0),
             poison: OnceLock::new(),
@@ -40,12 +42,23 @@ impl TeamState {
         })
     }
 
-    /// Numbers a collective. 0 stands for point-to-point messages, also when the count wraps.
-    pub(crate) fn next_call(&self) -> u32 {
-        match self.calls.fetch_add(1, Relaxed).wrapping_add(1) {
-            0 => self.next_call(),
-            call => call,
+    /// Numbers a collective. Its low half is never 0, which stands for point-to-point messages.
+    #[inline]
+    pub(crate) fn next_call(&self) -> u64 {
+        loop {
+            let serial = self.calls.fetch_add(1, Relaxed) + 1;
+            if serial as u32 != 0 {
+                return serial;
+            }
         }
+    }
+
+    /// Adds a call's `hash` to the checksum of all, and gives that.
+    #[inline]
+    pub(crate) fn add_to_history(&self, hash: u64) -> u32 {
+        let history = self.history.load(Relaxed).wrapping_add(hash as u32);
+        self.history.store(history, Relaxed);
+        history
     }
 
     pub(crate) fn poison(&self, why: impl FnOnce() -> String) {

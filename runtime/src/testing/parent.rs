@@ -132,7 +132,7 @@ impl RankProcesses {
                     }
                     Action::Status(text) => status = Some(text),
                     Action::Warning(text) => eprintln!("{text}"),
-                    Action::Send(..) | Action::Emit { .. } => {}
+                    Action::Send(..) | Action::Note(_) | Action::Emit { .. } => {}
                 }
             }
         }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 
+use super::pacer::Pacer;
+use super::shm::publications::Awaited;
 use super::waiter::Waiter;
 use super::{Event, Transport};
 use crate::Pacing;
@@ -16,6 +18,7 @@ pub(crate) struct Links {
     transport_of: Vec<u8>,
     to_self: VecDeque<u8>,
     sleeping_threads: usize,
+    pacer: Option<Pacer>,
 }
 
 impl Links {
@@ -26,7 +29,13 @@ impl Links {
         transports: Vec<Box<dyn Transport>>,
         transport_of: Vec<u8>,
     ) -> Links {
-        Links { own_rank, transports, transport_of, to_self: VecDeque::new(), sleeping_threads: 0 }
+        let to_self = VecDeque::new();
+        Links { own_rank, transports, transport_of, to_self, sleeping_threads: 0, pacer: None }
+    }
+
+    /// For transports that work in real time.
+    pub(crate) fn paced_by(self, pacer: Pacer) -> Links {
+        Links { pacer: Some(pacer), ..self }
     }
 
     /// One transport for all of the job's `size` ranks.
@@ -53,7 +62,16 @@ impl Links {
         if peer == self.own_rank {
             return self.to_self.write_vectored(bytes);
         }
-        zero_if_blocked(self.transport(peer).write(peer, bytes))
+        let transport = &mut *self.transports[usize::from(self.transport_of[peer])];
+        zero_if_blocked(match &mut self.pacer {
+            Some(pacer) if pacer.is_active() => pacer.write(transport, peer, bytes),
+            _ => transport.write(peer, bytes),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn room(&mut self, peer: usize, wanted: usize) -> usize {
+        if peer == self.own_rank { wanted } else { self.transport(peer).room(peer, wanted) }
     }
 
     #[inline]
@@ -82,6 +100,21 @@ impl Links {
         for transport in &mut self.transports {
             transport.events(into);
         }
+        if let Some(pacer) = &mut self.pacer {
+            pacer.events(into);
+        }
+    }
+
+    pub(crate) fn watch(&mut self, token: usize, peer: usize, awaited: Awaited) {
+        self.transport(peer).watch(token, peer, awaited);
+    }
+
+    pub(crate) fn unwatch(&mut self, token: usize, peer: usize) {
+        self.transport(peer).unwatch(token);
+    }
+
+    pub(crate) fn is_any_watch_over(&self) -> bool {
+        self.transports.iter().any(|transport| transport.is_any_watch_over())
     }
 
     pub(crate) fn has_unread(&self) -> bool {
@@ -98,11 +131,20 @@ impl Links {
         for transport in &mut self.transports {
             transport.pace(pacing);
         }
+        if let Some(pacer) = &mut self.pacer {
+            pacer.pace(pacing);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_paced(&self) -> bool {
+        self.pacer.as_ref().is_some_and(Pacer::is_active)
     }
 
     /// A means for one thread at a time to sleep until any transport has an event.
     pub(crate) fn waiter(&self) -> io::Result<Waiter> {
-        Waiter::new(self.transports.iter().filter_map(|transport| transport.doorbell()).collect())
+        let doorbells = self.transports.iter().filter_map(|transport| transport.doorbell());
+        Waiter::new(doorbells.chain(self.pacer.as_ref().map(Pacer::doorbell)).collect())
     }
 
     /// A thread is about to sleep, unless this returns false. Either way it calls `end_sleep` next.
@@ -113,10 +155,8 @@ impl Links {
 
     pub(crate) fn end_sleep(&mut self) {
         self.sleeping_threads -= 1;
-        if self.sleeping_threads == 0 {
-            for transport in &mut self.transports {
-                transport.end_sleep();
-            }
+        for transport in &mut self.transports {
+            transport.end_sleep(self.sleeping_threads > 0);
         }
     }
 }

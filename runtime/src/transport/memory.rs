@@ -150,7 +150,9 @@ impl Transport for MemoryTransport {
         streams.events_of(self.rank).next().is_none()
     }
 
-    fn end_sleep(&mut self) {
-        self.network.streams().sleepers.remove(&self.rank);
+    fn end_sleep(&mut self, do_others_sleep: bool) {
+        if !do_others_sleep {
+            self.network.streams().sleepers.remove(&self.rank);
+        }
     }
 }

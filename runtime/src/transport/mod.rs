@@ -6,13 +6,17 @@
 pub(crate) mod links;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod memory;
+pub(crate) mod pacer;
+pub(crate) mod shm;
 pub(crate) mod sim;
 pub(crate) mod tcp;
 mod token_bucket;
 pub(crate) mod waiter;
 
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
 
+use self::shm::publications::Awaited;
 use self::waiter::Doorbell;
 use crate::Pacing;
 
@@ -22,6 +26,12 @@ pub(crate) trait Transport: Send {
     /// Takes a prefix of `bytes`, and opens the link on first use. After it has taken less than all
     /// of them, or returned `WouldBlock`, an [`Event::Writable`] must follow.
     fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize>;
+
+    /// About how many of `wanted` bytes a write would take, if the transport can tell. After 0, an
+    /// [`Event::Writable`] must follow.
+    fn room(&mut self, _peer: usize, wanted: usize) -> usize {
+        wanted
+    }
 
     /// How many of the bytes taken have yet to leave. A send ends only when its own have left.
     /// Whenever this falls, an [`Event::Writable`] must follow.
@@ -39,10 +49,22 @@ pub(crate) trait Transport: Send {
     /// lacks bytes that a peer has written, is taken to be cut off.
     fn has_unread(&self) -> bool;
 
+    /// Gives one [`Event::WatchOver`] when `peer` has done what is `awaited`. This and the next two
+    /// are for a transport whose peers also publish in memory.
+    fn watch(&mut self, _token: usize, _peer: usize, _awaited: Awaited) {}
+
+    fn unwatch(&mut self, _token: usize) {}
+
+    /// Whether such an event is due.
+    fn is_any_watch_over(&self) -> bool {
+        false
+    }
+
     /// Stops reporting a link that has ended or failed.
     fn close(&mut self, peer: usize);
 
-    /// Holds all later writes, together, to the rate of `pacing`.
+    /// Holds all later writes, together, to the rate of `pacing`. Only a transport with a clock of its
+    /// own needs to: in real time, the [`Pacer`](pacer::Pacer) does.
     fn pace(&mut self, _pacing: &Pacing) {}
 
     /// What wakes a rank that sleeps. `None` if the rank never does, as in a simulation.
@@ -54,13 +76,33 @@ pub(crate) trait Transport: Send {
         true
     }
 
-    /// No thread of the rank sleeps any more, so the doorbell need not ring.
-    fn end_sleep(&mut self) {}
+    /// A thread has woken. Unless others still sleep, the doorbell need not ring any more.
+    fn end_sleep(&mut self, _do_others_sleep: bool) {}
 }
 
-/// What has happened on the link to one peer.
+/// What has happened on the link to one peer, or to one watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     Readable(usize),
     Writable(usize),
+    /// With the token that [`Transport::watch`] was given.
+    WatchOver(usize),
+}
+
+/// Which transports a job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TransportChoice {
+    /// Shared memory within a host where it can be set up, and else TCP.
+    Auto,
+    Tcp,
+}
+
+impl TransportChoice {
+    pub(crate) fn of(settings: &BTreeMap<String, String>) -> Result<TransportChoice, String> {
+        match settings.get("BSP_TRANSPORT").map_or("", |value| value.trim()) {
+            "" | "auto" => Ok(TransportChoice::Auto),
+            "tcp" => Ok(TransportChoice::Tcp),
+            other => Err(format!("BSP_TRANSPORT is {other:?}, but must be auto or tcp")),
+        }
+    }
 }

@@ -11,7 +11,7 @@ use tokio::net::unix::pipe;
 
 use crate::sys::{Bell, above_stdio};
 
-/// The most transports that a rank can wait for.
+/// The most descriptors that a rank can wait for: those of its transports, and its pacer's.
 const MOST_DOORBELLS: usize = 3;
 
 /// A descriptor that is readable while a sleeping rank's transport has an event to report.

@@ -10,7 +10,8 @@ use superstep_collectives::raw::tuning::{
     Case, Layout, SYNC, SyncChoice, choice_for, parse_algorithm,
 };
 
-use crate::grid::{BenchOp, BenchOps, Sizes, parse_ops, parse_sizes};
+use crate::grid::{BenchOp, Sizes, parse_ops, parse_sizes};
+use crate::messages::{Exchange, Pattern};
 use crate::timing::{TimeBudget, time_runs};
 use crate::workload::Workload;
 
@@ -18,12 +19,15 @@ use crate::workload::Workload;
 ///
 /// After two warm-up runs, a run lasts from a barrier until the slowest rank returns. There are at
 /// least five. Elements are f64 and the operator is a sum. Each result is checked once.
+///
+/// Two operations time messages between ranks 0 and 1, and must be named. 'pingpong' passes the
+/// vector there and back 8 times. 'stream' sends it in 64 pieces, all under way at once.
 #[derive(clap::Args)]
 #[command(after_help = "Example: bsprun -npes 16 bspbench collectives bcast,scan 8,64K,1M")]
 pub struct Arguments {
-    /// Operations such as bcast,allreduce,sync; or all
-    #[arg(value_parser = parse_ops)]
-    ops: BenchOps,
+    /// Operations such as bcast,allreduce,sync,pingpong; or all
+    #[arg(value_parser = parse_subjects)]
+    ops: Subjects,
     /// Sizes of the whole vector, such as 8,4096,1M
     #[arg(value_parser = parse_sizes)]
     bytes: Sizes,
@@ -41,6 +45,31 @@ pub struct Arguments {
     json: bool,
 }
 
+/// What can be timed.
+#[derive(Clone, Copy)]
+enum Subject {
+    Op(BenchOp),
+    Messages(Pattern),
+}
+
+#[derive(Clone)]
+struct Subjects(Vec<Subject>);
+
+fn parse_subjects(list: &str) -> Result<Subjects, String> {
+    let mut subjects = Vec::new();
+    for name in list.split(',') {
+        match Pattern::ALL.into_iter().find(|pattern| pattern.name() == name) {
+            Some(pattern) => subjects.push(Subject::Messages(pattern)),
+            None => {
+                let ops =
+                    parse_ops(name).map_err(|why| format!("{why}; and pingpong and stream"))?;
+                subjects.extend(ops.0.into_iter().map(Subject::Op));
+            }
+        }
+    }
+    Ok(Subjects(subjects))
+}
+
 pub fn parse_budget(text: &str) -> Result<f64, &'static str> {
     let is_valid = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
     text.parse().ok().filter(is_valid).ok_or("expected seconds, such as 0.5")
@@ -55,7 +84,7 @@ struct CollectiveLine {
     median_us: f64,
     min_us: f64,
     #[serde(flatten)]
-    used: AlgorithmUsed,
+    used: Option<AlgorithmUsed>,
 }
 
 #[derive(Serialize)]
@@ -72,7 +101,8 @@ fn is_zero(number: &usize) -> bool {
 }
 
 pub fn main(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    for bench_op in &arguments.ops.0 {
+    for subject in &arguments.ops.0 {
+        let Subject::Op(bench_op) = subject else { continue };
         for text in arguments.algorithm.iter().filter(|text| *text != "all") {
             if let Err(cause) = parse_algorithm(bench_op.name(), text) {
                 return Ok(crate::arguments::refuse(cause));
@@ -82,34 +112,53 @@ pub fn main(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let effort =
         TimeBudget { budget: arguments.seconds, limit: arguments.limit.unwrap_or(f64::MAX) };
     superstep::run(async |bsp| {
-        for &bench_op in &arguments.ops.0 {
+        for &subject in &arguments.ops.0 {
             for &bytes in &arguments.bytes.0 {
+                let bench_op = match subject {
+                    Subject::Op(bench_op) => bench_op,
+                    Subject::Messages(pattern) => {
+                        let times = messages(bsp, pattern, bytes, effort).await?;
+                        print_line(bsp, pattern.name(), bytes, &times, None)?;
+                        continue;
+                    }
+                };
                 let case = bench_op.case(bytes, bsp.size());
                 for algorithm in algorithms(bsp, bench_op, case.as_ref(), &arguments.algorithm) {
                     let (times, used) = match &case {
                         Some(case) => collective(bsp, case, bytes, algorithm, effort).await?,
                         None => sync(bsp, algorithm, effort).await?,
                     };
-                    let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
-                    let line = CollectiveLine {
-                        op: bench_op.name(),
-                        ranks: bsp.size(),
-                        bytes,
-                        runs: times.len(),
-                        median_us: microseconds(times[times.len() / 2]),
-                        min_us: microseconds(times[0]),
-                        used,
-                    };
-                    if bsp.rank() == 0 {
-                        let line = serde_json::to_string(&line).map_err(io::Error::from)?;
-                        writeln!(io::stdout(), "{line}")?;
-                    }
+                    print_line(bsp, bench_op.name(), bytes, &times, Some(used))?;
                 }
             }
         }
         Ok(())
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// `times` are in ascending order.
+fn print_line(
+    comm: &Comm,
+    op: &'static str,
+    bytes: usize,
+    times: &[f64],
+    used: Option<AlgorithmUsed>,
+) -> io::Result<()> {
+    if comm.rank() != 0 {
+        return Ok(());
+    }
+    let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
+    let line = CollectiveLine {
+        op,
+        ranks: comm.size(),
+        bytes,
+        runs: times.len(),
+        median_us: microseconds(times[times.len() / 2]),
+        min_us: microseconds(times[0]),
+        used,
+    };
+    writeln!(io::stdout(), "{}", serde_json::to_string(&line)?)
 }
 
 /// What `--algorithm` asks for. `None` is the library's own choice.
@@ -126,7 +175,7 @@ fn algorithms(
             let entries = case.operation.algorithms().iter();
             every.extend(entries.filter(|e| e.applies(case, &layout)).map(|entry| entry.name));
         }
-        None => every.extend(SyncChoice::NAMES),
+        None => every.extend(SyncChoice::names_for(&layout)),
     }
     (texts.iter())
         .flat_map(|text| if text == "all" { every.clone() } else { vec![text.as_str()] })
@@ -155,6 +204,18 @@ async fn collective(
     ))
 }
 
+async fn messages(
+    comm: &Comm,
+    pattern: Pattern,
+    bytes: usize,
+    effort: TimeBudget,
+) -> Result<Vec<f64>> {
+    let mut exchange = Exchange::new(comm, pattern, bytes)?;
+    let times = time_runs(comm, effort, async || exchange.run(comm).await).await?;
+    exchange.check(comm).await?;
+    Ok(times)
+}
+
 async fn sync(
     bsp: &mut Bsp,
     algorithm: Option<Algorithm>,
@@ -175,5 +236,8 @@ async fn sync(
     bsp.deregister(inbox);
     bsp.sync().await?;
     usual.adopt(bsp);
-    Ok((times, AlgorithmUsed { algorithm: plan.name(), degree: plan.radix(), chunk: 0 }))
+    Ok((
+        times,
+        AlgorithmUsed { algorithm: plan.name(), degree: plan.radix().unwrap_or(0), chunk: 0 },
+    ))
 }

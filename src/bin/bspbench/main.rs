@@ -5,6 +5,7 @@ mod arguments;
 mod choices;
 mod collectives;
 mod grid;
+mod messages;
 mod params;
 mod platform;
 mod report;

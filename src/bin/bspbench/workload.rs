@@ -8,7 +8,26 @@ use crate::grid;
 
 /// A prime, so that a misplaced block or chunk shows.
 const PERIOD: usize = 8191;
-const UNSET: f64 = -1.0;
+pub const UNSET: f64 = -1.0;
+
+/// An input and an output for a whole vector of `bytes`, with an element to spare for each rank.
+pub fn vectors(comm: &Comm, bytes: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+    let elements = grid::elements(bytes);
+    let vector = || {
+        bytemuck::try_zeroed_vec(elements + comm.size())
+            .map_err(|()| Error::other(format!("there is no memory for {bytes} bytes")))
+    };
+    let (mut input, output) = (vector()?, vector()?);
+    for (index, element) in input[..elements].iter_mut().enumerate() {
+        *element = (comm.rank() + index % 7) as f64;
+    }
+    Ok((input, output))
+}
+
+/// What a rank's input holds when results are checked.
+pub fn value(rank: usize, index: usize) -> f64 {
+    ((131 * rank + index) % PERIOD) as f64
+}
 
 pub struct Workload {
     operation: Operation,
@@ -27,14 +46,7 @@ impl Workload {
         algorithm: Option<Algorithm>,
     ) -> Result<Workload> {
         let (elements, block) = (grid::elements(bytes), grid::block(bytes, comm.size()));
-        let vector = || {
-            bytemuck::try_zeroed_vec(elements + comm.size())
-                .map_err(|()| Error::other(format!("there is no memory for {bytes} bytes")))
-        };
-        let (mut input, output) = (vector()?, vector()?);
-        for (index, element) in input[..elements].iter_mut().enumerate() {
-            *element = (comm.rank() + index % 7) as f64;
-        }
+        let (input, output) = vectors(comm, bytes)?;
         Ok(Workload { operation, algorithm, elements, block, input, output })
     }
 
@@ -66,7 +78,6 @@ impl Workload {
     /// Runs once more on values that differ by rank and position, and compares every element with a sequential answer.
     pub async fn check(&mut self, comm: &Comm) -> Result<()> {
         let (rank, ranks, n, block) = (comm.rank(), comm.size(), self.elements, self.block);
-        let value = |rank: usize, index: usize| ((131 * rank + index) % PERIOD) as f64;
         for (index, element) in self.input.iter_mut().enumerate() {
             *element = value(rank, index);
         }

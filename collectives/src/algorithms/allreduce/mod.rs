@@ -7,6 +7,8 @@ mod doubling;
 mod gather;
 mod knomial;
 mod ring;
+mod shared;
+mod shared_slices;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     doubling::ENTRY,
@@ -18,4 +20,6 @@ pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     by_host::DOUBLING,
     by_host::RING,
     by_host::DIRECT,
+    shared::ENTRY,
+    shared_slices::ENTRY,
 ];

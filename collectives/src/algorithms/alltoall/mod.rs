@@ -3,6 +3,7 @@
 mod bruck;
 mod leaders;
 mod pairwise;
+mod shared;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] =
-    &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY];
+    &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY, shared::ENTRY];

@@ -2,5 +2,7 @@
 
 mod dissemination;
 mod knomial;
+mod shared;
 
-pub(crate) static TABLE: &[crate::table::TableEntry] = &[dissemination::ENTRY, knomial::ENTRY];
+pub(crate) static TABLE: &[crate::table::TableEntry] =
+    &[dissemination::ENTRY, knomial::ENTRY, shared::ENTRY];

@@ -6,6 +6,7 @@ mod chain;
 mod knomial;
 mod naive;
 mod ring;
+mod shared;
 mod tree;
 mod two_phase;
 mod two_trees;
@@ -22,4 +23,5 @@ pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     ring::PIPELINED,
     asynchronous_ring::ENTRY,
     bintree::ENTRY,
+    shared::ENTRY,
 ];

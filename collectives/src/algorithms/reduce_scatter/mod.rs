@@ -4,6 +4,7 @@ mod circulant;
 pub(super) mod direct;
 mod knomial;
 mod ring;
+mod shared;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] =
-    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY];
+    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY, shared::ENTRY];

@@ -8,6 +8,8 @@ mod gather;
 mod knomial;
 mod ladner_fischer;
 mod ladner_fischer_lean;
+mod shared;
+mod shared_chain;
 mod two_phase;
 mod two_trees;
 
@@ -22,4 +24,6 @@ pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     ladner_fischer::ENTRY,
     ladner_fischer_lean::ENTRY,
     butterfly::ENTRY,
+    shared::ENTRY,
+    shared_chain::ENTRY,
 ];

@@ -2,5 +2,7 @@
 
 mod direct;
 mod knomial;
+mod shared;
 
-pub(crate) static TABLE: &[crate::table::TableEntry] = &[knomial::ENTRY, direct::ENTRY];
+pub(crate) static TABLE: &[crate::table::TableEntry] =
+    &[knomial::ENTRY, direct::ENTRY, shared::ENTRY];

@@ -17,7 +17,9 @@ impl Rank {
     pub(crate) fn activity(&self, idle_threads: usize) -> Activity {
         let Some(reactor) = &self.reactor else { return Activity::Running };
         let sleepers = reactor.sleepers();
-        if sleepers.is_empty() || self.tasks.any_active() {
+        // Unlike bytes on a link, an unread publication does not show in the traffic.
+        if sleepers.is_empty() || self.tasks.any_active() || self.engine().links.is_any_watch_over()
+        {
             return Activity::Running;
         }
         let mut held: Vec<usize> = self.engine().wakers().map(address).collect();

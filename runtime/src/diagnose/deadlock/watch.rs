@@ -34,6 +34,7 @@ struct Fingerprint {
     /// Left out for a rank that other things wake, or a ticking timer would hide the standstill.
     passes: Option<u64>,
     bytes: u64,
+    publications: u64,
 }
 
 pub(crate) enum Finding {
@@ -64,6 +65,7 @@ impl Watch {
             activity: activity(status),
             passes: (activity(status) == Activity::Blocked).then_some(status.passes),
             bytes: status.totals.sent,
+            publications: status.publications,
         };
         let fingerprints: Vec<Fingerprint> = statuses.iter().map(fingerprint).collect();
         let unsure = (0..fingerprints.len())

@@ -89,6 +89,7 @@ impl Coordinator {
             host.group = state.request.host.group;
             host.cores = cores[&host.kernel];
         }
+        self.choose_segments();
         let mut roster = self.roster.clone();
         for (name, value) in &self.ranks[0].request.preferences.defaults {
             roster.settings.entry(name.clone()).or_insert_with(|| value.clone());

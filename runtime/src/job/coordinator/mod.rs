@@ -10,6 +10,7 @@ mod exit;
 mod joining;
 pub(crate) mod local;
 mod losses;
+mod memory;
 pub(crate) mod server;
 mod survey;
 
@@ -51,6 +52,8 @@ pub enum Action {
     Status(String),
     /// Show this, and go on.
     Warning(String),
+    /// Show this to a user who has asked for details.
+    Note(String),
     /// A rank has handed over some data.
     Emit {
         /// The rank.

@@ -64,7 +64,7 @@ pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
         simulated: false,
     };
     let alone = Alone::new(&roster.settings)?;
-    let (rank, _) = connect_rank(0, Arc::new(roster), Box::new(|_| {}), alone.clone())?;
+    let (rank, _) = connect_rank(0, Arc::new(roster), None, Box::new(|_| {}), alone.clone())?;
     let (watched, builder) =
         (Arc::downgrade(&rank), thread::Builder::new().name("bsp-control".into()));
     sys::spawn_thread(builder, move || watch(&watched, &alone))

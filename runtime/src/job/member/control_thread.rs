@@ -21,9 +21,9 @@ use super::heartbeat::{HEARTBEAT, Sampler};
 use super::link_monitor::{LinkMonitor, PeerHost};
 use super::links::connect_rank;
 use super::membership::{Member, Membership};
-use super::{process, rendezvous};
+use super::{draining, memory, process, rendezvous};
 use crate::common::roster::Roster;
-use crate::common::setup;
+use crate::common::{BoxFuture, setup};
 use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::job::codec::Codec;
@@ -32,6 +32,8 @@ use crate::job::protocol::{
 };
 use crate::job::silence::SilenceTimer;
 use crate::job::system;
+use crate::transport::shm::drain_requests::DrainRequests;
+use crate::transport::shm::handover::OfferedMemory;
 use crate::transport::tcp::Handoff;
 use crate::transport::tcp::connector::{Connecting, Connector};
 use crate::transport::tcp::dial;
@@ -115,7 +117,10 @@ async fn serve(
         membership,
         joined,
         silence: host_timeout.map(SilenceTimer::new),
+        control_port: stream.peer_addr().map_or(0, |address| address.port()),
         connector: None,
+        joining: None,
+        memory: None,
         job: None,
         sampler: Sampler::new(),
         links: LinkMonitor::new(launch.rank),
@@ -145,7 +150,11 @@ struct ControlLoop<'a> {
     joined: &'a mpsc::Sender<Joined>,
     /// Times the coordinator's silence, where no agent does.
     silence: Option<SilenceTimer>,
+    control_port: u16,
     connector: Option<Connector>,
+    /// The request to join, while it waits for the attempt to get shared memory.
+    joining: Option<BoxFuture<(JoinRequest, memory::Attempt)>>,
+    memory: Option<OfferedMemory>,
     job: Option<StartedJob>,
     sampler: Sampler,
     links: LinkMonitor,
@@ -173,6 +182,7 @@ impl ControlLoop<'_> {
         let mut buffered = 0;
         loop {
             let update = async { self.connector.as_mut()?.next().await };
+            let joining = async { Some(self.joining.as_mut()?.await) };
             tokio::select! {
                 message = messages.next() => {
                     let Some(Ok(message)) = message else {
@@ -195,6 +205,7 @@ impl ControlLoop<'_> {
                         CoordinatorMessage::Done | CoordinatorMessage::NoJob => return Ok(()),
                     }
                 }
+                Some((request, attempt)) = joining => self.send_join(request, attempt),
                 Some(peer) = dials.recv() => self.dial(peer),
                 // A link that comes before this rank has the roster waits in the connector.
                 Some((peer, update)) = update, if self.job.is_some() => self.on_link(peer, update),
@@ -226,7 +237,8 @@ impl ControlLoop<'_> {
         if let Some(error) = system::descriptor_shortage() {
             self.membership.send(RankMessage::OutOfDescriptors(error));
         }
-        let is_stalled = self.rank().is_some_and(|rank| self.sampler.is_stalled(&rank));
+        let rank = self.rank().inspect(|rank| rank.check_publications());
+        let is_stalled = rank.is_some_and(|rank| self.sampler.is_stalled(&rank));
         self.membership.send(RankMessage::Heartbeat { is_stalled, links });
         process::exit_if_program_has_ended();
         Ok(())
@@ -252,9 +264,10 @@ impl ControlLoop<'_> {
         self.membership.send(RankMessage::Failed { error, status: 125 });
     }
 
-    /// Starts to listen, and asks to join.
+    /// Starts to listen and to get shared memory, after which the rank asks to join.
     fn request_join(&mut self, config: HostConfig) {
         let size = self.launch.size;
+        let attempt = memory::obtain(self.launch, &config, self.control_port);
         let mut request = JoinRequest {
             addresses: Vec::new(),
             host: config.host,
@@ -262,6 +275,7 @@ impl ControlLoop<'_> {
             quota: system::cpu_quota(),
             size,
             preferences: self.preferences.clone(),
+            memory: None,
         };
         let connector = system::reserve_descriptors(size).and_then(|()| {
             Connector::for_job(self.identity, &config.network, config.ranks_here, Some(size))
@@ -274,6 +288,12 @@ impl ControlLoop<'_> {
             // A failure goes first, or the job could start without this rank's addresses.
             Err(error) => self.fail(error),
         }
+        self.joining = Some(Box::pin(async { (request, attempt.await) }));
+    }
+
+    fn send_join(&mut self, mut request: JoinRequest, attempt: memory::Attempt) {
+        self.joining = None;
+        request.memory = attempt.map(|attempt| Ok(self.memory.insert(attempt?).offer));
         self.membership.send(RankMessage::Join(Box::new(request)));
     }
 
@@ -288,10 +308,10 @@ impl ControlLoop<'_> {
         if roster.size() != self.launch.size || addresses.len() != roster.size() || !has_hosts {
             return self.fail(setup("the coordinator sent a roster that does not fit the job"));
         }
+        // A member hangs up when it is dropped, so this one outlives the report of a failure.
         let member =
             Arc::new(Member { membership: self.membership.clone(), roster: roster.clone() });
-        let dial = Box::new(move |peer| _ = dial.send(peer));
-        match connect_rank(self.launch.rank, roster.clone(), dial, member.clone()) {
+        match self.make_rank(&member, dial) {
             Ok((rank, handoff)) => {
                 let weak = Arc::downgrade(&rank);
                 self.job =
@@ -300,6 +320,25 @@ impl ControlLoop<'_> {
             }
             Err(error) => self.fail(error),
         }
+    }
+
+    fn make_rank(
+        &mut self,
+        member: &Arc<Member>,
+        dial: UnboundedSender<usize>,
+    ) -> Result<(Arc<Rank>, Arc<Handoff>)> {
+        let (number, roster) = (self.launch.rank, &member.roster);
+        let segment = match (self.memory.take(), roster.host(number).segment) {
+            (Some(memory), Some(_)) => Some(Arc::new(memory.adopt(roster, number).map_err(setup)?)),
+            _ => None,
+        };
+        let requests = segment.clone().map(DrainRequests::new).transpose().map_err(setup)?;
+        let dial = Box::new(move |peer| _ = dial.send(peer));
+        let (rank, handoff) = connect_rank(number, roster.clone(), segment, dial, member.clone())?;
+        if let Some(requests) = requests {
+            tokio::spawn(draining::serve(requests, Arc::downgrade(&rank)));
+        }
+        Ok((rank, handoff))
     }
 
     fn dial(&mut self, peer: usize) {

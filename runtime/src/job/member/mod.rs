@@ -2,10 +2,12 @@
 
 pub(crate) mod alone;
 pub(crate) mod control_thread;
+mod draining;
 pub(crate) mod environment;
 pub(crate) mod heartbeat;
 mod link_monitor;
 mod links;
 pub(crate) mod membership;
+mod memory;
 pub(crate) mod process;
 pub(crate) mod rendezvous;

@@ -155,7 +155,10 @@ async fn coordinate(mut local: LocalCoordinator, join_limit: Duration, host_time
                 Action::Send(_, ToRank(CoordinatorMessage::Fail(_))) => break 'job FAILURE_LINGER,
                 Action::Status(text) | Action::Warning(text) => process::print_error(&text),
                 // Every rank returns the failure itself.
-                Action::Send(..) | Action::Failed { .. } | Action::Emit { .. } => {}
+                Action::Send(..)
+                | Action::Failed { .. }
+                | Action::Note(_)
+                | Action::Emit { .. } => {}
             }
         }
     };

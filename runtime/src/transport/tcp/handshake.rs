@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use super::secret::Secret;
 
 /// Raised with every change to the frames between ranks or to the control protocol.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 const MAGIC: &[u8; 8] = b"SUPERSTP";
 const HELLO: usize = 40;
 const PROOF: usize = blake3::OUT_LEN;
@@ -134,6 +134,12 @@ impl Proof {
 impl Identity {
     pub(crate) fn new(secret: &Secret, name: usize) -> Identity {
         Identity { key: secret.key(), build: Build::OURS, name }
+    }
+
+    /// A hash of `data` for one `purpose`, which only a process with this secret and build can make.
+    pub(crate) fn sign(&self, purpose: &str, data: &[u8]) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new_keyed(&self.key);
+        hasher.update(format!("{purpose}, {}\n", self.build).as_bytes()).update(data).finalize()
     }
 
     /// Makes sure that `expected` is at the other end.

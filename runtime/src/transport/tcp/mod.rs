@@ -11,12 +11,9 @@ pub(crate) mod secret;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
-use super::token_bucket::TokenBucket;
 use super::waiter::Doorbell;
 use super::{Event, Transport};
-use crate::Pacing;
 use crate::common::lock;
 use crate::sys::{Poller, above_stdio};
 
@@ -45,10 +42,6 @@ pub(crate) struct TcpTransport {
     connections: Vec<Connection>,
     dial: Box<dyn Fn(usize) + Send>,
     handoff: Arc<Handoff>,
-    started: Instant,
-    bucket: Option<TokenBucket>,
-    /// The peers whose writes wait for the bucket.
-    throttled: Vec<usize>,
 }
 
 impl TcpTransport {
@@ -63,9 +56,6 @@ impl TcpTransport {
             connections: (0..size).map(|_| Connection::Unopened).collect(),
             dial,
             handoff: handoff.clone(),
-            started: Instant::now(),
-            bucket: None,
-            throttled: Vec::new(),
         };
         Ok((transport, handoff))
     }
@@ -102,23 +92,16 @@ impl Transport for TcpTransport {
                 return Err(ErrorKind::WouldBlock.into());
             }
         };
-        let poller = &self.handoff.poller;
-        let wanted = bytes.iter().map(|slice| slice.len()).sum();
-        let Some(bucket) = &mut self.bucket else {
-            return write_or_watch(stream, peer, bytes, wanted, poller);
+        let result = match bytes {
+            [only] => crate::sys::send(stream, only),
+            _ => crate::sys::send_vectored(stream, bytes),
         };
-        let allowed = bucket.allowance(wanted, self.started.elapsed());
-        let written = if allowed == 0 {
-            0
-        } else {
-            write_or_watch(stream, peer, &prefix(bytes, allowed), allowed, poller)?
+        let written = match result {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            other => other?,
         };
-        bucket.spend(written);
-        if written == allowed && allowed < wanted {
-            if self.throttled.is_empty() {
-                poller.set_alarm(bucket.delay(wanted - written))?;
-            }
-            self.throttled.push(peer);
+        if written < bytes.iter().map(|slice| slice.len()).sum() {
+            self.handoff.poller.watch_writes(stream, peer, true)?;
         }
         Ok(written)
     }
@@ -134,7 +117,7 @@ impl Transport for TcpTransport {
 
     fn events(&mut self, into: &mut Vec<Event>) {
         let poller = &self.handoff.poller;
-        let ready = poller.collect(|peer, readable, writable| {
+        let has_rung = poller.collect(|peer, readable, writable| {
             if readable {
                 into.push(Event::Readable(peer));
             }
@@ -144,12 +127,7 @@ impl Transport for TcpTransport {
                 into.push(Event::Writable(peer));
             }
         });
-        if ready.alarm && !self.throttled.is_empty() {
-            // The first to write takes all the tokens, so they take turns at being first.
-            self.throttled.rotate_left(1);
-            into.extend(self.throttled.drain(..).map(Event::Writable));
-        }
-        if ready.bell {
+        if has_rung {
             self.adopt_connections(into);
         }
     }
@@ -173,41 +151,4 @@ impl Transport for TcpTransport {
             self.handoff.poller.remove(&stream);
         }
     }
-
-    fn pace(&mut self, pacing: &Pacing) {
-        // Clocks are not aligned, so a random slot is as good as any.
-        self.bucket =
-            TokenBucket::new(pacing, self.started.elapsed(), getrandom::u32().unwrap_or(0));
-    }
-}
-
-/// Writes without blocking, and asks for an event if the socket takes fewer than `length` bytes.
-fn write_or_watch(
-    stream: &TcpStream,
-    peer: usize,
-    bytes: &[IoSlice<'_>],
-    length: usize,
-    poller: &Poller,
-) -> io::Result<usize> {
-    let result = match bytes {
-        [only] => crate::sys::send(stream, only),
-        _ => crate::sys::send_vectored(stream, bytes),
-    };
-    let written = match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
-        other => other?,
-    };
-    if written < length {
-        poller.watch_writes(stream, peer, true)?;
-    }
-    Ok(written)
-}
-
-fn prefix<'a>(bytes: &'a [IoSlice<'_>], mut length: usize) -> Vec<IoSlice<'a>> {
-    let mut cut = |slice: &'a IoSlice<'_>| {
-        let taken = slice.len().min(length);
-        length -= taken;
-        IoSlice::new(&slice[..taken])
-    };
-    bytes.iter().map(&mut cut).collect()
 }

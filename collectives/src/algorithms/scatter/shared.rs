@@ -1,0 +1,31 @@
+//! Through shared memory: the root writes a chunk of every block at a time, and each rank reads its
+//! own.
+//!
+//! Cost: α′ + γ(m + c).
+
+use crate::algorithms::prelude::*;
+
+pub(super) const ENTRY: TableEntry =
+    entry!("shared", blockwise).chunked(Chunked::Blocks).only_in_shared_memory();
+
+async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+    let ((rank, p), own) = (cx.rank_and_size(), data.output.into_packed());
+    let block = |rank| data.input.block(cx.blocks, rank);
+    for (tag, row) in Row::all(cx.blocks, cx.shared_chunk(p - 1), rank) {
+        if rank == cx.root {
+            cx.publish_row(tag, &row, block).await?;
+            copy_unless_in_place(row.part_of_mut(own), row.part_of(block(rank)));
+        } else {
+            let view = cx.view(cx.root, tag).await?;
+            row.part_of_mut(own).copy_from_slice(&view[row.own_in(cx.root)]);
+        }
+    }
+    Ok(())
+}
+
+fn cost(model: &Model<'_>) -> Cost {
+    let (count, p) = (model.layout.ranks(), model.ranks());
+    let steps = model.steps(model.block(count), count - 1);
+    let root = Work { views: 1.0, bytes: p * steps.chunk };
+    model.streamed(steps, 1.0, root, Work { views: p, bytes: (2.0 * p - 1.0) * steps.chunk })
+}

@@ -1,0 +1,74 @@
+//! The costs of algorithms whose ranks publish in shared memory.
+
+use superstep_runtime::raw::LONGEST_PUBLICATION;
+
+use super::{Cost, Model};
+use crate::toolkit::chunk_that_fits;
+
+/// What it costs to view a publication, as a part of a message's overhead: a cache miss, and no
+/// frame or matching.
+const VIEW: f64 = 0.125;
+
+/// What a rank does in one step, or what all ranks do together.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    /// The publications that are made or viewed.
+    pub views: f64,
+    /// The bytes that are copied or combined.
+    pub bytes: f64,
+}
+
+/// How a call's bytes are split into publications.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps {
+    pub count: f64,
+    pub chunk: f64,
+    /// The bytes of one publication.
+    published: f64,
+}
+
+impl Model<'_> {
+    /// The steps for `bytes`, where a publication holds `parts` chunks.
+    pub fn steps(&self, bytes: f64, parts: usize) -> Steps {
+        let chunk = chunk_that_fits(self.chunk, self.case.element.max(1), parts.max(1));
+        let (count, chunk) = Model { chunk, ..*self }.chunks(bytes);
+        Steps { count, chunk, published: chunk * parts as f64 }
+    }
+
+    fn work_time(&self, work: Work) -> f64 {
+        work.views * VIEW * self.parameters.overhead + self.combine_time(work.bytes)
+    }
+
+    /// The load of `all` in each step, and of `waits` times that a rank gives up its core.
+    fn load(&self, steps: Steps, all: Work, waits: f64) -> Cost {
+        let views_as_bytes =
+            VIEW * self.parameters.overhead / self.parameters.combine.max(f64::MIN_POSITIVE);
+        let cost = Cost::default()
+            .with_memory_work(steps.count * (all.bytes + all.views * views_as_bytes))
+            .with_messages(waits, 0.0);
+        if steps.published <= LONGEST_PUBLICATION as f64 {
+            return cost;
+        }
+        // One element is too long for memory, so every reader gets a copy as a message.
+        let copies = steps.count * all.views;
+        cost.with_messages(copies, steps.published).with_scratch(self.ranks() * steps.published)
+            + Cost::path(self.within_host().fan_out_time(self.ranks(), steps.published))
+    }
+
+    /// Steps in each of which every rank does `each`, and waits `phases` times for all others.
+    pub fn lockstep(&self, steps: Steps, phases: f64, each: Work) -> Cost {
+        let (p, latency) = (self.ranks(), self.within_host().latency / 2.0);
+        let all = Work { views: p * each.views, bytes: p * each.bytes };
+        Cost::path(steps.count * (phases * latency + self.work_time(each)))
+            + self.load(steps, all, steps.count * phases * p)
+    }
+
+    /// Steps whose chunks pass through `hops` publications, while writers run ahead of readers. The
+    /// busiest rank does `most` in a step.
+    pub fn streamed(&self, steps: Steps, hops: f64, most: Work, all: Work) -> Cost {
+        let hop = self.within_host().latency / 2.0 + self.combine_time(steps.chunk);
+        let refills = (steps.count * steps.published / (2 * LONGEST_PUBLICATION) as f64).ceil();
+        Cost::path(hops * hop + steps.count * self.work_time(most))
+            + self.load(steps, all, refills.max(1.0) * self.ranks())
+    }
+}

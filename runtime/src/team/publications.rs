@@ -1,0 +1,324 @@
+//! Within a call, bytes that one rank writes once and others read in place.
+//!
+//! Where memory cannot be used, they go as a message to each reader. That is so on another host,
+//! on a simulated network, from a paced rank, and when other calls fill the writer's slots.
+#![allow(unsafe_code)]
+
+use std::future::poll_fn;
+use std::io;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use super::comm::Comm;
+use super::transfer::Origin;
+use super::window::join_window;
+use crate::protocol::calls::CallRecord;
+use crate::protocol::matching::Address;
+use crate::protocol::publishing::Room;
+use crate::protocol::request::{Memory, Outcome, RequestId};
+use crate::transport::shm::publications::{Awaited, Found, PublicationId};
+use crate::transport::shm::segment::Segment;
+use crate::{Error, Result};
+
+/// How many messages of a diverted publication are under way at once.
+const WINDOW: usize = 64;
+
+/// The bytes that another rank has published. Their memory is free again once all views are dropped.
+pub struct View<'a> {
+    comm: &'a Comm,
+    source: Source<'a>,
+}
+
+enum Source<'a> {
+    Memory { bytes: &'a [u8], segment: &'a Segment, writer: usize, slot: usize },
+    Message(Vec<u8>),
+}
+
+impl Deref for View<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.source {
+            Source::Memory { bytes, .. } => bytes,
+            Source::Message(bytes) => bytes,
+        }
+    }
+}
+
+impl Drop for View<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Source::Memory { segment, writer, slot, .. } = self.source
+            // SAFETY: `view` was promised that this rank is a reader, and has this one view.
+            && let Err(error) = unsafe { segment.release(writer, slot) }
+        {
+            self.comm.cannot_wake(&error);
+        }
+    }
+}
+
+/// Has `fill` write `length` bytes, and gives them to those of `readers` that are not this rank.
+/// `fill` must write all of them, and is not called if there is no reader.
+///
+/// A rank uses a tag once in a call, for a publication or for messages. It may have to wait until
+/// its earlier publications of this call have been viewed and dropped.
+///
+/// # Panics
+/// If `call` is not a [`Call`](crate::Call), or `readers` go past its team.
+#[inline]
+pub async fn publish(
+    call: &Comm,
+    tag: u32,
+    readers: Range<usize>,
+    length: usize,
+    fill: impl FnOnce(&mut [u8]) + Send,
+) -> Result<()> {
+    let (publication, mut fill) = (Publication { call, tag, readers, length }, Some(fill));
+    let mut fill = |bytes: &mut [u8]| fill.take().expect("a publication is written once")(bytes);
+    match publication.start(&mut fill)? {
+        Room::Taken(_) => Ok(()),
+        obstacle => Box::pin(publication.overcome(obstacle, &mut fill)).await,
+    }
+}
+
+/// Waits for what rank `from` has published with `tag`.
+///
+/// # Safety
+/// This rank must be one of its readers, and must ask for it only once.
+///
+/// # Panics
+/// If `call` is not a [`Call`](crate::Call), or `from` is not in its team.
+#[inline]
+pub async unsafe fn view(call: &Comm, from: usize, tag: u32) -> Result<View<'_>> {
+    match call.view_soon(from, tag)? {
+        Some(view) => Ok(view),
+        None => Box::pin(call.wait_for_view(from, tag)).await,
+    }
+}
+
+struct Publication<'a> {
+    call: &'a Comm,
+    tag: u32,
+    readers: Range<usize>,
+    length: usize,
+}
+
+impl Publication<'_> {
+    #[inline]
+    fn readers(&self) -> impl Iterator<Item = usize> + Send {
+        self.readers.clone().filter(|&reader| reader != self.call.rank())
+    }
+
+    #[inline]
+    fn places<'a>(&'a self, segment: &'a Segment) -> impl Iterator<Item = Option<usize>> {
+        self.readers().map(|reader| segment.place(self.call.job_rank(reader)))
+    }
+
+    #[inline]
+    fn start(&self, fill: &mut impl FnMut(&mut [u8])) -> Result<Room> {
+        assert!(self.readers.end <= self.call.size(), "a reader is outside the team");
+        self.call.check_poison(ORIGIN.name, ORIGIN.site)?;
+        self.try_in_memory(fill)
+    }
+
+    /// Publishes if there is room, and else says what is in the way.
+    #[inline]
+    fn try_in_memory(&self, fill: &mut impl FnMut(&mut [u8])) -> Result<Room> {
+        let (comm, call) = (self.call, self.call.record());
+        let Some(segment) = comm.team.rank.segment.as_deref() else { return Ok(Room::None) };
+        if self.readers().next().is_none() || self.places(segment).any(|place| place.is_none()) {
+            return Ok(Room::None);
+        }
+        let (id, places) = (call.publication(self.tag), || self.places(segment).flatten());
+        let room = comm.with_engine(|engine| {
+            engine.take_room(segment, call, id.slot, self.length, places())
+        })?;
+        if let Room::Taken(extent) = room {
+            let found = Found { extent, checksum: call.history };
+            // SAFETY: the engine has taken the slot and the extent for these readers.
+            unsafe { segment.publish(id, found, places(), fill) }
+                .map_err(|error| comm.cannot_wake(&error))?;
+            if comm.team.rank.observer().is_some() {
+                for reader in self.readers() {
+                    comm.profile_message(comm.job_rank(reader), self.length, 0);
+                }
+            }
+        }
+        Ok(room)
+    }
+
+    async fn overcome(
+        &self,
+        mut obstacle: Room,
+        mut fill: &mut (dyn FnMut(&mut [u8]) + Send),
+    ) -> Result<()> {
+        let (comm, rank) = (self.call, &self.call.team.rank);
+        while let Room::Held { reader, slot, is_this_calls } = obstacle {
+            let (segment, place) = comm.locate(reader).expect("it holds a slot");
+            let is_released = || segment.has_happened(place, Awaited::Release(slot));
+            rank.wait_briefly(|| is_released() || segment.links_need_service(place));
+            if is_this_calls {
+                comm.wait_for_release(reader, slot, is_released).await?;
+            } else if !is_released() {
+                rank.engine().give_up_on_slot(slot);
+                break;
+            }
+            obstacle = self.try_in_memory(&mut fill)?;
+        }
+        if matches!(obstacle, Room::Taken(_)) || self.readers().next().is_none() {
+            return Ok(());
+        }
+        let mut bytes = vec![0; self.length];
+        fill(&mut bytes);
+        let sends = self.readers().map(|reader| {
+            if let Some((segment, place)) = comm.locate(comm.job_rank(reader)) {
+                segment.announce_diversion(place);
+            }
+            comm.send_bytes(ORIGIN, reader, self.tag, &bytes, false)
+        });
+        join_window(WINDOW, sends).await
+    }
+}
+
+/// Reports give the name and the line of the call instead.
+const ORIGIN: Origin = Origin { name: "publish", site: std::panic::Location::caller() };
+
+/// A request that is also woken by what a rank of the job does in memory.
+struct Watched<'a> {
+    comm: &'a Comm,
+    peer: usize,
+    request: Option<RequestId>,
+}
+
+impl Drop for Watched<'_> {
+    fn drop(&mut self) {
+        if let Some(request) = self.request {
+            let rank = &self.comm.team.rank;
+            let mut engine = rank.engine();
+            engine.links.unwatch(request, self.peer);
+            engine.abandon(request, rank.number);
+        }
+    }
+}
+
+impl Comm {
+    #[inline]
+    fn record(&self) -> &Arc<CallRecord> {
+        self.call.as_ref().expect("publications belong to a call")
+    }
+
+    /// The segment that this rank shares with a rank of the job, and that rank's place in it.
+    #[inline]
+    fn locate(&self, peer: usize) -> Option<(&Segment, usize)> {
+        let segment = self.team.rank.segment.as_deref()?;
+        Some((segment, segment.place(peer)?))
+    }
+
+    /// The view, if it comes through memory in a moment.
+    #[inline]
+    fn view_soon(&self, from: usize, tag: u32) -> Result<Option<View<'_>>> {
+        assert!(from < self.size, "the writer is outside the team");
+        self.check_poison(ORIGIN.name, ORIGIN.site)?;
+        let (peer, id) = (self.job_rank(from), self.record().publication(tag));
+        let Some((segment, place)) = self.locate(peer).filter(|_| !self.team.rank.has_failed())
+        else {
+            return Ok(None);
+        };
+        let mut found = segment.find(place, id);
+        if found.is_none() {
+            self.team.rank.wait_briefly(|| {
+                found = segment.find(place, id);
+                found.is_some() || segment.links_need_service(place)
+            });
+        }
+        Ok(found.and_then(|found| self.accept(peer, id, found)))
+    }
+
+    /// `None` if an earlier call was mismatched, for which the job is about to fail.
+    #[inline]
+    fn accept(&self, peer: usize, id: PublicationId, found: Found) -> Option<View<'_>> {
+        let (segment, writer) = self.locate(peer)?;
+        if found.checksum != self.record().history
+            && self.team.rank.engine().check_publications(segment)
+        {
+            return None;
+        }
+        self.profile_message(peer, 0, found.extent.length);
+        // SAFETY: `view` was promised that this rank is a reader, and the view releases the bytes.
+        let bytes = unsafe { segment.published(writer, id.slot, found.extent) };
+        Some(View { comm: self, source: Source::Memory { bytes, segment, writer, slot: id.slot } })
+    }
+
+    /// Waits for a publication in memory or as a message, whichever way it comes.
+    async fn wait_for_view(&self, from: usize, tag: u32) -> Result<View<'_>> {
+        let pattern = self.pattern(ORIGIN, Some(from), Some(tag))?;
+        let (peer, id) = (self.job_rank(from), self.record().publication(tag));
+        let mut watched = Watched { comm: self, peer, request: None };
+        poll_fn(|cx| {
+            let location = self.locate(peer).filter(|_| !self.team.rank.has_failed());
+            let found = location.and_then(|(segment, place)| segment.find(place, id));
+            if let Some(view) = found.and_then(|found| self.accept(peer, id, found)) {
+                return Poll::Ready(Ok(view));
+            }
+            let outcome = ready!(self.poll_engine(cx, |engine| {
+                let start = || engine.start_receive(self.purpose(ORIGIN, pattern), Memory::Owned);
+                let request = *watched.request.get_or_insert_with(start);
+                let polled = engine.poll_receive(request, None, cx.waker());
+                if polled.is_ready() {
+                    engine.links.unwatch(request, peer);
+                    watched.request = None;
+                } else if location.is_some() && found.is_none() {
+                    engine.watch(request, peer, Awaited::Publication(id), cx.waker());
+                }
+                polled
+            }))?;
+            let bytes = match outcome {
+                Outcome::Received(_, bytes) => bytes,
+                Outcome::Abandoned { culprit } => {
+                    return Poll::Ready(Err(self.abandoned_by(ORIGIN, culprit)));
+                }
+                Outcome::Sent | Outcome::Cancelled => unreachable!("it is never cancelled"),
+            };
+            if let Some((segment, place)) = location {
+                segment.end_diversion(place);
+            }
+            self.profile_message(peer, 0, bytes.len());
+            Poll::Ready(Ok(View { comm: self, source: Source::Message(bytes) }))
+        })
+        .await
+    }
+
+    /// `reader` is a rank of the job.
+    async fn wait_for_release(
+        &self,
+        reader: usize,
+        slot: usize,
+        is_released: impl Fn() -> bool,
+    ) -> Result<()> {
+        let to = Address { channel: self.channel(), peer: reader, tag: 0 };
+        let mut watched = Watched { comm: self, peer: reader, request: None };
+        let mut has_waited = false;
+        poll_fn(|cx| {
+            // After any wake the caller looks again: the slot may be free, and taken once more.
+            if std::mem::replace(&mut has_waited, true) || is_released() {
+                return Poll::Ready(Ok(()));
+            }
+            self.poll_engine(cx, |engine| {
+                watched.request =
+                    engine.start_wait_for_reader(self.purpose(ORIGIN, to.into()), slot);
+                let Some(request) = watched.request else { return Poll::Ready(()) };
+                engine.watch(request, reader, Awaited::Release(slot), cx.waker());
+                Poll::Pending
+            })
+        })
+        .await
+    }
+
+    #[cold]
+    fn cannot_wake(&self, error: &io::Error) -> Error {
+        let cause = format!("cannot wake a rank of this host: {error}");
+        self.team.rank.raise(Error::Lost(self.report(ORIGIN.name, ORIGIN.site, cause)))
+    }
+}

@@ -1,0 +1,189 @@
+//! A rank's view of all slots of its host: writing its own publications, and reading the others'.
+//!
+//! Ranks here are places in the segment. Which slot and which part of the arena are free is for the
+//! protocol to track.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
+use super::segment::{ARENA, Segment};
+use super::sleep::{Fenced, progress_of};
+use super::slot::{IN_SLOT, Pair};
+
+/// The arena is handed out in this many bytes at a time, so that one word maps all of it.
+pub(crate) const UNIT: usize = ARENA / 64;
+
+/// Where readers find a publication, and how they know it.
+#[derive(Clone, Copy)]
+pub(crate) struct PublicationId {
+    pub(crate) slot: usize,
+    /// Never 0.
+    pub(crate) key: u64,
+}
+
+/// The bytes of a publication: in its slot if they fit, and else in the arena from `unit` on.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub(crate) unit: usize,
+    pub(crate) length: usize,
+}
+
+/// A publication that has been found.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    pub(crate) extent: Extent,
+    /// The checksum that its writer gave.
+    pub(crate) checksum: u32,
+}
+
+/// What a rank can wait for another to do.
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    Publication(PublicationId),
+    /// Of this slot of the waiting rank's.
+    Release(usize),
+}
+
+impl Segment {
+    #[inline]
+    fn pair(&self, writer: usize, reader: usize) -> Pair<'_> {
+        Pair {
+            taken: &self.region(writer).taken[reader],
+            released: &self.region(reader).released[writer],
+        }
+    }
+
+    #[inline]
+    fn bytes_at(&self, writer: usize, slot: usize, extent: Extent) -> &[SharedByte] {
+        let region = self.region(writer);
+        match extent.length {
+            length @ ..=IN_SLOT => &region.slots[slot].bytes[..length],
+            length => &region.arena[extent.unit * UNIT..][..length],
+        }
+    }
+
+    /// Takes a free slot for `readers`, one thread at a time. They can read `label` from now on.
+    #[inline]
+    pub(crate) fn take_slot(
+        &self,
+        slot: usize,
+        label: [u64; 3],
+        readers: impl Iterator<Item = usize>,
+    ) {
+        for (field, value) in self.region(self.own).labels[slot].iter().zip(label) {
+            field.store(value, Relaxed);
+        }
+        for reader in readers {
+            self.pair(self.own, reader).take(slot);
+        }
+    }
+
+    /// Has `fill` write a publication, and hands it to `readers`.
+    ///
+    /// # Safety
+    /// The caller must have taken the slot for these readers, and nothing else may use `extent`
+    /// until they have all released it.
+    #[inline]
+    pub(crate) unsafe fn publish(
+        &self,
+        id: PublicationId,
+        Found { extent, checksum }: Found,
+        readers: impl Iterator<Item = usize>,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> io::Result<()> {
+        // SAFETY: the caller has promised it.
+        let bytes = unsafe { as_bytes_mut(self.bytes_at(self.own, id.slot, extent)) };
+        if extent.length <= IN_SLOT {
+            // Readers poll this line, and would take it back between two distant writes.
+            let mut aligned = [0u128; IN_SLOT / 16];
+            let draft = &mut bytemuck::cast_slice_mut(&mut aligned)[..extent.length];
+            fill(draft);
+            bytes.copy_from_slice(draft);
+        } else {
+            fill(bytes);
+        }
+        let packed = (extent.unit << 24 | extent.length) as u32;
+        self.region(self.own).slots[id.slot].publish(id.key, [packed, checksum]);
+        let fenced = Fenced::now();
+        for reader in readers {
+            self.wake(reader, progress_of(self.own), &fenced)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, writer: usize, id: PublicationId) -> Option<Found> {
+        let [packed, checksum] = self.region(writer).slots[id.slot].find(id.key)?;
+        let extent = Extent { unit: packed as usize >> 24, length: packed as usize & 0xff_ffff };
+        Some(Found { extent, checksum })
+    }
+
+    /// # Safety
+    /// This rank must be a reader of the publication that it found there, and must not release it
+    /// while the result lives.
+    #[inline]
+    pub(crate) unsafe fn published(&self, writer: usize, slot: usize, extent: Extent) -> &[u8] {
+        // SAFETY: the writer leaves the bytes alone until all readers have released them.
+        unsafe { as_bytes(self.bytes_at(writer, slot, extent)) }
+    }
+
+    /// # Safety
+    /// This rank must be a reader of the publication in that slot, and release it only once.
+    #[inline]
+    pub(crate) unsafe fn release(&self, writer: usize, slot: usize) -> io::Result<()> {
+        self.pair(writer, self.own).release(slot);
+        self.wake(writer, progress_of(self.own), &Fenced::now())
+    }
+
+    /// A bit for each of this rank's slots that `reader` has yet to release.
+    #[inline]
+    pub(crate) fn held_by(&self, reader: usize) -> u64 {
+        self.pair(self.own, reader).unreleased()
+    }
+
+    /// The labels of the publications of `writer` that this rank has yet to release.
+    pub(crate) fn unread_labels(&self, writer: usize) -> impl Iterator<Item = [u64; 3]> {
+        let pair = self.pair(writer, self.own);
+        let (unread, labels) = (pair.unreleased(), self.region(writer).labels.iter().enumerate());
+        labels.filter(move |(slot, _)| unread >> slot & 1 == 1).filter_map(move |(slot, label)| {
+            let read = || label.each_ref().map(|field| field.load(Acquire));
+            // Another thread of this rank may have released the slot, which is then rewritten.
+            let label = read();
+            Fenced::now();
+            (pair.unreleased() >> slot & 1 == 1 && read() == label).then_some(label)
+        })
+    }
+
+    /// Tells `reader` that a publication for it comes as a message.
+    pub(crate) fn announce_diversion(&self, reader: usize) {
+        self.region(reader).diverted[self.own].fetch_add(1, Relaxed);
+    }
+
+    /// Takes back what `writer` announced, now that the message has come.
+    pub(crate) fn end_diversion(&self, writer: usize) {
+        self.region(self.own).diverted[writer].fetch_sub(1, Relaxed);
+    }
+
+    /// Whether a rank that polls a slot of `peer` should serve its links instead.
+    #[inline]
+    pub(crate) fn links_need_service(&self, peer: usize) -> bool {
+        let region = self.region(self.own);
+        region.signals.is_ring_full.load(Relaxed) || region.diverted[peer].load(Relaxed) != 0
+    }
+
+    #[inline]
+    pub(crate) fn has_happened(&self, peer: usize, awaited: Awaited) -> bool {
+        match awaited {
+            Awaited::Publication(id) => self.find(peer, id).is_some(),
+            Awaited::Release(slot) => self.held_by(peer) >> slot & 1 == 0,
+        }
+    }
+
+    /// The place and the job's number of each rank that this one talks to through the segment.
+    pub(crate) fn peers(&self) -> impl Iterator<Item = (usize, usize)> {
+        let all = self.ranks.iter().copied().enumerate();
+        all.filter(|&(place, rank)| place != self.own && self.place(rank).is_some())
+    }
+}

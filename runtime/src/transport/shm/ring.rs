@@ -1,0 +1,204 @@
+//! A byte stream from one process to another, with no lock.
+//!
+//! The stream moves in pieces. Each has a cell of one cache line, which says how long the piece is
+//! and holds its first bytes, so a short message costs one cache miss. The rest is in a circular
+//! buffer. A piece exists only once its cell is stamped, so a writer that dies leaves no half of one.
+#![allow(unsafe_code)]
+
+use std::io::{IoSlice, IoSliceMut};
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::primitives::{AtomicU64, SharedByte, load, store};
+
+/// A cache line. Pieces start on one, so the writer and the reader never work in the same.
+pub(super) const LINE: usize = 64;
+pub(super) const IN_CELL: usize = LINE - size_of::<u64>();
+/// The reader copies one piece out while the writer copies the next in.
+const LONGEST_PIECE: usize = 16 << 10;
+
+#[repr(C, align(64))]
+pub(super) struct Cell {
+    /// From the top: the piece's number in 32 bits, its bytes here in 8, and those in the buffer.
+    pub(super) stamp: AtomicU64,
+    pub(super) bytes: [SharedByte; IN_CELL],
+}
+
+/// The memory of one stream, which starts as zeros.
+#[derive(Clone, Copy)]
+pub(super) struct Ring<'a> {
+    /// The reader's [`Count`].
+    pub(super) consumed: &'a AtomicU64,
+    pub(super) cells: &'a [Cell],
+    /// A whole number of lines.
+    pub(super) buffer: &'a [SharedByte],
+}
+
+/// The pieces, and the bytes of the buffer, that one end has passed. Both wrap round.
+#[derive(Clone, Copy, Default)]
+struct Count {
+    pieces: u32,
+    bytes: u32,
+}
+
+/// Where one end stands.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    count: Count,
+    cell: usize,
+    offset: usize,
+}
+
+impl Position {
+    #[inline]
+    fn next_number(&self) -> u32 {
+        self.count.pieces.wrapping_add(1)
+    }
+
+    #[inline]
+    fn pass_piece(&mut self, ring: Ring<'_>, in_buffer: usize) {
+        let taken = in_buffer.next_multiple_of(LINE);
+        self.count.pieces = self.next_number();
+        self.count.bytes = self.count.bytes.wrapping_add(taken as u32);
+        self.cell = if self.cell + 1 == ring.cells.len() { 0 } else { self.cell + 1 };
+        self.offset =
+            if self.offset + taken == ring.buffer.len() { 0 } else { self.offset + taken };
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Writer {
+    position: Position,
+    /// As last seen. Looking costs a cache miss, so it is done only when room seems short.
+    consumed: Count,
+}
+
+impl Writer {
+    #[inline]
+    fn free_cells(&self, ring: Ring<'_>) -> usize {
+        ring.cells.len() - self.position.count.pieces.wrapping_sub(self.consumed.pieces) as usize
+    }
+
+    #[inline]
+    fn free_bytes(&self, ring: Ring<'_>) -> usize {
+        ring.buffer.len() - self.position.count.bytes.wrapping_sub(self.consumed.bytes) as usize
+    }
+
+    fn refresh(&mut self, ring: Ring<'_>) {
+        let consumed = ring.consumed.load(Acquire);
+        self.consumed = Count { pieces: (consumed >> 32) as u32, bytes: consumed as u32 };
+    }
+
+    /// About how many of `wanted` bytes a write would take.
+    pub(super) fn room(&mut self, ring: Ring<'_>, wanted: usize) -> usize {
+        // One cell is kept for the piece that the end of the buffer cuts in two.
+        let known = |writer: &Writer| {
+            writer.free_bytes(ring).min(writer.free_cells(ring).saturating_sub(1) * LONGEST_PIECE)
+        };
+        if known(self) < wanted {
+            self.refresh(ring);
+        }
+        known(self).min(wanted)
+    }
+
+    /// Writes as much of `slices` as fits, and says how much that was.
+    ///
+    /// # Safety
+    /// This must be the only writer of `ring`, and be used for no other.
+    #[inline]
+    pub(super) unsafe fn write(&mut self, ring: Ring<'_>, slices: &[IoSlice<'_>]) -> usize {
+        let total: usize = slices.iter().map(|slice| slice.len()).sum();
+        let (mut slices, mut current, mut left) = (slices.iter(), &[][..], total);
+        while left > 0 {
+            while current.is_empty() {
+                current = slices.next().expect("bytes are left");
+            }
+            // A long slice stays out of the cell, so that its copy keeps its alignment.
+            let in_cell =
+                if current.len() < LONGEST_PIECE { current.len().min(IN_CELL) } else { 0 };
+            let Position { cell, offset, .. } = self.position;
+            let wanted = (left - in_cell).min(LONGEST_PIECE).min(ring.buffer.len() - offset);
+            if self.free_cells(ring) == 0 || self.free_bytes(ring) < wanted {
+                self.refresh(ring);
+            }
+            let in_buffer = wanted.min(self.free_bytes(ring));
+            if self.free_cells(ring) == 0 || in_cell + in_buffer == 0 {
+                break;
+            }
+            let (head, cell) =
+                (current.split_off(..in_cell).unwrap_or_default(), &ring.cells[cell]);
+            let mut room = &ring.buffer[offset..offset + in_buffer];
+            while !room.is_empty() {
+                while current.is_empty() {
+                    current = slices.next().expect("bytes are left");
+                }
+                let length = current.len().min(room.len());
+                // SAFETY: the reader has consumed these bytes, and reads no more before the stamp.
+                unsafe { store(&room[..length], &current[..length]) };
+                (room, current) = (&room[length..], &current[length..]);
+            }
+            // The reader polls the cell, and would take its line back between two distant writes.
+            // SAFETY: as above.
+            unsafe { store(&cell.bytes[..in_cell], head) };
+            let number = u64::from(self.position.next_number());
+            cell.stamp.store(number << 32 | (in_cell as u64) << 24 | in_buffer as u64, Release);
+            self.position.pass_piece(ring, in_buffer);
+            left -= in_cell + in_buffer;
+        }
+        total - left
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    position: Position,
+    /// How much of the current piece has been read.
+    taken: usize,
+}
+
+impl Reader {
+    /// The bytes of the current piece in its cell and in the buffer, if it has been written.
+    #[inline]
+    fn piece(&self, ring: Ring<'_>) -> Option<(usize, usize)> {
+        let stamp = ring.cells[self.position.cell].stamp.load(Acquire);
+        let lengths = (usize::from((stamp >> 24) as u8), stamp as usize & 0xff_ffff);
+        ((stamp >> 32) as u32 == self.position.next_number()).then_some(lengths)
+    }
+
+    #[inline]
+    pub(super) fn has_bytes(&self, ring: Ring<'_>) -> bool {
+        self.piece(ring).is_some()
+    }
+
+    /// Reads what has been written, as far as it fits, and says how much that was.
+    ///
+    /// # Safety
+    /// This must be the only reader of `ring`, and be used for no other.
+    #[inline]
+    pub(super) unsafe fn read(&mut self, ring: Ring<'_>, into: &mut [IoSliceMut<'_>]) -> usize {
+        let mut read = 0;
+        for slice in into {
+            let mut room = &mut slice[..];
+            while !room.is_empty() {
+                let Some((in_cell, in_buffer)) = self.piece(ring) else { return read };
+                let Position { cell, offset, .. } = self.position;
+                let unread = match self.taken.checked_sub(in_cell) {
+                    None => &ring.cells[cell].bytes[self.taken..in_cell],
+                    Some(passed) => &ring.buffer[offset + passed..offset + in_buffer],
+                };
+                let length = unread.len().min(room.len());
+                // SAFETY: the piece is stamped, and the writer leaves it alone until it is consumed.
+                unsafe { load(&unread[..length], &mut room[..length]) };
+                room = &mut room[length..];
+                read += length;
+                self.taken += length;
+                if self.taken == in_cell + in_buffer {
+                    self.taken = 0;
+                    self.position.pass_piece(ring, in_buffer);
+                    let Count { pieces, bytes } = self.position.count;
+                    ring.consumed.store(u64::from(pieces) << 32 | u64::from(bytes), Release);
+                }
+            }
+        }
+        read
+    }
+}

@@ -1,0 +1,136 @@
+//! The memory that the ranks of a host share, and what lies where in it.
+//!
+//! Each rank has a region: its flags and slots, the arena for its long publications, and a ring
+//! from every other rank. A page costs nothing until it is first used.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use super::doorbell::Doorbells;
+use super::primitives::SharedByte;
+use super::ring::{LINE, Ring};
+use super::sleep::{Fenced, SleepFlag};
+use super::slot::{SLOTS, Slot};
+use crate::sys::Mapping;
+
+/// The most shared memory that a rank uses: just under 4 MB, in whole pages of any size.
+pub(super) const REGION: usize = 61 << 16;
+/// With more ranks, a ring would be too short to be of use.
+pub(crate) const MOST_RANKS: usize = 2048;
+pub(crate) const ARENA: usize = 1 << 20;
+const RINGS_START: usize = size_of::<Region>();
+/// A longer ring would only spread a stream over more of the cache.
+const LONGEST_RING: usize = 272 << 10;
+
+/// The start of a rank's region. Arrays are indexed by the other rank's place in the segment.
+#[repr(C)]
+pub(super) struct Region {
+    pub(super) sleep: SleepFlag,
+    pub(super) signals: Signals,
+    /// A bit for each rank that has written to its ring, so that the others' are never touched.
+    pub(super) writers: [AtomicU64; MOST_RANKS / 64],
+    pub(super) slots: [Slot; SLOTS],
+    /// For each slot, the team, the number and the hash of the call that took it.
+    pub(super) labels: [[AtomicU64; 3]; SLOTS],
+    pub(super) taken: [AtomicU64; MOST_RANKS],
+    pub(super) released: [AtomicU64; MOST_RANKS],
+    /// How many publications for this rank are on their way as messages instead.
+    pub(super) diverted: [AtomicU32; MOST_RANKS],
+    pub(super) arena: [SharedByte; ARENA],
+}
+
+/// What other ranks seldom write, and the owner often reads.
+#[repr(C, align(128))]
+pub(super) struct Signals {
+    /// The number of bits in `writers`.
+    pub(super) writer_count: AtomicU32,
+    /// A writer has found its ring full since the owner last looked at all of them.
+    pub(super) is_ring_full: AtomicBool,
+    /// A writer has asked the owner's control thread to empty the rings.
+    pub(super) is_drain_requested: AtomicBool,
+}
+
+pub(crate) struct Segment {
+    mapping: Mapping,
+    pub(super) doorbells: Doorbells,
+    /// The job's ranks that have a region, in order.
+    pub(super) ranks: Vec<usize>,
+    /// For each rank of the job that this one talks to through the segment, its place in `ranks`.
+    places: Vec<Option<u16>>,
+    /// This rank's place.
+    pub(super) own: usize,
+    cells: usize,
+    ring_bytes: usize,
+}
+
+impl Segment {
+    /// `ranks` all have `mapping`, and `is_peer` says which of them `own_rank` talks to through it.
+    pub(super) fn new(
+        mut mapping: Mapping,
+        doorbells: Doorbells,
+        ranks: Vec<usize>,
+        own_rank: usize,
+        is_peer: impl Fn(usize) -> bool,
+    ) -> io::Result<Segment> {
+        let own = ranks.binary_search(&own_rank).ok();
+        let Some(own) = own.filter(|_| ranks.len() <= MOST_RANKS.min(mapping.len() / REGION))
+        else {
+            return Err(io::Error::other("the roster does not fit the shared memory"));
+        };
+        mapping.truncate(ranks.len() * REGION);
+        let mut places = vec![None; ranks[ranks.len() - 1] + 1];
+        for (place, &rank) in ranks.iter().enumerate() {
+            places[rank] = is_peer(rank).then_some(place as u16);
+        }
+        let ring_bytes = ((REGION - RINGS_START) / ranks.len()).min(LONGEST_RING) / LINE * LINE;
+        let cells = (ring_bytes / 8 / LINE).clamp(4, 255);
+        Ok(Segment { mapping, doorbells, ranks, places, own, cells, ring_bytes })
+    }
+
+    /// The place of a rank of the job, if this one talks to it through the segment.
+    #[inline]
+    pub(crate) fn place(&self, rank: usize) -> Option<usize> {
+        self.places.get(rank).copied().flatten().map(usize::from)
+    }
+
+    #[inline]
+    fn start(&self, place: usize) -> *const u8 {
+        assert!(place < self.ranks.len());
+        self.mapping.start().wrapping_add(place * REGION)
+    }
+
+    #[inline]
+    pub(super) fn region(&self, place: usize) -> &Region {
+        // SAFETY: it is inside the mapping and starts on a page. Any bits are valid for its fields,
+        // and all of those allow for writes by others.
+        unsafe { &*self.start(place).cast() }
+    }
+
+    #[inline]
+    pub(super) fn ring(&self, writer: usize, reader: usize) -> Ring<'_> {
+        assert!(writer < self.ranks.len());
+        let start = self.start(reader).wrapping_add(RINGS_START + writer * self.ring_bytes);
+        let before_buffer = LINE * (1 + self.cells);
+        // SAFETY: as for a region, since `new` has sized the rings to fit in one, in whole lines.
+        unsafe {
+            Ring {
+                consumed: &*start.cast(),
+                cells: std::slice::from_raw_parts(start.add(LINE).cast(), self.cells),
+                buffer: std::slice::from_raw_parts(
+                    start.add(before_buffer).cast(),
+                    self.ring_bytes - before_buffer,
+                ),
+            }
+        }
+    }
+
+    /// Rings the doorbell of the rank at `place`, if it sleeps until `reason`.
+    #[inline]
+    pub(super) fn wake(&self, place: usize, reason: u64, fenced: &Fenced) -> io::Result<()> {
+        if self.region(place).sleep.claim(reason, fenced) {
+            return self.doorbells.wake(self.ranks[place]);
+        }
+        Ok(())
+    }
+}
