@@ -232,6 +232,7 @@ impl Choice {
     }
 
     /// The degree and the chunk that the algorithm is given.
+    #[inline]
     pub(crate) fn fitted(&self, ranks: usize, element: usize) -> (usize, usize) {
         let chunk = if self.chunk == 0 { usize::MAX } else { self.chunk };
         let element = element.max(1);

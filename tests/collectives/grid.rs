@@ -8,6 +8,7 @@ use superstep::testing::{Processes, processes, simulated};
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 
 use crate::check::{Element, TestCall, Wide};
+use crate::support::on_every_transport;
 
 const RANKS: [usize; 12] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17];
 
@@ -149,6 +150,13 @@ fn every_algorithm_equals_the_sequential_answer() {
     }
 }
 
+#[test]
+fn every_algorithm_is_right_over_every_transport() {
+    for (seed, job) in on_every_transport(6).iter().enumerate() {
+        job.run(async |bsp| sample::<u64>(bsp, &lengths(6, 2, 5000), seed).await).unwrap();
+    }
+}
+
 /// Checks every algorithm once, with arguments that vary with the number of ranks.
 fn simulate(p: usize) {
     simulated(p, async |bsp| {
@@ -211,7 +219,10 @@ fn every_algorithm_copes_with_messages_beyond_the_credit() {
 #[test]
 fn no_rank_leaves_a_barrier_before_the_last_has_entered() {
     processes(6, async |bsp| {
-        for entry in Operation::Barrier.algorithms() {
+        let (case, layout) = (Case::new(Operation::Barrier, 0), Layout::of(bsp));
+        for entry in
+            Operation::Barrier.algorithms().iter().filter(|one| one.applies(&case, &layout))
+        {
             for (late, degree) in (0..6).zip([2, 3, 6].into_iter().cycle()) {
                 let barrier = bsp.using(Algorithm::named(entry.name).degree(degree));
                 // The others report when they have left, which the late rank must not see yet.

@@ -8,5 +8,8 @@ mod memory;
 mod nonblocking;
 mod operators;
 mod raw;
+mod shared_memory;
+#[path = "../support/mod.rs"]
+mod support;
 mod teams;
 mod values;

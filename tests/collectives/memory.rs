@@ -8,12 +8,7 @@ use superstep::testing::Processes;
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 use superstep_collectives::raw::{Collective, InputBlocks, OutputBlocks};
 
-/// The most bytes that this process has had resident.
-fn peak() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() << 10
-}
+use crate::support::memory_growth;
 
 /// Runs long calls with `names` of each operation, and bounds the memory that they add.
 fn assert_little_memory(
@@ -25,7 +20,7 @@ fn assert_little_memory(
     let job = Processes::new(ranks).timeout(Duration::from_secs(600));
     let growth = job.run(async |bsp| {
         let mut data: Vec<Page> = vec![[1; 4096]; bytes / 4096];
-        let (before, layout) = (peak(), Layout::of(bsp));
+        let (growth, layout) = (memory_growth(), Layout::of(bsp));
         let last = |_, right: Page| right;
         for operation in
             [Operation::Bcast, Operation::Reduce, Operation::Scan, Operation::Allreduce]
@@ -47,7 +42,7 @@ fn assert_little_memory(
                 }
             }
         }
-        Ok(peak() - before)
+        Ok(growth())
     });
     let growth = growth.unwrap();
     println!("bytes beyond the buffers, by rank: {growth:?}");
@@ -66,7 +61,7 @@ fn blocks_are_not_copied_if_contiguous_or_sent_one_by_one() {
     let growth = job.run(async |bsp| {
         let (input, mut output) = (vec![1u8; 2 * BLOCK + 9], vec![2u8; 2 * BLOCK + 9]);
         let (contiguous, reversed, counts) = ([5, 5 + BLOCK], [BLOCK + 9, 0], [BLOCK; 2]);
-        let before = peak();
+        let growth = memory_growth();
         for (operation, name, displacements) in [
             (Operation::Gather, "knomial", contiguous),
             (Operation::Scatter, "knomial", contiguous),
@@ -91,7 +86,7 @@ fn blocks_are_not_copied_if_contiguous_or_sent_one_by_one() {
                 _ => call.alltoallv(Some(from), to).await?,
             }
         }
-        Ok(peak() - before)
+        Ok(growth())
     });
     let growth = growth.unwrap();
     assert!(growth.iter().all(|&bytes| bytes < BLOCK / 2), "{growth:?}");
@@ -117,7 +112,7 @@ fn a_broadcast_above_4_gib_is_right() {
     let job = Processes::new(2).timeout(Duration::from_secs(900));
     job.run(async |bsp| {
         let mut data = vec![1u64; WORDS];
-        let before = peak();
+        let growth = memory_growth();
         // The second sends it all as one message.
         for algorithm in ["auto", "naive_bcast"] {
             for (index, value) in data.iter_mut().enumerate() {
@@ -129,7 +124,7 @@ fn a_broadcast_above_4_gib_is_right() {
                 "{algorithm}"
             );
         }
-        assert!(peak() - before < 16 << 20);
+        assert!(growth() < 16 << 20);
         Ok(())
     })
     .unwrap();

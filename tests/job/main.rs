@@ -12,6 +12,7 @@ mod mock;
 mod own_runtime;
 mod proxy;
 mod rendezvous;
+mod shared_memory;
 mod stops;
 #[path = "../support/mod.rs"]
 mod support;

@@ -3,11 +3,7 @@ use std::time::Duration;
 use superstep::testing::{Processes, processes};
 use superstep::{Aggregator, Error};
 
-fn peak_kib() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
-}
+use crate::support::memory_growth;
 
 #[test]
 fn every_message_is_handled_once_and_in_order_whatever_the_pool() {
@@ -101,7 +97,7 @@ fn a_flood_waits_for_a_slow_handler_in_bounded_memory() {
         // With a mapping for each long message, holes in the heap do not count as memory held.
         let job = Processes::new(16).variable("MALLOC_MMAP_THRESHOLD_", "65536");
         let growth = job.run(async |bsp| {
-            let (own, before, mut next) = (bsp.rank(), peak_kib(), [0; 16]);
+            let (own, growth, mut next) = (bsp.rank(), memory_growth(), [0; 16]);
             let mut aggregator =
                 Aggregator::new(bsp, |_, message: (usize, u32, String), replies| {
                     if own != 0 {
@@ -118,7 +114,7 @@ fn a_flood_waits_for_a_slow_handler_in_bounded_memory() {
             }
             aggregator.finish().await?;
             assert!(own > 0 || next[1..] == [EACH; 15]);
-            Ok(peak_kib() - before)
+            Ok(growth() as u64 >> 10)
         });
         // 2 MiB of credit for each sender, and two pools of buffers.
         for (rank, kib) in growth.unwrap().into_iter().enumerate() {

@@ -53,17 +53,11 @@ fn wildcards_find_their_messages_among_many() {
     .unwrap();
 }
 
-fn peak_memory() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.unwrap().trim().parse::<usize>().unwrap() << 10
-}
-
 /// How much the receiver's memory grows while `messages` sends, each with a tag of its own, wait.
 fn growth_of_receiver(messages: u32) -> usize {
     let job = Processes::new(2).timeout(std::time::Duration::from_secs(300));
     let growth = job.run(async |bsp| {
-        let before = peak_memory();
+        let growth = crate::support::memory_growth();
         let mut requests = Vec::new();
         if bsp.rank() == 1 {
             requests.extend((0..messages).map(|tag| bsp.start_send(0, tag, vec![tag])));
@@ -79,7 +73,7 @@ fn growth_of_receiver(messages: u32) -> usize {
             }
         }
         superstep::join_window(1, requests).await?;
-        Ok(peak_memory() - before)
+        Ok(growth())
     });
     growth.unwrap()[0]
 }

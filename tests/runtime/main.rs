@@ -12,6 +12,7 @@ mod messages;
 mod model;
 mod pacing;
 mod raw;
+mod shared_memory;
 mod start_up;
 mod supersteps;
 #[path = "../support/mod.rs"]

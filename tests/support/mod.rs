@@ -9,11 +9,33 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use superstep::Bsp;
+use superstep::testing::Processes;
 
 pub const BSPRUN: &str = env!("CARGO_BIN_EXE_bsprun");
 
 /// Only a hang takes this long, however loaded the machine.
 const HANG_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A job of `ranks` over shared memory, over TCP, and over both.
+pub fn on_every_transport(ranks: usize) -> [Processes; 3] {
+    let job = |transport| Processes::new(ranks).setting("BSP_TRANSPORT", transport);
+    let hosts = Vec::from_iter((0..ranks).map(|rank| rank % 3 / 2));
+    [job("auto"), job("tcp"), job("auto").hosts(&hosts)]
+}
+
+/// The bytes of a field of this process's `/proc` status, such as `VmHWM`.
+pub fn own_memory(field: &str) -> usize {
+    let kib = status_of(std::process::id(), field).unwrap();
+    kib.trim_end_matches(" kB").parse::<usize>().unwrap() << 10
+}
+
+/// Gives a function for how far this process's peak of memory has risen since now, but for what it
+/// shares with other ranks. That has a bound of its own.
+pub fn memory_growth() -> impl Fn() -> usize {
+    let peak = || own_memory("VmHWM") - own_memory("RssShmem");
+    let before = peak();
+    move || peak().saturating_sub(before)
+}
 
 /// `bsprun`, with no host file, scheduler or setting from the environment of the tests.
 pub fn bsprun() -> Command {

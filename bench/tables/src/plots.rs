@@ -17,13 +17,18 @@ const COLOURS: [RGBColor; 4] =
 const FONT: &str = "sans-serif";
 
 /// A canvas with a title and a legend, and the room that is left below them.
-fn canvas<'a>(path: &'a Path, size: (u32, u32), title: &str, limit: bool) -> Result<Area<'a>> {
+fn canvas<'a>(
+    path: &'a Path,
+    size: (u32, u32),
+    title: &str,
+    section: &ResultSection,
+) -> Result<Area<'a>> {
     let root = SVGBackend::new(path, size).into_drawing_area();
     root.fill(&WHITE)?;
     root.draw(&Text::new(title, (12, 10), (FONT, 20)))?;
-    let keys = LIBRARIES.iter().map(|library| library.1).zip(COLOURS);
+    let keys = section.libraries().map(|library| (LIBRARIES[library].1, COLOURS[library]));
     let mut x = 12;
-    for (name, colour) in keys.chain(limit.then_some(("The wire's limit", BLACK))) {
+    for (name, colour) in keys.chain(section.hosts.map(|_| ("The wire's limit", BLACK))) {
         root.draw(&Rectangle::new([(x, 43), (x + 16, 51)], colour.filled()))?;
         root.draw(&Text::new(name, (x + 22, 41), (FONT, 16)))?;
         x += 48 + 7 * name.len() as i32;
@@ -36,8 +41,7 @@ pub fn times(section: &ResultSection, path: &Path) -> Result<()> {
     let ops: Vec<&str> =
         OPERATIONS.into_iter().filter(|op| section.sizes(Some(op)).len() > 1).collect();
     let rows = ops.len().div_ceil(4).max(1);
-    let area =
-        canvas(path, (1000, 70 + 210 * rows as u32), &section.title(), section.hosts.is_some())?;
+    let area = canvas(path, (1000, 70 + 210 * rows as u32), &section.title(), section)?;
     for (op, panel) in ops.into_iter().zip(area.split_evenly((rows, 4))) {
         times_of(section, op, &panel)?;
     }
@@ -82,6 +86,7 @@ fn times_of(section: &ResultSection, op: &str, panel: &Area) -> Result<()> {
         })
         .y_labels(8)
         .y_label_formatter(&|&time| match time {
+            ..0.999 => format!("{:.0} ns", time * 1e3),
             ..999.0 => format!("{time:.0} µs"),
             ..999e3 => format!("{:.0} ms", time / 1e3),
             _ => format!("{:.0} s", time / 1e6),
@@ -102,7 +107,7 @@ pub fn headline(section: &ResultSection, path: &Path) -> Result<()> {
     const BAR: i32 = 27;
     const FLOOR: i32 = 240;
     let title = "Milliseconds for 1 MiB on 16 hosts at 100 Mbit/s; lower is better";
-    let area = canvas(path, (920, 340), title, true)?;
+    let area = canvas(path, (920, 340), title, section)?;
     let times = OPS.iter().flat_map(|op| (0..COLOURS.len()).map(|at| section.time(at, op, BYTES)));
     let most = times.flatten().fold(1.0, f64::max);
     let top = |time: f64| FLOOR - (time / most * f64::from(FLOOR - 20)) as i32;

@@ -31,8 +31,14 @@ pub const OPERATIONS: [&str; 11] = [
     "alltoall",
 ];
 
+/// They are in the tables, and not in the means.
+pub const MESSAGES: [&str; 2] = ["pingpong", "stream"];
+
 /// Name, ranks, and hosts on the testbed.
-const SECTIONS: [(&str, usize, Option<usize>); 6] = [
+const SECTIONS: [(&str, usize, Option<usize>); 9] = [
+    ("shm-2", 2, None),
+    ("shm-5", 5, None),
+    ("shm-16", 16, None),
     ("testbed-16", 16, Some(16)),
     ("testbed-13", 13, Some(13)),
     ("testbed-4x4", 16, Some(4)),
@@ -95,8 +101,18 @@ impl ResultSection {
         Ok(sections)
     }
 
+    pub fn is_shared_memory(&self) -> bool {
+        self.name.starts_with("shm")
+    }
+
+    /// The libraries that have been measured, as indices into [`LIBRARIES`].
+    pub fn libraries(&self) -> impl Iterator<Item = usize> {
+        (0..LIBRARIES.len()).filter(|&library| self.cells.keys().any(|key| key.0 == library))
+    }
+
     pub fn title(&self) -> String {
         match self.hosts {
+            None if self.is_shared_memory() => format!("Shared memory, {} ranks", self.ranks),
             None => format!("Loopback, {} ranks", self.ranks),
             Some(hosts) if hosts == self.ranks => format!("Testbed, {hosts} hosts"),
             Some(hosts) => format!("Testbed, {hosts} hosts with {} ranks each", self.ranks / hosts),
@@ -119,7 +135,7 @@ impl ResultSection {
     /// Every operation and size, in the order of the tables.
     pub fn rows(&self) -> impl Iterator<Item = (&'static str, usize)> {
         let sizes = |op| self.sizes(Some(op)).into_iter().map(move |bytes| (op, bytes));
-        OPERATIONS.into_iter().flat_map(sizes)
+        OPERATIONS.into_iter().chain(MESSAGES).flat_map(sizes)
     }
 
     /// `library`'s time ÷ ours.

@@ -1,6 +1,6 @@
 //! One section's tables.
 
-use crate::results::{LIBRARIES, OPEN_MPI, OPERATIONS, OURS, ResultSection, size};
+use crate::results::{LIBRARIES, MESSAGES, OPEN_MPI, OPERATIONS, OURS, ResultSection, size};
 
 const LEAST_RUNS: usize = 5;
 const MISSING: &str = "–";
@@ -47,24 +47,25 @@ fn leads(section: &ResultSection) -> String {
         };
         [op.to_owned()].into_iter().chain(sizes.iter().map(cell)).collect()
     };
-    let measured = OPERATIONS.into_iter().filter(|op| !section.sizes(Some(op)).is_empty());
+    let measured =
+        OPERATIONS.into_iter().chain(MESSAGES).filter(|op| !section.sizes(Some(op)).is_empty());
     table(1, heads.collect(), measured.map(row))
 }
 
 fn times(section: &ResultSection) -> String {
     let mut heads = vec!["Operation", "Size", "Superstep's algorithm"];
     heads.extend(section.hosts.map(|_| "Wire's limit"));
-    heads.extend(LIBRARIES.map(|(_, name)| name));
+    heads.extend(section.libraries().map(|library| LIBRARIES[library].1));
     heads.push("Best other ÷ Superstep");
     let number = |time: Option<f64>| match time {
-        Some(time) => format!("{time:.0$}", usize::from(time < 100.0)),
+        Some(time) => format!("{time:.0$}", usize::from(time < 100.0) + usize::from(time < 2.0)),
         None => MISSING.to_owned(),
     };
     let row = |(op, bytes): (&str, usize)| {
         let algorithm = section.cell(OURS, op, bytes).and_then(|cell| cell.algorithm.clone());
         let mut row = vec![op.to_owned(), size(bytes), algorithm.unwrap_or_default()];
         row.extend(section.hosts.map(|_| number(section.limit(op, bytes))));
-        row.extend((0..LIBRARIES.len()).map(|library| {
+        row.extend(section.libraries().map(|library| {
             number(section.time(library, op, bytes)) + cut_short(section, &[library], op, bytes)
         }));
         let others = (OPEN_MPI..LIBRARIES.len()).filter_map(|other| section.lead(other, op, bytes));

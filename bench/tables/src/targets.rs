@@ -1,6 +1,6 @@
 //! The figures that sum the comparison up, each beside its target.
 
-use crate::results::{LIBRARIES, OPEN_MPI, OURS, ResultSection, size};
+use crate::results::{LIBRARIES, MESSAGES, OPEN_MPI, OURS, ResultSection, size};
 use crate::tables;
 
 const MIB: usize = 1 << 20;
@@ -16,8 +16,8 @@ const NEAR_THE_WIRE: [(&str, f64); 7] = [
     ("alltoall", 1.5),
 ];
 
-/// The least that Open MPI's time ÷ ours may be in any cell.
-const WORST_CELL: f64 = 0.9;
+/// The least that Open MPI's time ÷ ours may be in any cell, over TCP and in shared memory.
+const WORST_CELL: [f64; 2] = [0.9, 0.8];
 
 pub fn table(sections: &[ResultSection]) -> String {
     let (wire, leads, means) = (near_the_wire(sections), leads(sections), means(sections));
@@ -62,7 +62,7 @@ fn summary(
     only: Option<usize>,
 ) -> Option<(f64, f64, String)> {
     let leads: Vec<(f64, &str, usize)> = (section.rows())
-        .filter(|&(_, bytes)| only.is_none_or(|only| bytes == only))
+        .filter(|&(op, bytes)| !MESSAGES.contains(&op) && only.is_none_or(|only| bytes == only))
         .filter_map(|(op, bytes)| Some((section.lead(library, op, bytes)?, op, bytes)))
         .collect();
     let &(least, op, bytes) = leads.iter().min_by(|one, other| one.0.total_cmp(&other.0))?;
@@ -72,22 +72,25 @@ fn summary(
 
 fn leads(sections: &[ResultSection]) -> String {
     let row = |section: &ResultSection| {
-        let (only, sizes, target) = match section.hosts {
-            Some(_) => (Some(64 << 10), "64 KiB", 2.0),
-            None => (None, "all sizes", 1.25),
+        let (only, sizes, target) = match (section.hosts, section.is_shared_memory(), section.ranks)
+        {
+            (Some(_), ..) => (Some(64 << 10), "64 KiB", 2.0),
+            (None, true, 5) => (None, "all sizes", 1.5),
+            (None, true, 16) => (None, "all sizes", 2.0),
+            (None, ..) => (None, "all sizes", 1.25),
         };
+        let worst = WORST_CELL[usize::from(section.is_shared_memory())];
         let (mean, least, cell) = summary(section, OPEN_MPI, only)?;
         let sync = section.time(OPEN_MPI, "barrier", 8).zip(section.time(OURS, "sync", 8));
         let sync = sync.map(|(barrier, sync)| barrier / sync);
         Some(vec![
             format!("{}, {sizes}", section.title()),
             format!("{} (≥ {target})", judged(Some(mean), |mean| mean >= target)),
-            format!("{} ({cell})", judged(Some(least), |least| least >= WORST_CELL)),
+            format!("{} (≥ {worst}; {cell})", judged(Some(least), |least| least >= worst)),
             judged(sync, |lead| lead >= 1.0),
         ])
     };
-    let worst = format!("Worst cell (≥ {WORST_CELL})");
-    let heads = ["Cells", "Geometric mean", &worst, "`MPI_Barrier` ÷ empty superstep (≥ 1)"];
+    let heads = ["Cells", "Geometric mean", "Worst cell", "`MPI_Barrier` ÷ empty superstep (≥ 1)"];
     let judged =
         sections.iter().filter(|section| section.hosts.is_none() || one_rank_a_host(section));
     tables::table(1, heads.map(String::from).to_vec(), judged.filter_map(row))

@@ -176,10 +176,10 @@ fn start<T: Pod + Send>(
         // An invalid call may ask for an output that cannot be allocated.
         let Some(len) = output.filter(|_| call.is_valid()) else {
             let buffers = BlockBuffers::packed(None, cast_slice_mut(&mut data));
-            return call.run(buffers, &operator).await.map(|()| data);
+            return call.combining(buffers, &operator).await.map(|()| data);
         };
         let mut output = zeroed_vec(len);
         let buffers = BlockBuffers::packed(Some(cast_slice(&data)), cast_slice_mut(&mut output));
-        call.run(buffers, &operator).await.map(|()| output)
+        call.combining(buffers, &operator).await.map(|()| output)
     })
 }

@@ -340,6 +340,7 @@ pub trait Collectives: Team {
 impl<C: Team> Collectives for C {}
 
 /// The call `name`, in which all ranks must pass the same `T` and `len`.
+#[inline(always)]
 pub(super) fn typed<'a, T>(
     team: &'a (impl Team + ?Sized),
     name: &'static str,

@@ -49,7 +49,9 @@ impl Trial {
             0 => &Elementwise::<u64, _>::new(Sum),
             _ => &Elementwise::<u8, _>::new(Sum),
         };
-        let result = Geometry::new(case).run(&call, choice, self.buffers().into(), operator).await;
+        let geometry = Geometry::new(case);
+        let cx = geometry.context(&call, choice, operator);
+        let result = geometry.start(&cx, choice, self.buffers().into()).await;
         call.finish(result)
     }
 

@@ -29,12 +29,14 @@ pub trait Team: Sync {
 }
 
 impl Team for Comm {
+    #[inline]
     fn caller(&self) -> Caller<'_> {
         Caller { comm: self, algorithm: None, reproducible: false }
     }
 }
 
 impl Team for Using<'_> {
+    #[inline]
     fn caller(&self) -> Caller<'_> {
         Caller {
             comm: self.comm,

@@ -4,14 +4,15 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use superstep_runtime::Signature;
+use superstep_runtime::{Comm, Result, Signature};
 
 use super::TeamState;
 use super::running::{BegunCall, Geometry};
+use crate::Algorithm;
 use crate::api::Caller;
 use crate::model::{Case, Order};
 use crate::toolkit::{Combine, InputMemory, OutputMemory};
-use crate::tuning::choose;
+use crate::tuning::{Choosing, choose};
 
 /// A call's arguments, without the data. All lengths are in bytes.
 pub(crate) struct CallArguments<'a> {
@@ -25,6 +26,7 @@ pub(crate) struct CallArguments<'a> {
 }
 
 impl<'a> CallArguments<'a> {
+    #[inline]
     pub fn new(
         caller: Caller<'a>,
         signature: Signature,
@@ -35,14 +37,17 @@ impl<'a> CallArguments<'a> {
     }
 
     /// The bytes of the whole vector.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.geometry.case.bytes
     }
 
+    #[inline]
     pub fn is_root(&self) -> bool {
         self.caller.comm.rank() == self.geometry.root
     }
 
+    #[inline]
     pub fn root(&mut self, root: usize) -> &mut Self {
         let ranks = self.caller.comm.size();
         self.geometry.root = root;
@@ -51,12 +56,14 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Sets the length of the whole vector.
+    #[inline]
     pub fn vector(&mut self, bytes: usize) -> &mut Self {
         self.geometry.case.bytes = bytes;
         self.require_addressable(bytes)
     }
 
     /// The whole vector is a block of this length for each rank.
+    #[inline]
     pub fn block(&mut self, bytes: usize) -> &mut Self {
         self.vector(bytes.saturating_mul(self.caller.comm.size()))
     }
@@ -106,6 +113,7 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Sets the operator. The vector and its blocks must have been set.
+    #[inline]
     pub fn operator(&mut self, operator: &impl Combine) -> &mut Self {
         let bytes = self.bytes();
         let element = operator.element_size().unwrap_or(bytes);
@@ -139,20 +147,28 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Checks the length of the buffer called `what`.
+    #[inline]
     pub fn expect(&mut self, what: &str, len: usize, wanted: usize) -> &mut Self {
         if len != wanted {
-            let (len, unit, wanted) = (self.count(len), self.unit(), self.count(wanted));
-            self.fail(format!("the {what} has {len} {unit} but must have {wanted}"));
+            self.fail_length(what, len, wanted);
         }
         self
     }
 
+    #[cold]
+    fn fail_length(&mut self, what: &str, len: usize, wanted: usize) {
+        let (len, unit, wanted) = (self.count(len), self.unit(), self.count(wanted));
+        self.fail(format!("the {what} has {len} {unit} but must have {wanted}"));
+    }
+
     /// Checks a buffer that holds the whole vector.
+    #[inline]
     pub fn expect_whole(&mut self, what: &str, len: usize) -> &mut Self {
         self.expect(what, len, self.bytes())
     }
 
     /// The same for a buffer that only the root needs.
+    #[inline]
     pub fn expect_whole_at_root(&mut self, what: &str, len: usize) -> &mut Self {
         if self.is_root() { self.expect_whole(what, len) } else { self }
     }
@@ -190,11 +206,13 @@ impl<'a> CallArguments<'a> {
         output.unwrap_or(OutputMemory::Packed(&mut []))
     }
 
+    #[inline]
     fn require_addressable(&mut self, bytes: usize) -> &mut Self {
         let fits = isize::try_from(bytes).is_ok();
         self.require(fits, || "the blocks add up to more than memory can hold".into())
     }
 
+    #[inline]
     pub fn require(&mut self, holds: bool, cause: impl FnOnce() -> String) -> &mut Self {
         if !holds {
             self.fail(cause());
@@ -217,12 +235,13 @@ impl<'a> CallArguments<'a> {
 
     /// Numbers the call and chooses its algorithm.
     #[track_caller]
-    pub fn begin(self) -> BegunCall {
-        let CallArguments { caller, signature, mut geometry, error, .. } = self;
+    pub fn begin(mut self) -> BegunCall {
+        let CallArguments { caller, signature, geometry, error, .. } = &mut self;
         let case = &mut geometry.case;
         let team = TeamState::of(caller.comm);
-        let reproducible = team.reproducible.clone().map(|always| always || caller.reproducible);
-        if case.operation.combines() && reproducible == Ok(true) {
+        let is_reproducible =
+            team.reproducible.as_ref().is_ok_and(|&always| always || caller.reproducible);
+        if is_reproducible && case.operation.combines() {
             case.order = Order::Sequential;
         }
         case.element = case.element.max(1);
@@ -231,12 +250,27 @@ impl<'a> CallArguments<'a> {
         // whatever the caller's signature holds.
         let signature = signature.detail(case.bytes as u64);
         let call = caller.comm.begin(signature.detail(case.code() ^ forced.map_or(0, digest)));
-        let error = error.or(reproducible.err()).or_else(|| caller.algorithm?.check().err());
-        let choosing = match error {
-            Some(cause) => Err(call.invalid(cause)),
-            None => Ok(choose(&call, case, forced)),
+        let is_plain = error.is_none() && caller.algorithm.is_none();
+        let choosing = match is_plain.then(|| team.tuner.repeat(case)).flatten() {
+            Some(choice) => Ok(Choosing::Known(choice)),
+            None => self.choose(&call, team, forced),
         };
-        BegunCall { call, choosing, geometry }
+        BegunCall { call, choosing, geometry: self.geometry }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn choose(
+        &mut self,
+        call: &Comm,
+        team: &TeamState,
+        forced: Option<&Algorithm>,
+    ) -> Result<Choosing> {
+        let error = self.error.take().or_else(|| team.reproducible.clone().err());
+        match error.or_else(|| self.caller.algorithm?.check().err()) {
+            Some(cause) => Err(call.invalid(cause)),
+            None => Ok(choose(call, &self.geometry.case, forced)),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Running a call whose arguments have been checked.
 
+use futures_util::future::BoxFuture;
 use superstep_runtime::{Call, Comm, Result};
 
 use super::{TeamState, staging};
@@ -22,27 +23,36 @@ impl BegunCall {
         self.choosing.is_ok()
     }
 
-    pub async fn run(self, data: BlockBuffers<'_>, operator: &dyn Combine) -> Result<()> {
-        let BegunCall { call, choosing, geometry } = self;
-        let work = async {
-            let choice = match choosing? {
-                Choosing::Known(choice) => choice,
-                Choosing::Pending(choice) => choice.await?,
-            };
-            geometry.run(&call, choice, data, operator).await
-        };
-        let result = work.await;
-        call.finish(result)
-    }
-
     /// Runs an operation that only moves data.
+    #[inline]
     pub fn moving(self, data: BlockBuffers<'_>) -> impl Future<Output = Result<()>> + Send {
-        self.run(data, &NoOperator)
+        self.combining(data, NoOperator)
     }
 
-    /// Runs a reduction.
-    pub async fn combining(self, data: BlockBuffers<'_>, operator: impl Combine) -> Result<()> {
-        self.run(data, &operator).await
+    /// Runs a reduction. Unlike an `async fn`, the block holds its arguments once, and a smaller
+    /// future is quicker to move.
+    #[inline]
+    pub fn combining(
+        self,
+        data: BlockBuffers<'_>,
+        operator: impl Combine,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let BegunCall { call, choosing, geometry } = self;
+        async move {
+            let choice = match choosing {
+                Ok(Choosing::Known(choice)) => Ok(choice),
+                Ok(Choosing::Pending(choice)) => choice.await,
+                Err(error) => Err(error),
+            };
+            let result = match choice {
+                Ok(choice) => {
+                    let cx = geometry.context(&call, choice, &operator);
+                    geometry.start(&cx, choice, data).await
+                }
+                Err(error) => Err(error),
+            };
+            call.finish(result)
+        }
     }
 }
 
@@ -58,28 +68,38 @@ pub(crate) struct Geometry {
 
 impl Geometry {
     /// With root 0 and even blocks.
+    #[inline]
     pub fn new(case: Case) -> Geometry {
         Geometry { case, root: 0, starts: Vec::new(), received_starts: Vec::new() }
     }
 
-    pub async fn run(
+    /// Starts the algorithm of `choice`, with the context for it.
+    pub fn start<'a>(
         &self,
-        comm: &Comm,
+        cx: &'a Context<'a>,
         choice: Choice,
-        mut data: BlockBuffers<'_>,
-        operator: &dyn Combine,
-    ) -> Result<()> {
-        let (case, team) = (&self.case, TeamState::of(comm));
-        if case.operation == Operation::Reduce && comm.rank() != self.root {
+        mut data: BlockBuffers<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
+        if self.case.operation == Operation::Reduce && cx.comm.rank() != self.root {
             // Only the root's output may be written.
             let input = data.input.packed().unwrap_or(data.output.into_packed());
             data = BlockBuffers::packed(Some(input), &mut []);
         }
+        staging::run(cx, self.case.operation, choice.algorithm.run, data)
+    }
+
+    pub fn context<'a>(
+        &'a self,
+        comm: &'a Comm,
+        choice: Choice,
+        operator: &'a dyn Combine,
+    ) -> Context<'a> {
+        let (case, team) = (&self.case, TeamState::of(comm));
         let (degree, chunk) = choice.fitted(comm.size(), case.element);
         let even = Blocks::even(case.bytes, case.element, comm.size());
         let blocks = if case.uneven { Blocks::Listed(&self.starts) } else { even };
         let has_two_lists = !self.received_starts.is_empty();
-        let cx = Context {
+        Context {
             comm,
             layout: &team.layout,
             pool: &team.pool,
@@ -92,7 +112,6 @@ impl Geometry {
             received: if has_two_lists { Blocks::Listed(&self.received_starts) } else { blocks },
             degree,
             chunk: chunk.min(case.bytes.max(case.element)),
-        };
-        staging::run(&cx, case.operation, choice.algorithm.run, data).await
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Gives an algorithm its buffers in the form that it needs. All copies that this takes are here.
 
+use crate::toolkit::CopyFrom;
 use futures_util::future::BoxFuture;
 use superstep_runtime::Result;
 
@@ -7,6 +8,7 @@ use crate::model::Operation;
 use crate::table::{Run, RunPacked};
 use crate::toolkit::{BlockBuffers, Buffers, Context, InputMemory, OutputMemory, Scratch};
 
+#[inline]
 pub(super) fn run<'a>(
     cx: &'a Context<'a>,
     operation: Operation,
@@ -61,7 +63,7 @@ async fn reduce_scatter_in_place(
     let mut result = cx.pool.take(cx.blocks.get(cx.comm.rank()).len());
     let data = BlockBuffers::packed(Some(vector), &mut result);
     run(cx, Operation::ReduceScatter, algorithm, data).await?;
-    vector[..result.len()].copy_from_slice(&result);
+    vector[..result.len()].copy_from(&result);
     Ok(())
 }
 
@@ -86,7 +88,7 @@ async fn into_separate_blocks(
     let own = input.unwrap_or(output[cx.comm.rank()]);
     run(cx, Buffers::new(own, &mut packed)).await?;
     for (slice, block) in output.into_iter().zip(cx.blocks.iter()) {
-        slice.copy_from_slice(&packed[block]);
+        slice.copy_from(&packed[block]);
     }
     Ok(())
 }
@@ -94,7 +96,7 @@ async fn into_separate_blocks(
 fn pack<'a>(cx: &Context<'a>, slices: &[impl AsRef<[u8]>]) -> Scratch<'a> {
     let mut packed = scratch_for_all_blocks(cx);
     for (slice, block) in slices.iter().zip(cx.blocks.iter()) {
-        packed[block].copy_from_slice(slice.as_ref());
+        packed[block].copy_from(slice.as_ref());
     }
     packed
 }

@@ -7,21 +7,30 @@ use superstep_runtime::raw::CommInternals;
 
 use crate::model::Layout;
 use crate::toolkit::Pool;
+use crate::tuning::TunerCell;
 use crate::tuning::settings::is_reproducible;
 
 pub(crate) struct TeamState {
     pub layout: Arc<Layout>,
     pub pool: Arc<Pool>,
+    pub tuner: TunerCell,
     /// Whether the job asks for reproducible reductions, or why its setting is invalid.
     pub reproducible: Result<bool, String>,
 }
 
 impl TeamState {
+    #[inline]
     pub fn of(comm: &Comm) -> &TeamState {
-        comm.team_state(|| TeamState {
+        comm.team_state(|| TeamState::new(comm))
+    }
+
+    #[cold]
+    fn new(comm: &Comm) -> TeamState {
+        TeamState {
             layout: Layout::of(comm),
             pool: Pool::of(comm),
+            tuner: TunerCell::default(),
             reproducible: is_reproducible(&comm.roster().settings),
-        })
+        }
     }
 }

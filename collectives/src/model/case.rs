@@ -99,6 +99,7 @@ pub struct Case {
 
 impl Case {
     /// A blocking call on `f64`, out of place, with an operator that commutes.
+    #[inline]
     pub fn new(operation: Operation, bytes: usize) -> Case {
         Case {
             operation,

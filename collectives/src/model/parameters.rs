@@ -34,18 +34,19 @@ impl ModelParameters {
         interference: 0.25,
     };
 
-    /// Shared memory, with a core for each rank.
+    /// Shared memory, with a core for each rank. A byte is copied into a ring and out of it, and a
+    /// third time if it comes before its receive.
     pub const SHARED_MEMORY: ModelParameters = ModelParameters {
-        alpha: 4e-7,
-        beta: 1e-10,
-        overhead: 4e-7,
-        copy: 1e-10,
+        alpha: 8e-7,
+        beta: 1.5e-10,
+        overhead: 8e-7,
+        copy: 1.5e-10,
         ..ModelParameters::LOOPBACK
     };
 
     /// The same on shared cores, where a rank comes back to cold caches after every wait.
     pub const CROWDED_SHARED_MEMORY: ModelParameters =
-        ModelParameters { alpha: 1e-6, overhead: 1e-6, ..ModelParameters::SHARED_MEMORY };
+        ModelParameters { alpha: 2e-6, overhead: 2e-6, ..ModelParameters::SHARED_MEMORY };
 
     /// Switched gigabit Ethernet.
     pub const GIGABIT: ModelParameters = ModelParameters {

@@ -5,9 +5,12 @@ use superstep_runtime::raw::LONGEST_PUBLICATION;
 use super::{Cost, Model};
 use crate::toolkit::chunk_that_fits;
 
-/// What it costs to view a publication, as a part of a message's overhead: a cache miss, and no
-/// frame or matching.
-const VIEW: f64 = 0.125;
+/// The seconds to make or view a publication: a cache miss, and a little bookkeeping.
+const VIEW: f64 = 1.2e-7;
+
+/// On shared cores, the part of a message's cost that is the switch to its receiver, and not frames
+/// and matching.
+const SWITCH: f64 = 0.6;
 
 /// What a rank does in one step, or what all ranks do together.
 #[derive(Clone, Copy)]
@@ -36,16 +39,15 @@ impl Model<'_> {
     }
 
     fn work_time(&self, work: Work) -> f64 {
-        work.views * VIEW * self.parameters.overhead + self.combine_time(work.bytes)
+        work.views * VIEW + self.combine_time(work.bytes)
     }
 
     /// The load of `all` in each step, and of `waits` times that a rank gives up its core.
     fn load(&self, steps: Steps, all: Work, waits: f64) -> Cost {
-        let views_as_bytes =
-            VIEW * self.parameters.overhead / self.parameters.combine.max(f64::MIN_POSITIVE);
+        let views_as_bytes = VIEW / self.parameters.combine.max(f64::MIN_POSITIVE);
         let cost = Cost::default()
             .with_memory_work(steps.count * (all.bytes + all.views * views_as_bytes))
-            .with_messages(waits, 0.0);
+            .with_messages(SWITCH * waits, 0.0);
         if steps.published <= LONGEST_PUBLICATION as f64 {
             return cost;
         }
@@ -69,6 +71,6 @@ impl Model<'_> {
         let hop = self.within_host().latency / 2.0 + self.combine_time(steps.chunk);
         let refills = (steps.count * steps.published / (2 * LONGEST_PUBLICATION) as f64).ceil();
         Cost::path(hops * hop + steps.count * self.work_time(most))
-            + self.load(steps, all, refills.max(1.0) * self.ranks())
+            + self.load(steps, all, refills.max(1.0) * (self.ranks() - 1.0))
     }
 }

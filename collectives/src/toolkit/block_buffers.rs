@@ -1,6 +1,7 @@
 //! A call's input and output, where each rank's block may lie anywhere in memory.
 
 use super::{Blocks, Buffers, split_ranges};
+use crate::toolkit::CopyFrom;
 
 /// The caller's buffers, for an algorithm that sends and receives each block on its own.
 pub(crate) struct BlockBuffers<'a> {
@@ -23,11 +24,13 @@ pub(crate) enum OutputMemory<'a> {
 }
 
 impl<'a> InputMemory<'a> {
+    #[inline]
     pub fn new(input: Option<&'a [u8]>) -> InputMemory<'a> {
         input.map_or(InputMemory::InPlace, InputMemory::Packed)
     }
 
     /// The input, if it is one slice.
+    #[inline]
     pub fn packed(&self) -> Option<&'a [u8]> {
         match *self {
             InputMemory::Packed(bytes) => Some(bytes),
@@ -36,6 +39,7 @@ impl<'a> InputMemory<'a> {
     }
 
     /// The block for `rank`, in a call that does not work in place.
+    #[inline]
     pub fn block(&self, blocks: Blocks<'_>, rank: usize) -> &'a [u8] {
         match self {
             InputMemory::InPlace => {
@@ -49,6 +53,7 @@ impl<'a> InputMemory<'a> {
 
 impl<'a> OutputMemory<'a> {
     /// An output that is one block or one vector.
+    #[inline]
     pub fn into_packed(self) -> &'a mut [u8] {
         match self {
             OutputMemory::Packed(bytes) => bytes,
@@ -78,6 +83,7 @@ impl<'a> OutputMemory<'a> {
 
 impl<'a> BlockBuffers<'a> {
     /// Without an input, the call works in place.
+    #[inline]
     pub fn packed(input: Option<&'a [u8]>, output: &'a mut [u8]) -> BlockBuffers<'a> {
         BlockBuffers { input: InputMemory::new(input), output: OutputMemory::Packed(output) }
     }
@@ -104,6 +110,6 @@ pub(crate) fn take_own_block<'a>(
 /// Copies a rank's own block. A rank that works in place has an empty `destination`.
 pub(crate) fn copy_unless_in_place(destination: &mut [u8], block: &[u8]) {
     if !destination.is_empty() {
-        destination.copy_from_slice(block);
+        destination.copy_from(block);
     }
 }

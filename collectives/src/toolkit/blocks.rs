@@ -13,6 +13,7 @@ pub(crate) enum Blocks<'a> {
 
 impl Blocks<'_> {
     /// Splits `len` bytes into `count` blocks, between elements.
+    #[inline]
     pub fn even(len: usize, element: usize, count: usize) -> Blocks<'static> {
         let elements = len / element;
         Blocks::Even { count, least: elements / count * element, spare: elements % count, element }
@@ -23,6 +24,7 @@ impl Blocks<'_> {
         Blocks::Even { count, least: len, spare: 0, element: len }
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         match *self {
             Blocks::Even { count, .. } => count,
@@ -30,6 +32,7 @@ impl Blocks<'_> {
         }
     }
 
+    #[inline]
     fn start(&self, block: usize) -> usize {
         match *self {
             Blocks::Even { least, spare: 0, .. } => least * block,
@@ -40,11 +43,13 @@ impl Blocks<'_> {
         }
     }
 
+    #[inline]
     pub fn get(&self, block: usize) -> Range<usize> {
         self.span(block..block + 1)
     }
 
     /// The bytes of several blocks.
+    #[inline]
     pub fn span(&self, blocks: Range<usize>) -> Range<usize> {
         self.start(blocks.start)..self.start(blocks.end)
     }

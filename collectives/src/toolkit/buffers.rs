@@ -1,5 +1,6 @@
 //! A call's input and output, such that working out of place needs no copy.
 
+use crate::toolkit::CopyFrom;
 use superstep_runtime::Result;
 
 use super::{Combine, Context};
@@ -29,15 +30,18 @@ impl<'a> Buffers<'a> {
         (self.input.unwrap_or_default(), self.output)
     }
 
+    #[inline]
     pub fn value(&self) -> &[u8] {
         self.input.unwrap_or(self.output)
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.value().len()
     }
 
     /// Takes away the first `len` bytes.
+    #[inline]
     pub fn split_off(&mut self, len: usize) -> Buffers<'a> {
         let input = self.input.as_mut().and_then(|input| input.split_off(..len));
         let output = self.output.split_off_mut(..len).unwrap_or_default();
@@ -55,31 +59,35 @@ impl<'a> Buffers<'a> {
         'a: 'b,
     {
         if self.input.is_none() {
-            buffer.copy_from_slice(self.output);
+            buffer.copy_from(self.output);
         }
         Buffers { input: self.input, output: buffer }
     }
 
     /// Chunks of `size` bytes, each with a tag of its own. Empty buffers are one chunk.
+    #[inline]
     pub fn chunks(mut self, size: usize) -> impl Iterator<Item = (u32, Buffers<'a>)> + Send {
         let count = self.len().div_ceil(size).max(1);
         (0..count).map(move |index| (index as u32, self.split_off(size.min(self.len()))))
     }
 
     /// Copies the value to the output, unless it is there.
+    #[inline]
     pub fn copy_to_output(&mut self) {
         if let Some(input) = self.input.take() {
-            self.output.copy_from_slice(input);
+            self.output.copy_from(input);
         }
     }
 
     /// The output, for a new value that replaces the running one.
+    #[inline]
     pub fn overwrite(&mut self) -> &mut [u8] {
         self.input = None;
         self.output
     }
 
     /// `value = left ⊕ value`
+    #[inline]
     pub fn prepend(&mut self, operator: &dyn Combine, left: &[u8]) {
         match self.input.take() {
             Some(input) => operator.combine(self.output, left, input),
@@ -88,6 +96,7 @@ impl<'a> Buffers<'a> {
     }
 
     /// `value = value ⊕ right`
+    #[inline]
     pub fn append(&mut self, operator: &dyn Combine, right: &[u8]) {
         match self.input.take() {
             Some(input) => operator.combine(self.output, input, right),

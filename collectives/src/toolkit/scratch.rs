@@ -1,5 +1,6 @@
 //! Temporary memory. A rank reuses it, since fresh pages cost more than the copy that fills them.
 
+use crate::toolkit::CopyFrom;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -48,7 +49,7 @@ impl Pool {
 
     pub fn copy_of(&self, bytes: &[u8]) -> Scratch<'_> {
         let mut copy = self.take(bytes.len());
-        copy.copy_from_slice(bytes);
+        copy.copy_from(bytes);
         copy
     }
 

@@ -4,6 +4,7 @@
 //! step it reads all that is due to it before it publishes again, and it holds no view of a rank
 //! that may in turn wait for it.
 
+use crate::toolkit::CopyFrom;
 use std::ops::Range;
 
 use superstep_runtime::Result;
@@ -47,7 +48,7 @@ impl<'a> Context<'a> {
         readers: Range<usize>,
         bytes: &'b [u8],
     ) -> impl Future<Output = Result<()>> + Send + 'b {
-        raw::publish(self.comm, tag, readers, bytes.len(), |room| room.copy_from_slice(bytes))
+        raw::publish(self.comm, tag, readers, bytes.len(), |room| room.copy_for_readers(bytes))
     }
 
     /// The same for `left ⊕ right`, which is written nowhere else.
@@ -72,7 +73,7 @@ impl<'a> Context<'a> {
         raw::publish(self.comm, tag, self.all(), row.total - row.own.len(), move |mut room| {
             for rank in self.all().filter(|&rank| rank != row.rank) {
                 let part = row.part_of(block(rank));
-                super::take_front(&mut room, part.len()).copy_from_slice(part);
+                super::take_front(&mut room, part.len()).copy_for_readers(part);
             }
         })
     }
@@ -99,7 +100,7 @@ impl<'a> Context<'a> {
     ) -> Result<()> {
         let first = self.view(0, tag).await?;
         if self.comm.rank() == 1 {
-            total.copy_from_slice(&first[part(0)]);
+            total.copy_from(&first[part(0)]);
             return Ok(());
         }
         let second = self.view(1, tag).await?;

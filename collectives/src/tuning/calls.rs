@@ -12,8 +12,9 @@ use super::file::{Contents, Measured, save_file};
 use super::rank_cache::RankCache;
 use super::shared_task::SharedTask;
 use super::sources::{LoadedFiles, read_text, share_file};
-use super::tuner::{Tuner, TunerCell};
+use super::tuner::Tuner;
 use super::{agree, sync};
+use crate::call::TeamState;
 use crate::machine::{Parameters, measure_parameters};
 
 /// The machine's parameters, and the tuning file. All but [`parameters`](Tuning::parameters) are
@@ -85,8 +86,7 @@ impl Tuning for Comm {
 
     fn parameters(&self) -> Result<Parameters> {
         let config = TeamConfig::new(self)?;
-        let sources =
-            self.team_state(TunerCell::default).lock().as_ref().map(|t| t.sources.clone());
+        let sources = TeamState::of(self).tuner.lock().as_ref().map(|t| t.sources.clone());
         let files = match sources.as_ref().and_then(|sources| sources.files.get()) {
             Some(files) => files.clone(),
             None => LoadedFiles::new(LoadedFiles::local_contents(self)?, &config),

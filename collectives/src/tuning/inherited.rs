@@ -1,12 +1,12 @@
 //! What a team passes on to the teams that are made in one of its calls.
 
-use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::config::TeamConfig;
 use super::shared_task::SharedTask;
 use super::sources::{LoadedFiles, Sources};
-use super::tuner::{Tuner, TunerCell};
+use super::tuner::Tuner;
+use crate::call::TeamState;
 
 /// The files that a team had loaded, and the network that it had observed, when a call was made.
 pub(crate) struct InheritedTuning(Option<Sources>);
@@ -15,7 +15,7 @@ impl InheritedTuning {
     /// Like [`choose`](super::choose), this must be called while the user makes the call.
     pub fn of(call: &Comm) -> InheritedTuning {
         InheritedTuning(
-            call.team_state(TunerCell::default).lock().as_ref().map(|tuner| tuner.sources.clone()),
+            TeamState::of(call).tuner.lock().as_ref().map(|tuner| tuner.sources.clone()),
         )
     }
 
@@ -29,7 +29,7 @@ impl InheritedTuning {
             files: SharedTask::known(LoadedFiles::new(files.contents.clone(), &config)),
             observed: link.map(|link| SharedTask::known(Some(link))),
         };
-        *team.team_state(TunerCell::default).lock() = Some(Tuner::new(config, sources));
+        *TeamState::of(team).tuner.lock() = Some(Tuner::new(config, sources));
         Ok(())
     }
 }

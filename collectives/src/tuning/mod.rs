@@ -27,6 +27,7 @@ use superstep_runtime::{Comm, Error, Result, Signature};
 
 pub use calls::Tuning;
 pub(crate) use inherited::InheritedTuning;
+pub(crate) use tuner::TunerCell;
 
 use crate::Algorithm;
 use crate::model::{Case, ModelParameters};

@@ -8,7 +8,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::Choosing;
@@ -20,7 +19,9 @@ use super::search::{SearchResult, search};
 use super::shared_task::SharedTask;
 use super::sources::{LoadedFiles, Sources, observe_once};
 use crate::Algorithm;
-use crate::model::Case;
+use crate::call::TeamState;
+use crate::model::{Case, Operation};
+use crate::table::Choice;
 
 /// A collective this long is worth observing the network for.
 const LONG: usize = 32 << 10;
@@ -37,23 +38,33 @@ pub(super) struct Tuner {
     /// The next search waits for this one, or they would time each other.
     pub last_search: Option<SharedTask<Option<SearchResult>>>,
     cache: ChoiceCache,
+    /// For each operation, its last case and choice that nothing forced. Most programs repeat calls.
+    latest: [Option<(Case, Choice)>; Operation::ALL.len()],
 }
 
 /// A team's tuner, which is empty until the team's first collective.
 #[derive(Default)]
-pub(super) struct TunerCell(Mutex<Option<Tuner>>);
+pub(crate) struct TunerCell(Mutex<Option<Tuner>>);
 
 impl TunerCell {
-    pub fn lock(&self) -> MutexGuard<'_, Option<Tuner>> {
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Option<Tuner>> {
         self.0.lock().unwrap()
+    }
+
+    /// The choice for a call that forces nothing, if it repeats the last of its operation.
+    #[inline]
+    pub fn repeat(&self, case: &Case) -> Option<Choice> {
+        let tuner = self.lock();
+        let (known, choice) = tuner.as_ref()?.latest[case.operation as usize].as_ref()?;
+        (known == case).then_some(*choice)
     }
 }
 
 impl Tuner {
     /// Runs `work` on the state of the team of `call`. All its ranks must be making that call.
     pub fn with<T>(call: &Comm, work: impl FnOnce(&mut Tuner) -> T) -> Result<T> {
-        let cell = call.team_state(TunerCell::default);
-        let mut cell = cell.lock();
+        let mut cell = TeamState::of(call).tuner.lock();
         if cell.is_none() {
             let config = Arc::new(TeamConfig::new(call)?);
             let sources = Sources { files: LoadedFiles::of_job(call, &config)?, observed: None };
@@ -63,14 +74,16 @@ impl Tuner {
     }
 
     pub fn new(config: Arc<TeamConfig>, sources: Sources) -> Tuner {
-        let (searches, cache) = Default::default();
-        Tuner { config, sources, traffic: 0, searches, last_search: None, cache }
+        let (searches, cache, latest) = Default::default();
+        Tuner { config, sources, traffic: 0, searches, last_search: None, cache, latest }
     }
 
     pub fn choose(&mut self, call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
         if self.sources.observed.is_none() && needs_model(case, forced) {
             self.traffic = self.traffic.saturating_add(case.bytes.max(PACKET));
-            if case.bytes >= LONG || self.traffic >= MANY || self.config.settings.search {
+            // Within one host nothing is measured, so there is no reason to wait.
+            let is_due = self.config.settings.search || !self.config.target.crosses_hosts();
+            if case.bytes >= LONG || self.traffic >= MANY || is_due {
                 self.observe(call);
             }
         }
@@ -79,6 +92,10 @@ impl Tuner {
             CacheKey::new(rounded(case), forced, rule.map(|(index, _)| index))
         });
         if let Some(choice) = cache_key.as_ref().and_then(|cache_key| self.cache.get(cache_key)) {
+            // Until the network is observed, every call must count towards that.
+            if forced.is_none() && self.sources.observed.is_some() {
+                self.latest[case.operation as usize] = Some((*case, choice));
+            }
             return Choosing::Known(choice);
         }
 
@@ -124,14 +141,19 @@ impl Tuner {
         } else {
             SharedTask::known(None)
         });
+        self.forget_choices();
+    }
+
+    fn forget_choices(&mut self) {
         self.cache.clear();
+        self.latest = Default::default();
     }
 
     /// From now on, choices depend on `files`.
     pub fn replace_files(&mut self, files: SharedTask<Arc<LoadedFiles>>) {
         self.sources.files = files;
         self.searches.clear();
-        self.cache.clear();
+        self.forget_choices();
     }
 
     /// The search for `case`, begun now or earlier, if it is to be searched.

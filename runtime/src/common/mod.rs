@@ -22,6 +22,7 @@ pub type Site = &'static (dyn Display + Sync);
 
 /// Takes a lock even after a panic, which has failed the job already: the state is still needed
 /// to report that and to unwind.
+#[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,5 @@
 //! State that higher layers and other crates keep beside a team or a rank.
+#![allow(unsafe_code)]
 
 use std::any::{Any, TypeId};
 use std::sync::{Arc, OnceLock};
@@ -16,21 +17,25 @@ struct Node {
 impl TypedSlots {
     #[inline]
     pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.get().unwrap_or_else(|| self.insert(Arc::new(init())))
+        self.get().unwrap_or_else(|| self.insert_with(init))
     }
 
     #[inline]
     fn get<T: Any>(&self) -> Option<&T> {
-        let mut slots = std::iter::successors(self.0.get(), |slot| slot.rest.0.get());
-        slots.find(|slot| slot.kind == TypeId::of::<T>())?.value.downcast_ref()
+        let mut slot = self.0.get()?;
+        while slot.kind != TypeId::of::<T>() {
+            slot = slot.rest.0.get()?;
+        }
+        // SAFETY: `kind` is the type of `value`.
+        Some(unsafe { &*std::ptr::from_ref(&*slot.value).cast() })
     }
 
     /// If another thread has been quicker, its value stays.
     #[cold]
-    fn insert<T: Any + Send + Sync>(&self, value: T) -> &T {
-        let rest = TypedSlots::default();
+    fn insert_with<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
+        let (value, rest) = (Arc::new(init()), TypedSlots::default());
         let (mut fresh, mut slots) =
-            (Box::new(Node { kind: TypeId::of::<T>(), value: Box::new(value), rest }), self);
+            (Box::new(Node { kind: TypeId::of::<Arc<T>>(), value: Box::new(value), rest }), self);
         while let Err(refused) = slots.0.set(fresh) {
             (fresh, slots) = (refused, &slots.0.wait().rest);
         }

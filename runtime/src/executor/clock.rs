@@ -3,11 +3,17 @@
 use std::time::{Duration, Instant};
 
 use crate::common::BoxFuture;
+use crate::sys;
 
 /// A rank's time.
 pub(crate) trait Clock: Send + Sync {
     /// The time since the rank joined.
     fn now(&self) -> Duration;
+
+    /// The same to within some milliseconds, which is quicker to tell.
+    fn rough_now(&self) -> Duration {
+        self.now()
+    }
 
     /// Lets declared computation pass. Real computation has taken its time already.
     fn compute(&self, duration: Duration) -> BoxFuture<()>;
@@ -16,17 +22,24 @@ pub(crate) trait Clock: Send + Sync {
     fn give_way(&self) -> BoxFuture<()>;
 }
 
-pub(crate) struct WallClock(Instant);
+pub(crate) struct WallClock {
+    started: Instant,
+    rough_start: Duration,
+}
 
 impl WallClock {
     pub(crate) fn start() -> WallClock {
-        WallClock(Instant::now())
+        WallClock { started: Instant::now(), rough_start: sys::coarse_time() }
     }
 }
 
 impl Clock for WallClock {
     fn now(&self) -> Duration {
-        self.0.elapsed()
+        self.started.elapsed()
+    }
+
+    fn rough_now(&self) -> Duration {
+        sys::coarse_time().saturating_sub(self.rough_start)
     }
 
     fn compute(&self, _: Duration) -> BoxFuture<()> {

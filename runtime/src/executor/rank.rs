@@ -329,12 +329,14 @@ pub(crate) struct LockedEngine<'a> {
 impl Deref for LockedEngine<'_> {
     type Target = Engine;
 
+    #[inline]
     fn deref(&self) -> &Engine {
         self.guard.as_ref().expect("the guard is there until the drop")
     }
 }
 
 impl DerefMut for LockedEngine<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Engine {
         self.guard.as_mut().expect("the guard is there until the drop")
     }

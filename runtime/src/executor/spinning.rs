@@ -14,7 +14,7 @@ const SPINNING: Duration = Duration::from_micros(20);
 /// How long a rank that shares its core yields here: enough for the others to have a short turn.
 const YIELDING: Duration = Duration::from_micros(200);
 /// Reading the clock takes as long as several looks at memory.
-const LOOKS_PER_CLOCK: usize = 64;
+const LOOKS_PER_CLOCK: usize = 32;
 
 impl Rank {
     /// Waits until `is_over` says so, or for a moment at most.
@@ -23,7 +23,8 @@ impl Rank {
         let Some(reactor) = self.reactor.as_ref().filter(|own| own.mode != WaitMode::Sleep) else {
             return;
         };
-        if is_in_task() || self.tasks.any_unfinished() || self.engine().pending_count() > 0 {
+        let is_alone = || !self.tasks.any_unfinished() && self.engine().pending_count() == 0;
+        if is_in_task() || (reactor.mode == WaitMode::Yield && !is_alone()) {
             return;
         }
         let mut started = None;
@@ -34,6 +35,10 @@ impl Rank {
                         return;
                     }
                     std::hint::spin_loop();
+                }
+                // Most waits end within the first looks, and save taking the lock.
+                if started.is_none() && !is_alone() {
+                    return;
                 }
                 SPINNING
             } else {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::matching::Channel;
 use super::signature::Signature;
@@ -59,12 +59,12 @@ impl fmt::Display for CallRecord {
 /// Counts the teams made from a team or a call. Each set of members has a count of its own, since
 /// only those members know that a team was made.
 #[derive(Default)]
-pub(crate) struct ChildTeams(Mutex<BTreeMap<u64, u64>>);
+pub(crate) struct ChildTeams(OnceLock<Box<Mutex<BTreeMap<u64, u64>>>>);
 
 impl ChildTeams {
     /// The number of the next team whose members have this digest.
     pub(crate) fn next(&self, members: u64) -> u64 {
-        let mut counts = lock(&self.0);
+        let mut counts = lock(self.0.get_or_init(Box::default));
         let count = counts.entry(members).or_default();
         *count += 1;
         *count
@@ -83,11 +83,20 @@ pub(crate) struct CallHistory {
 }
 
 impl CallHistory {
-    pub(super) fn record(&mut self, call: Arc<CallRecord>) {
-        if self.recent.len() == REMEMBERED {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(call);
+    /// The oldest record gives its allocation to `call`, unless it is still in use.
+    #[inline]
+    pub(super) fn record(&mut self, call: CallRecord) -> Arc<CallRecord> {
+        let mut oldest =
+            if self.recent.len() == REMEMBERED { self.recent.pop_front() } else { None };
+        let record = match oldest.as_mut().and_then(Arc::get_mut) {
+            Some(unused) => {
+                *unused = call;
+                oldest.expect("it has just been written")
+            }
+            None => Arc::new(call),
+        };
+        self.recent.push_back(record.clone());
+        record
     }
 
     pub(super) fn find(&self, channel: Channel) -> Option<&Arc<CallRecord>> {

@@ -9,7 +9,7 @@ use slab::Slab;
 use super::buffers::BufferPool;
 use super::calls::{CallHistory, CallRecord, RemoteCall};
 use super::credit::Credit;
-use super::fast_path::FAST_RECEIVES;
+use super::fast_path::{EarlySpin, FAST_RECEIVES};
 use super::frame::{Header, Kind, Malformed};
 use super::inbound::Inbound;
 use super::matching::{MessageIndex, PostedReceives, Stamp};
@@ -89,6 +89,7 @@ pub(crate) struct Engine {
     pub(crate) is_crowded: bool,
     /// How many more receives may take the fast path before all links are served.
     pub(super) fast_receives_left: u32,
+    pub(super) early_spin: EarlySpin,
     /// How often all links have been served.
     pub(crate) passes: u64,
 
@@ -125,6 +126,7 @@ impl Engine {
             last_awaited: None,
             is_crowded: false,
             fast_receives_left: 0,
+            early_spin: EarlySpin::default(),
             passes: 0,
             pacing: Pacing::default(),
             failure: None,
@@ -287,12 +289,14 @@ impl Engine {
     }
 
     /// Records a call, and checks it against what other ranks have sent for it already.
-    pub(crate) fn begin_call(&mut self, call: Arc<CallRecord>) {
+    #[inline]
+    pub(crate) fn begin_call(&mut self, call: CallRecord) -> Arc<CallRecord> {
+        let call = self.calls.record(call);
         if !self.unmatched.is_empty() {
             let mut early = self.unmatched.in_channel(call.channel);
             let mismatch = early.find_map(|message| self.messages[message].mismatch(&call));
             self.notifications.alerts.extend(mismatch);
         }
-        self.calls.record(call);
+        call
     }
 }

@@ -3,38 +3,75 @@
 //!
 //! A receive tries it once before it is posted. If the driver then finds that the program has
 //! nothing else to do, it wakes the receive to spin on the link itself, so that no chain of futures
-//! has to be polled between the message's arrival and its use.
+//! has to be polled between the message's arrival and its use. In memory, a message comes sooner
+//! than all that could be done, so the first try spins too, for as long as that pays.
 
 use std::io::IoSliceMut;
 
 use super::buffers::READ_BUFFER;
 use super::calls::CallRecord;
-use super::engine::Engine;
+use super::engine::{Effort, Engine};
 use super::frame::{HEADER, Header, Kind};
 use super::inbound::copy_what_fits;
 use super::matching::{Address, Pattern};
 use super::request::{Envelope, Memory, Outcome, RequestId, Spin, State};
 
-/// The reads of a receive that spins: some tens of microseconds.
+/// The reads of a receive that spins: some tens of microseconds on a socket, and a few in memory.
 const SPINS: u32 = 100;
 /// How many receives in a row may take this path. Then all links are served, so that none starves.
 pub(super) const FAST_RECEIVES: u32 = 64;
 /// A longer payload is left in the link, to be read straight into its place.
 pub(super) const COPY_LIMIT: usize = READ_BUFFER / 2;
 
+/// Tells when a receive's first try should spin. Spinning is in vain if the program has yet to
+/// send what the peer waits for, so each failure in a row doubles the pause before the next.
+#[derive(Default)]
+pub(super) struct EarlySpin {
+    pause: u32,
+    pause_left: u32,
+}
+
+impl EarlySpin {
+    const LONGEST_PAUSE: u32 = 63;
+
+    #[inline]
+    fn is_due(&mut self) -> bool {
+        let is_due = self.pause_left == 0;
+        self.pause_left = self.pause_left.saturating_sub(1);
+        is_due
+    }
+
+    #[inline]
+    fn note(&mut self, has_paid: bool) {
+        self.pause_left = if has_paid { 0 } else { self.pause };
+        self.pause = if has_paid { 0 } else { EarlySpin::LONGEST_PAUSE.min(2 * self.pause + 1) };
+    }
+}
+
 impl Engine {
-    /// Receives the message of `pattern` without a request, if it is the next on its link.
+    /// Receives the message of `pattern` without a request, if it is the next on its link. It
+    /// `may_wait` a moment if the caller would wait anyway.
     #[inline]
     pub(crate) fn try_receive(
         &mut self,
         pattern: Pattern,
         call: Option<&CallRecord>,
         into: Option<&mut [u8]>,
+        may_wait: bool,
     ) -> Option<Outcome> {
+        // Serving all links takes no system call in memory, and is done here when it is due.
+        if self.fast_receives_left == 0 && !self.is_crowded && self.links.is_all_in_memory() {
+            self.pass(Effort::AllLinks);
+        }
         let is_alone = self.fast_receives_left > 0 && self.pending_count == 0;
         let address = pattern.exact().filter(|_| is_alone)?;
         if !self.unmatched.is_empty() && self.unmatched.oldest(pattern).is_some() {
             return None;
+        }
+        let is_in_memory = self.links.is_in_memory(address.peer);
+        if is_in_memory && may_wait && self.early_spin.is_due() {
+            let has_come = self.links.spin_for_bytes(address.peer);
+            self.early_spin.note(has_come);
         }
         self.read_for(address, call.map(|call| call.hash), into, None)
     }
@@ -77,7 +114,12 @@ impl Engine {
             return None;
         }
         let is_long = into.as_ref().is_some_and(|into| into.len() > COPY_LIMIT);
-        let room = if is_long { HEADER } else { READ_BUFFER };
+        let is_in_memory = self.links.is_in_memory(peer);
+        let room = match &into {
+            _ if is_long => HEADER,
+            Some(into) if is_in_memory => HEADER + into.len(),
+            _ => READ_BUFFER,
+        };
         let mut buffer = std::mem::take(&mut self.buffers.read);
         let mut read = 0;
         for _ in 0..if posted.is_some() { SPINS } else { 1 } {
@@ -105,6 +147,31 @@ impl Engine {
         outcome
     }
 
+    /// Takes the first frame off `bytes` if it is a whole message for a posted receive with attached
+    /// memory, and ends that receive. It saves making a record of the message.
+    #[inline]
+    #[allow(unsafe_code)]
+    pub(super) fn deliver_whole(&mut self, peer: usize, bytes: &mut &[u8]) -> Option<()> {
+        let state = self.peer(peer);
+        if !state.decoder.is_between_frames() || state.queries.is_some() {
+            return None;
+        }
+        let (header, payload, rest) = whole_message(bytes)?;
+        let address = header.address(peer);
+        let receive = self.posted.oldest(address).filter(|_| header.call == 0)?;
+        let entry = &self.requests[receive];
+        let (Memory::Attached(span), pattern) = (entry.memory, entry.purpose.pattern) else {
+            return None;
+        };
+        self.admit_whole(peer, &header, bytes, rest)?;
+        self.posted.remove(pattern, receive);
+        // SAFETY: the span is attached to a receive that has not ended.
+        copy_what_fits(payload, unsafe { span.bytes_mut() }, 0);
+        let envelope = Envelope { source: peer, tag: address.tag, length: payload.len() };
+        self.complete(receive, Outcome::Received(envelope, Vec::new()));
+        Some(())
+    }
+
     /// Takes the first frame off `bytes` if it is all of the message for `address`, in the call
     /// with this `hash`.
     #[inline]
@@ -114,23 +181,33 @@ impl Engine {
         hash: Option<u64>,
         bytes: &mut &'a [u8],
     ) -> Option<&'a [u8]> {
-        let (header, rest) = bytes.split_first_chunk()?;
-        let header = Header::decode(header).ok()?;
-        let (payload, rest) = rest.split_at_checked(header.payload as usize)?;
+        let (header, payload, rest) = whole_message(bytes)?;
         let peer = address.peer;
         let theirs = self.peer(peer).descriptions[usize::from(header.slot)].as_ref();
-        let is_wanted = header.kind == Kind::Eager
-            && header.total == payload.len() as u64
-            && header.address(peer) == address
+        let is_wanted = header.address(peer) == address
             && (hash.is_none() || hash == theirs.map(|call| call.hash));
         if !is_wanted {
             return None;
         }
-        match self.admit(peer, &header) {
+        self.admit_whole(peer, &header, bytes, rest)?;
+        Some(payload)
+    }
+
+    /// Settles a message that has been matched on arrival, and leaves in `bytes` what is still to
+    /// be read: the `rest`, or nothing if the message breaks the protocol.
+    #[inline(always)]
+    fn admit_whole<'a>(
+        &mut self,
+        peer: usize,
+        header: &Header,
+        bytes: &mut &'a [u8],
+        rest: &'a [u8],
+    ) -> Option<()> {
+        match self.admit(peer, header) {
             Ok(price) => {
                 self.refund(peer, price);
                 *bytes = rest;
-                Some(payload)
+                Some(())
             }
             Err(what) => {
                 self.refuse_frame(peer, what);
@@ -139,4 +216,14 @@ impl Engine {
             }
         }
     }
+}
+
+/// The header and payload of the first frame, and what follows, if that frame is a whole message.
+#[inline(always)]
+fn whole_message(bytes: &[u8]) -> Option<(Header, &[u8], &[u8])> {
+    let (header, rest) = bytes.split_first_chunk()?;
+    let header = Header::decode(header).ok()?;
+    let (payload, rest) = rest.split_at_checked(header.payload as usize)?;
+    let is_whole = header.kind == Kind::Eager && header.total == payload.len() as u64;
+    is_whole.then_some((header, payload, rest))
 }

@@ -7,6 +7,7 @@ use super::credit::Credit;
 use super::engine::Alert;
 use super::matching::{Address, Stamp};
 use super::request::{Envelope, RequestId};
+use crate::sys::copy::copy;
 
 /// The most that a message's stated length reserves. Beyond, its buffer grows as the bytes come.
 pub(super) const RESERVE_LIMIT: usize = 4 << 20;
@@ -74,5 +75,5 @@ impl Inbound {
 pub(super) fn copy_what_fits(bytes: &[u8], into: &mut [u8], offset: usize) {
     let room = into.get_mut(offset..).unwrap_or_default();
     let length = bytes.len().min(room.len());
-    room[..length].copy_from_slice(&bytes[..length]);
+    copy(&mut room[..length], &bytes[..length]);
 }

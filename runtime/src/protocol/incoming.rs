@@ -136,10 +136,14 @@ impl Engine {
     /// Acts on the next bytes of the stream from `peer`.
     pub(super) fn take_bytes(&mut self, peer: usize, mut bytes: &[u8]) {
         let mut take_all = || {
-            while let Some(piece) = self.peer(peer).decoder.next(&mut bytes)? {
-                match piece {
-                    Piece::Header(header) => self.take_header(peer, &header)?,
-                    Piece::Payload(payload) => self.take_payload(peer, payload),
+            while !bytes.is_empty() {
+                if self.deliver_whole(peer, &mut bytes).is_some() {
+                    continue;
+                }
+                match self.peer(peer).decoder.next(&mut bytes)? {
+                    Some(Piece::Header(header)) => self.take_header(peer, &header)?,
+                    Some(Piece::Payload(payload)) => self.take_payload(peer, payload),
+                    None => {}
                 }
             }
             Ok(())

@@ -7,6 +7,8 @@ use crate::transport::links::Links;
 
 /// A payload up to this long is copied behind its header, which costs less than a vectored write.
 const COPY_LIMIT: usize = 2048;
+/// Up to this long, that is done on the stack.
+const SHORT: usize = 216;
 const FRAMES_PER_WRITE: usize = 8;
 /// The largest spare buffer: one frame, after a vector's doubling.
 const SPARE_CAPACITY: usize = 2 * (HEADER + MAX_PAYLOAD);
@@ -27,15 +29,18 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
+    #[inline]
     pub(crate) fn written(&self) -> u64 {
         self.written
     }
 
     /// The position in the stream after everything queued so far.
+    #[inline]
     pub(crate) fn end(&self) -> u64 {
         self.written + (self.queued.len() - self.taken) as u64
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.queued.is_empty()
     }
@@ -65,7 +70,34 @@ impl Outbox {
 
     /// Sends as much of `payload` as the link takes now, and returns how much is written or queued.
     /// The first frame has `header`, which is queued even if none of the payload is.
+    #[inline(always)]
     pub(crate) fn send(
+        &mut self,
+        links: &mut Links,
+        peer: usize,
+        header: Header,
+        payload: &[u8],
+        spare: &mut Vec<u8>,
+    ) -> io::Result<usize> {
+        if payload.len() <= SHORT && self.is_empty() && !self.blocked {
+            let mut frame = [0; HEADER + SHORT];
+            frame[..HEADER]
+                .copy_from_slice(&Header { payload: payload.len() as u32, ..header }.encode());
+            let frame = &mut frame[..HEADER + payload.len()];
+            frame[HEADER..].copy_from_slice(payload);
+            let written = links.write(peer, &[IoSlice::new(frame)])?;
+            self.written += written as u64;
+            if written < frame.len() {
+                self.blocked = true;
+                self.queued.extend_from_slice(&frame[written..]);
+            }
+            return Ok(payload.len());
+        }
+        self.send_long(links, peer, header, payload, spare)
+    }
+
+    #[inline(never)]
+    fn send_long(
         &mut self,
         links: &mut Links,
         peer: usize,

@@ -78,8 +78,8 @@ impl CallRecord {
     #[inline]
     pub(crate) fn publication(&self, tag: u32) -> PublicationId {
         let first = self.channel.team.wrapping_add(self.serial.wrapping_mul(21));
-        let key =
-            Digest::of(self.hash ^ self.channel.team).number(self.serial ^ u64::from(tag) << 40);
+        let key = Digest::resume(self.hash ^ self.channel.team)
+            .number(self.serial ^ u64::from(tag) << 40);
         PublicationId {
             slot: (first as usize).wrapping_add(tag as usize) % SLOTS,
             key: key.value() | 1,

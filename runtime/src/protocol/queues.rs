@@ -1,8 +1,6 @@
 //! First-in, first-out queues of table indexes, one for each pattern. An item can leave from the
 //! middle in constant time, and nothing is allocated once the tables have grown.
 
-use std::collections::hash_map::Entry;
-
 use super::matching::Pattern;
 use crate::common::quick_map::QuickMap;
 
@@ -54,9 +52,13 @@ impl Queues {
         if self.neighbours.len() <= item {
             self.neighbours.resize(item + 1, alone);
         }
-        let ends = self.ends.entry(pattern).or_insert(Ends { first: NONE, last: NONE });
+        let Some(ends) = self.ends.get_mut(&pattern) else {
+            self.ends.insert(pattern, Ends { first: item as u32, last: item as u32 });
+            self.neighbours[item] = alone;
+            return;
+        };
         let mut next = NONE;
-        if ends.last != NONE && stamp(ends.last as usize) > stamp(item) {
+        if stamp(ends.last as usize) > stamp(item) {
             next = ends.first;
             while stamp(next as usize) < stamp(item) {
                 next = self.neighbours[next as usize].next;
@@ -77,17 +79,17 @@ impl Queues {
     #[inline]
     pub(super) fn remove(&mut self, pattern: Pattern, item: usize) {
         let Neighbours { previous, next } = self.neighbours[item];
-        let Entry::Occupied(mut ends) = self.ends.entry(pattern) else { return };
         if previous == NONE && next == NONE {
-            ends.remove();
+            self.ends.remove(&pattern);
             return;
         }
+        let Some(ends) = self.ends.get_mut(&pattern) else { return };
         match previous {
-            NONE => ends.get_mut().first = next,
+            NONE => ends.first = next,
             _ => self.neighbours[previous as usize].next = next,
         }
         match next {
-            NONE => ends.get_mut().last = previous,
+            NONE => ends.last = previous,
             _ => self.neighbours[next as usize].previous = previous,
         }
     }

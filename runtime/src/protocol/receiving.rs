@@ -10,6 +10,7 @@ use super::request::{Envelope, Memory, Outcome, Purpose, RequestId, Spin, State}
 
 impl Engine {
     /// Posts a receive. Its `memory` is owned or lent, and lent memory may be attached afterwards.
+    #[inline]
     pub(crate) fn start_receive(&mut self, purpose: Purpose, memory: Memory) -> RequestId {
         debug_assert!(!matches!(memory, Memory::Attached(_)), "only `attach` may attach memory");
         let pattern = purpose.pattern;
@@ -61,6 +62,7 @@ impl Engine {
     }
 
     /// Joins a receive and a message, both of which have been taken out of matching.
+    #[inline(never)]
     pub(super) fn pair(&mut self, receive: RequestId, message: usize) {
         self.requests[receive].state = State::Matched { message, is_woken_to_read: false };
         let inbound = &mut self.messages[message];

@@ -135,7 +135,7 @@ impl Engine {
         self.pending_count
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_request(
         &mut self,
         purpose: Purpose,
@@ -171,6 +171,7 @@ impl Engine {
     }
 
     /// Ends a request. The engine does not use its memory again.
+    #[inline]
     pub(super) fn complete(&mut self, request: RequestId, outcome: Outcome) {
         let entry = &mut self.requests[request];
         if entry.is_detached {
@@ -234,6 +235,7 @@ impl Engine {
     /// Until the request has ended or been abandoned, or the engine has failed, `span` must stay
     /// valid. Nothing else may write to it, nor read that of a receive. That of a send must hold the
     /// bytes with which the send was started.
+    #[inline]
     #[allow(unsafe_code)]
     pub(crate) unsafe fn attach(&mut self, request: RequestId, span: Span) {
         self.requests[request].memory = Memory::Attached(span);

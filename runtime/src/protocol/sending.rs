@@ -83,7 +83,10 @@ impl Engine {
         let opening = state.opening(&outgoing, to, call, Scope::Link);
         let opening = state.credit.pay_with(opening);
         outgoing.sent = self.write(peer, opening, bytes);
-        if outgoing.sent == length && self.departed(peer) == self.peer(peer).outbox.end() {
+        if outgoing.sent == length
+            && self.peer(peer).outbox.is_empty()
+            && self.links.unsent(peer) == 0
+        {
             return None;
         }
         let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
@@ -273,18 +276,20 @@ impl Engine {
     }
 
     /// Returns how many of `bytes` are written or queued.
+    #[inline]
     fn write(&mut self, peer: usize, header: Header, bytes: &[u8]) -> usize {
         let (state, links, buffers) = self.peer_and_links(peer);
         let result = state.outbox.send(links, peer, header, bytes, &mut buffers.write);
         state.outbox.release(&mut buffers.write);
-        self.complete_departed(peer);
+        if !state.leaving.is_empty() || self.is_closing {
+            self.complete_departed(peer);
+        }
         result.unwrap_or_else(|cause| {
             self.end_link(peer, Alert::LinkLost { peer, cause });
             0
         })
     }
 
-    #[inline]
     fn complete_departed(&mut self, peer: usize) {
         while let Some(&(end, request)) = self.peer(peer).leaving.front()
             && end <= self.departed(peer)

@@ -58,6 +58,7 @@ pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
+pub use crate::sys::copy::{Copier, copy};
 pub use crate::team::publications::{View, publish, view};
 
 /// What `bsprun -platform` hands to a program.

@@ -95,6 +95,7 @@ impl CommInternals for Comm {
         Comm::job_rank(self, team_rank)
     }
 
+    #[inline]
     fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
         self.team.state.get_or_init(init)
     }

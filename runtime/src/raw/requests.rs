@@ -80,14 +80,27 @@ pub unsafe fn post_receive(
     span: Span,
 ) -> Result<RawRequest> {
     let origin = Origin::here(name);
-    let purpose = team.purpose(origin, team.pattern(origin, from, tag)?);
-    let request = team.with_engine(|engine| {
-        let request = engine.start_receive(purpose, Memory::Lent);
+    let pattern = team.pattern(origin, from, tag)?;
+    let (request, outcome) = team.with_engine(|engine| {
+        if let Some(peer) = pattern.peer
+            && engine.pending_count() == 0
+            && engine.links.is_in_memory(peer)
+            // SAFETY: the caller has promised it.
+            && let Some(outcome) = engine.try_receive(pattern, team.call.as_deref(), Some(unsafe { span.bytes_mut() }), false)
+        {
+            return (0, Some(outcome));
+        }
+        let request = engine.start_receive(team.purpose(origin, pattern), Memory::Lent);
         // SAFETY: the caller has promised it, and a `RawRequest` abandons it when it is dropped.
         unsafe { engine.attach(request, span) };
-        request
+        (request, None)
     })?;
-    Ok(RawRequest::pending(team.clone(), origin, request, span.len()))
+    let mut request = RawRequest::pending(team.clone(), origin, request, span.len());
+    if let Some(outcome) = outcome {
+        // The request keeps the result.
+        let _ = request.conclude(outcome);
+    }
+    Ok(request)
 }
 
 /// A send or a receive that has been posted. [`test`](Self::test) it, [`wait`](Self::wait) for it,
@@ -171,6 +184,7 @@ impl RawRequest {
         }
     }
 
+    #[inline]
     fn conclude(&mut self, outcome: Outcome) -> Result<Completion> {
         let result = match outcome {
             Outcome::Sent => Ok(Completion::Sent),
@@ -179,8 +193,13 @@ impl RawRequest {
             Outcome::Received(envelope, _) => {
                 self.team.profile_message(envelope.source, 0, envelope.length);
                 let fits = envelope.length <= self.room;
-                let completion = if fits { Completion::Received } else { Completion::Truncated };
-                self.team.in_team(self.origin, envelope).map(completion)
+                self.team.in_team(self.origin, envelope).map(|envelope| {
+                    if fits {
+                        Completion::Received(envelope)
+                    } else {
+                        Completion::Truncated(envelope)
+                    }
+                })
             }
         };
         self.state = RawState::Ended(result.clone());
@@ -188,6 +207,7 @@ impl RawRequest {
         result
     }
 
+    #[inline]
     fn poll_completion(&mut self, cx: &Context<'_>) -> Poll<Result<Completion>> {
         match self.state {
             RawState::Ended(ref result) => Poll::Ready(result.clone()),
@@ -203,6 +223,7 @@ impl RawRequest {
 impl Future for RawRequest {
     type Output = Result<Completion>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Completion>> {
         let this = self.get_mut();
         let polled = this.poll_completion(cx);
@@ -214,6 +235,7 @@ impl Future for RawRequest {
 }
 
 impl Drop for RawRequest {
+    #[inline]
     fn drop(&mut self) {
         if let RawState::Pending(request) = self.state
             && self.team.abandon(request)

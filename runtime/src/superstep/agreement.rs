@@ -26,7 +26,12 @@ impl AgreedValue {
 /// Appends the values as varints, so that an ordinary superstep's take a byte each.
 pub(super) fn encode(values: &[AgreedValue], message: &mut Vec<u8>) {
     for agreed in values {
-        postcard::to_io(&agreed.value, &mut *message).expect("a vector has room for a number");
+        match agreed.value {
+            value @ ..0x80 => message.push(value as u8),
+            value => {
+                _ = postcard::to_io(&value, &mut *message).expect("a vector has room for a number")
+            }
+        }
     }
 }
 

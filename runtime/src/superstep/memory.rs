@@ -6,6 +6,7 @@ use std::any::Any;
 use bytemuck::Pod;
 
 use crate::common::span::Span;
+use crate::sys::copy::copy;
 
 impl Span {
     /// Fills the span with `bytes`, which have its length.
@@ -19,7 +20,7 @@ impl Span {
         match <&[u8; 8]>::try_from(bytes) {
             // One word is the common case, and a copy of known length is a single move.
             Ok(word) => memory[..8].copy_from_slice(word),
-            Err(_) => memory.copy_from_slice(bytes),
+            Err(_) => copy(memory, bytes),
         }
     }
 
@@ -32,8 +33,8 @@ impl Span {
         // SAFETY: the caller has promised it, and a source that overlaps is copied out first.
         unsafe {
             if to.start < from.end && from.start < to.end {
-                let copy = source.bytes().to_vec();
-                self.write(&copy);
+                let saved = source.bytes().to_vec();
+                self.write(&saved);
             } else {
                 self.write(source.bytes());
             }

@@ -44,6 +44,7 @@ impl SyncPlan {
         *lock(SyncPlan::cell(team)) = self;
     }
 
+    #[inline]
     fn cell(team: &Comm) -> &Arc<Mutex<SyncPlan>> {
         team.team.state.get_or_init(|| Mutex::new(SyncPlan::default_for(team)))
     }

@@ -1,5 +1,7 @@
-//! The calls that only Linux has.
+//! What only Linux has, or only some processors.
 
+mod clock;
+pub(crate) mod copy;
 mod descriptors;
 mod memory;
 mod poller;
@@ -9,6 +11,7 @@ mod socket;
 mod tcp_info;
 mod thread;
 
+pub(crate) use clock::*;
 pub(crate) use descriptors::*;
 pub(crate) use memory::*;
 pub(crate) use poller::*;

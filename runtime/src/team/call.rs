@@ -16,7 +16,6 @@ use crate::{Result, Signature};
 #[must_use = "a call that is not finished poisons its team"]
 pub struct Call {
     comm: Comm,
-    record: Arc<CallRecord>,
 }
 
 impl Comm {
@@ -32,7 +31,7 @@ impl Comm {
         let superstep = team.supersteps.load(Relaxed);
         let serial = team.next_call();
         let hash = signature.hash(origin.as_ref().map_or(0, |origin| origin.hash));
-        let record = Arc::new(CallRecord {
+        let record = CallRecord {
             channel: Channel { team: team.id, call: serial as u32 },
             serial,
             history: team.add_to_history(hash),
@@ -44,25 +43,33 @@ impl Comm {
             origin,
             is_over: false.into(),
             child_teams: Default::default(),
-        });
+        };
         // A call that serves another is part of that one.
         if let Some(observer) = team.rank.observer().filter(|_| record.origin.is_none()) {
             observer.begin_call(&record, self.size);
         }
-        team.rank.engine().begin_call(record.clone());
-        Call { comm: Comm { call: Some(record.clone()), ..self.clone() }, record }
+        let call = Some(team.rank.engine().begin_call(record));
+        Call { comm: Comm { team: team.clone(), members: self.members.clone(), call, ..*self } }
+    }
+
+    /// The call that this handle serves.
+    #[inline]
+    pub(super) fn record(&self) -> &Arc<CallRecord> {
+        self.call.as_ref().expect("this must be done within a call")
     }
 }
 
 impl Call {
     /// Ends the call and passes `result` on. An error poisons the team, whose other ranks may be
     /// anywhere in the call.
+    #[inline]
     pub fn finish<T>(self, result: Result<T>) -> Result<T> {
+        let record = self.record();
         if let Err(error) = &result {
-            self.comm.team.poison(|| format!("{} failed: {}", self.record, error.report().cause));
+            self.team.poison(|| format!("{record} failed: {}", error.report().cause));
         }
-        self.record.superstep_after.store(self.comm.team.supersteps.load(Relaxed), Relaxed);
-        self.record.is_over.store(true, Relaxed);
+        record.superstep_after.store(self.team.supersteps.load(Relaxed), Relaxed);
+        record.is_over.store(true, Relaxed);
         result
     }
 }
@@ -70,19 +77,22 @@ impl Call {
 impl Deref for Call {
     type Target = Comm;
 
+    #[inline]
     fn deref(&self) -> &Comm {
         &self.comm
     }
 }
 
 impl Drop for Call {
+    #[inline]
     fn drop(&mut self) {
-        let observer = self.comm.team.rank.observer();
-        if let Some(observer) = observer.filter(|_| self.record.origin.is_none()) {
-            observer.end_call(&self.record);
+        let record = self.record();
+        if let Some(observer) = self.team.rank.observer().filter(|_| record.origin.is_none()) {
+            observer.end_call(record);
         }
-        if !self.record.is_over.swap(true, Relaxed) {
-            self.comm.team.poison(|| format!("{} was dropped before it ended", self.record));
+        if !record.is_over.load(Relaxed) {
+            record.is_over.store(true, Relaxed);
+            self.team.poison(|| format!("{record} was dropped before it ended"));
         }
     }
 }

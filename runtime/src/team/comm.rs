@@ -182,6 +182,7 @@ impl Comm {
         self.members.as_ref().map_or(rank, |members| members.job_ranks[rank])
     }
 
+    #[inline]
     pub(crate) fn team_rank(&self, job_rank: usize) -> Option<usize> {
         self.members.as_ref().map_or(Some(job_rank), |members| members.team_rank(job_rank))
     }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use super::comm::Comm;
 use super::transfer::{Message, Origin};
 use crate::executor::observer::ObservedWait;
+use crate::executor::tasks::is_in_task;
 use crate::protocol::request::{Memory, Outcome, RequestId};
 use crate::{Envelope, Error, Result};
 
@@ -106,7 +107,7 @@ impl Future for Receiving<'_> {
         let outcome = ready!(comm.poll_engine(cx, |engine| {
             if let Some(pattern) = new_pattern {
                 let (call, into) = (comm.call.as_deref(), this.into.as_deref_mut());
-                if let Some(outcome) = engine.try_receive(pattern, call, into) {
+                if let Some(outcome) = engine.try_receive(pattern, call, into, !is_in_task()) {
                     return Poll::Ready(outcome);
                 }
                 let memory = if this.into.is_some() { Memory::Lent } else { Memory::Owned };

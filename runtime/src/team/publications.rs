@@ -7,13 +7,11 @@
 use std::future::poll_fn;
 use std::io;
 use std::ops::{Deref, Range};
-use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use super::comm::Comm;
 use super::transfer::Origin;
 use super::window::join_window;
-use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Address;
 use crate::protocol::publishing::Room;
 use crate::protocol::request::{Memory, Outcome, RequestId};
@@ -117,15 +115,14 @@ impl Publication<'_> {
     }
 
     #[inline]
-    fn start(&self, fill: &mut impl FnMut(&mut [u8])) -> Result<Room> {
+    fn start(&self, fill: &mut dyn FnMut(&mut [u8])) -> Result<Room> {
         assert!(self.readers.end <= self.call.size(), "a reader is outside the team");
         self.call.check_poison(ORIGIN.name, ORIGIN.site)?;
         self.try_in_memory(fill)
     }
 
     /// Publishes if there is room, and else says what is in the way.
-    #[inline]
-    fn try_in_memory(&self, fill: &mut impl FnMut(&mut [u8])) -> Result<Room> {
+    fn try_in_memory(&self, fill: &mut dyn FnMut(&mut [u8])) -> Result<Room> {
         let (comm, call) = (self.call, self.call.record());
         let Some(segment) = comm.team.rank.segment.as_deref() else { return Ok(Room::None) };
         if self.readers().next().is_none() || self.places(segment).any(|place| place.is_none()) {
@@ -152,20 +149,20 @@ impl Publication<'_> {
     async fn overcome(
         &self,
         mut obstacle: Room,
-        mut fill: &mut (dyn FnMut(&mut [u8]) + Send),
+        fill: &mut (dyn FnMut(&mut [u8]) + Send),
     ) -> Result<()> {
         let (comm, rank) = (self.call, &self.call.team.rank);
         while let Room::Held { reader, slot, is_this_calls } = obstacle {
             let (segment, place) = comm.locate(reader).expect("it holds a slot");
             let is_released = || segment.has_happened(place, Awaited::Release(slot));
-            rank.wait_briefly(|| is_released() || segment.links_need_service(place));
+            rank.wait_briefly(|| is_released() || segment.service_check(place)());
             if is_this_calls {
                 comm.wait_for_release(reader, slot, is_released).await?;
             } else if !is_released() {
                 rank.engine().give_up_on_slot(slot);
                 break;
             }
-            obstacle = self.try_in_memory(&mut fill)?;
+            obstacle = self.try_in_memory(fill)?;
         }
         if matches!(obstacle, Room::Taken(_)) || self.readers().next().is_none() {
             return Ok(());
@@ -204,11 +201,6 @@ impl Drop for Watched<'_> {
 }
 
 impl Comm {
-    #[inline]
-    fn record(&self) -> &Arc<CallRecord> {
-        self.call.as_ref().expect("publications belong to a call")
-    }
-
     /// The segment that this rank shares with a rank of the job, and that rank's place in it.
     #[inline]
     fn locate(&self, peer: usize) -> Option<(&Segment, usize)> {
@@ -217,7 +209,6 @@ impl Comm {
     }
 
     /// The view, if it comes through memory in a moment.
-    #[inline]
     fn view_soon(&self, from: usize, tag: u32) -> Result<Option<View<'_>>> {
         assert!(from < self.size, "the writer is outside the team");
         self.check_poison(ORIGIN.name, ORIGIN.site)?;
@@ -228,16 +219,16 @@ impl Comm {
         };
         let mut found = segment.find(place, id);
         if found.is_none() {
-            self.team.rank.wait_briefly(|| {
-                found = segment.find(place, id);
-                found.is_some() || segment.links_need_service(place)
-            });
+            let (is_there, links_need_service) =
+                (segment.finder(place, id), segment.service_check(place));
+            self.team.rank.wait_briefly(|| is_there() || links_need_service());
+            found = segment.find(place, id);
         }
         Ok(found.and_then(|found| self.accept(peer, id, found)))
     }
 
     /// `None` if an earlier call was mismatched, for which the job is about to fail.
-    #[inline]
+    #[inline(always)]
     fn accept(&self, peer: usize, id: PublicationId, found: Found) -> Option<View<'_>> {
         let (segment, writer) = self.locate(peer)?;
         if found.checksum != self.record().history

@@ -15,7 +15,7 @@ use crate::{Envelope, Error, Result};
 
 impl Comm {
     /// Checks the arguments of a send, a receive or a probe, and turns the rank into the job's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pattern(
         &self,
         origin: Origin,
@@ -26,17 +26,24 @@ impl Comm {
         self.check_poison(name, site)?;
         let peer = match peer {
             Some(peer) if peer >= self.size => {
-                return Err(Error::Invalid(self.report(name, site, self.no_such_rank(peer))));
+                return Err(self.bad_peer(origin, Some(peer)));
             }
-            None if self.is_subset => {
-                let cause = "a part of a team cannot receive from anyone";
-                return Err(Error::Invalid(self.report(name, site, cause)));
-            }
+            None if self.is_subset => return Err(self.bad_peer(origin, None)),
             peer => peer.map(|peer| self.job_rank(peer)),
         };
         Ok(Pattern { channel: self.channel(), peer, tag })
     }
 
+    #[cold]
+    fn bad_peer(&self, origin: Origin, peer: Option<usize>) -> Error {
+        let cause = match peer {
+            Some(peer) => self.no_such_rank(peer),
+            None => "a part of a team cannot receive from anyone".to_owned(),
+        };
+        Error::Invalid(self.report(origin.name, origin.site, cause))
+    }
+
+    #[inline]
     pub(crate) fn purpose(&self, origin: Origin, pattern: Pattern) -> Purpose {
         let rank = &self.team.rank;
         Purpose {
@@ -45,7 +52,7 @@ impl Comm {
             name: origin.name,
             site: rank.site(origin.site),
             superstep: self.team.supersteps.load(Relaxed),
-            since: rank.clock.now(),
+            since: rank.clock.rough_now(),
             is_background: tasks::is_in_task(),
         }
     }
@@ -102,6 +109,7 @@ impl Comm {
     }
 
     /// Turns the source of `envelope` from a rank of the job into one of this team.
+    #[inline]
     pub(crate) fn in_team(&self, origin: Origin, envelope: Envelope) -> Result<Envelope> {
         let source = self.team_rank(envelope.source).ok_or_else(|| {
             let cause = format!("rank {} is not in this team", envelope.source);

@@ -61,6 +61,7 @@ impl TeamState {
         history
     }
 
+    #[cold]
     pub(crate) fn poison(&self, why: impl FnOnce() -> String) {
         self.poison.get_or_init(why);
         self.rank.engine().is_out_of_step = true;

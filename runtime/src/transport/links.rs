@@ -57,7 +57,7 @@ impl Links {
         &mut *self.transports[usize::from(self.transport_of[peer])]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
         if peer == self.own_rank {
             return self.to_self.write_vectored(bytes);
@@ -115,6 +115,21 @@ impl Links {
 
     pub(crate) fn is_any_watch_over(&self) -> bool {
         self.transports.iter().any(|transport| transport.is_any_watch_over())
+    }
+
+    /// Whether reading from `peer` takes no system call.
+    #[inline]
+    pub(crate) fn is_in_memory(&mut self, peer: usize) -> bool {
+        self.transport(peer).is_in_memory()
+    }
+
+    pub(crate) fn is_all_in_memory(&self) -> bool {
+        self.transports.iter().all(|transport| transport.is_in_memory())
+    }
+
+    #[inline]
+    pub(crate) fn spin_for_bytes(&mut self, peer: usize) -> bool {
+        peer != self.own_rank && self.transport(peer).spin_for_bytes(peer)
     }
 
     pub(crate) fn has_unread(&self) -> bool {

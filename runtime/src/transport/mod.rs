@@ -42,6 +42,17 @@ pub(crate) trait Transport: Send {
     /// Reads what has arrived: `WouldBlock` if nothing has, and zero at the end of the stream.
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
 
+    /// Whether a read costs so little that it is better to take one frame at a time.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    /// Waits a microsecond or two for bytes from `peer`, and says whether there are any. It is for a
+    /// transport in memory.
+    fn spin_for_bytes(&self, _peer: usize) -> bool {
+        false
+    }
+
     /// Appends what has happened. A link is reported readable for as long as it has unread bytes.
     fn events(&mut self, into: &mut Vec<Event>);
 

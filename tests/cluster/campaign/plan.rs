@@ -34,6 +34,8 @@ pub struct FaultPlan {
     pub fault: Fault,
     /// Over ssh on three hosts, and not on loopback.
     pub is_remote: bool,
+    /// The ranks of a host use TCP, and not shared memory.
+    pub is_tcp_only: bool,
     /// The target rank, or a rank on the target host.
     pub rank: usize,
     pub moment: Moment,
@@ -42,7 +44,8 @@ pub struct FaultPlan {
 }
 
 impl FaultPlan {
-    /// Any 16 consecutive seeds have every fault both on loopback and over ssh.
+    /// Any 16 consecutive seeds have every fault both on loopback and over ssh, and any 32 have
+    /// each of those with and without shared memory.
     pub fn of(seed: usize) -> FaultPlan {
         let bytes = *blake3::hash(&(seed as u64).to_le_bytes()).as_bytes();
         let [phase, step, delay, rank, choice, ..] = bytes.map(usize::from);
@@ -53,7 +56,8 @@ impl FaultPlan {
             _ => Moment::Step(step % STEPS, Duration::from_micros(30 * delay as u64)),
         };
         let is_remote = seed / FAULTS.len() % 2 == 1 || fault == Fault::Cut;
-        FaultPlan { fault, is_remote, rank: rank % RANKS, moment, choice }
+        let is_tcp_only = seed / FAULTS.len() / 2 % 2 == 1;
+        FaultPlan { fault, is_remote, is_tcp_only, rank: rank % RANKS, moment, choice }
     }
 
     /// The hosts have two ranks each, and the launcher has `node1` to itself.

@@ -36,7 +36,7 @@ impl FaultInjector {
         // The first run fills the hosts' caches.
         for is_remote in [true, true, false] {
             let began = Instant::now();
-            let mut job = injector.start(is_remote, "");
+            let mut job = injector.start(is_remote, false, "");
             job.stdout.expect("step 0\n", 1);
             injector.start_up[usize::from(is_remote)] = began.elapsed();
             assert_eq!(right_answers(&job.finish().ok()), RANKS);
@@ -44,9 +44,10 @@ impl FaultInjector {
         injector
     }
 
-    fn start(&self, is_remote: bool, injected_fault: &str) -> Job {
+    fn start(&self, is_remote: bool, is_tcp_only: bool, injected_fault: &str) -> Job {
         let mut command = self.cluster.bsprun(if is_remote { "node[2-4]:2" } else { "node1:6" });
         command.args(["--host-timeout", "4s", "-x", &format!("{INJECTED_FAULT}={injected_fault}")]);
+        command.args(["--transport", if is_tcp_only { "tcp" } else { "auto" }]);
         command.args(&self.program).start()
     }
 
@@ -60,7 +61,7 @@ impl FaultInjector {
             }
             _ => String::new(),
         };
-        let mut job = self.start(plan.is_remote, &injected_fault);
+        let mut job = self.start(plan.is_remote, plan.is_tcp_only, &injected_fault);
         let inject = match plan.moment {
             _ if !injected_fault.is_empty() => {
                 // The rank injects the fault itself. Rank 0 may never announce that step, so wait for

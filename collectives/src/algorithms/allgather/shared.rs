@@ -13,14 +13,14 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
         let part = clipped(&chunk, own.len());
         if let Some(input) = data.input.packed() {
             cx.publish(tag, cx.all(), &input[part.clone()]).await?;
-            own[part.clone()].copy_from_slice(&input[part]);
+            own[part.clone()].copy_from(&input[part]);
         } else {
             cx.publish(tag, cx.all(), &own[part]).await?;
         }
         for from in cx.others() {
             let (view, block) = (cx.view(from, tag).await?, data.output.block(cx.blocks, from));
             let part = clipped(&chunk, block.len());
-            block[part].copy_from_slice(&view);
+            block[part].copy_from(&view);
         }
     }
     Ok(())

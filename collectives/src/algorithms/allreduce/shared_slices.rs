@@ -27,7 +27,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         cx.publish(results, cx.all(), total.output).await?;
         for from in cx.others() {
             let view = cx.view(from, results).await?;
-            output[slices.get(from)].copy_from_slice(&view);
+            output[slices.get(from)].copy_from(&view);
         }
     }
     Ok(())

@@ -20,7 +20,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
         cx.send_recv(0, (to, outgoing), (from, take_front(&mut buffers[from], chunk)))
     });
     join_window(cx.degree - 1, exchanges).await?;
-    buffers[rank].copy_from_slice(input.block(cx.blocks, rank));
+    buffers[rank].copy_from(input.block(cx.blocks, rank));
     Ok(())
 }
 

@@ -16,11 +16,10 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
     let block = |to| data.input.block(cx.blocks, to);
     for (tag, row) in Row::all(cx.blocks, cx.shared_chunk(p - 1), rank) {
         cx.publish_row(tag, &row, block).await?;
-        row.part_of_mut(data.output.block(cx.received, rank))
-            .copy_from_slice(row.part_of(block(rank)));
+        row.part_of_mut(data.output.block(cx.received, rank)).copy_from(row.part_of(block(rank)));
         for from in cx.others() {
             let (view, block) = (cx.view(from, tag).await?, data.output.block(cx.received, from));
-            row.part_of_mut(block).copy_from_slice(&view[row.own_in(from)]);
+            row.part_of_mut(block).copy_from(&view[row.own_in(from)]);
         }
     }
     Ok(())

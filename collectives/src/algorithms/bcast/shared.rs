@@ -13,7 +13,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             cx.publish(tag, cx.all(), &data.output[chunk]).await?;
         } else {
             let view = cx.view(cx.root, tag).await?;
-            data.output[chunk].copy_from_slice(&view);
+            data.output[chunk].copy_from(&view);
         }
     }
     Ok(())

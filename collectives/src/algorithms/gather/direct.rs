@@ -14,7 +14,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     }
     let mut blocks = data.output.into_blocks(cx.blocks);
     if let Some(own) = own {
-        blocks[cx.root].copy_from_slice(own);
+        blocks[cx.root].copy_from(own);
     }
     let others = blocks.into_iter().enumerate().filter(|&(rank, _)| rank != cx.root);
     join_window(cx.degree - 1, others.map(|(rank, block)| cx.comm.recv_into(rank, 0, block))).await

@@ -19,14 +19,14 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
     for (tag, chunk) in chunks_of(cx.blocks.longest(), size) {
         if let Some(own) = own {
             let part = clipped(&chunk, own.len());
-            data.output.block(cx.blocks, cx.root)[part.clone()].copy_from_slice(&own[part]);
+            data.output.block(cx.blocks, cx.root)[part.clone()].copy_from(&own[part]);
         }
         for from in cx.others() {
             let block = data.output.block(cx.blocks, from);
             let part = clipped(&chunk, block.len());
             if tag == 0 || !part.is_empty() {
                 let view = cx.view(from, tag).await?;
-                block[part].copy_from_slice(&view);
+                block[part].copy_from(&view);
             }
         }
     }

@@ -26,7 +26,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             if rank + 1 < p {
                 cx.publish_combined(tag, rank + 1, (&before, chunk.value())).await?;
             }
-            chunk.overwrite().copy_from_slice(&before);
+            chunk.overwrite().copy_from(&before);
         } else {
             chunk.prepend(cx.operator, &before);
             drop(before);

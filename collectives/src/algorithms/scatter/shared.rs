@@ -17,7 +17,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
             copy_unless_in_place(row.part_of_mut(own), row.part_of(block(rank)));
         } else {
             let view = cx.view(cx.root, tag).await?;
-            row.part_of_mut(own).copy_from_slice(&view[row.own_in(cx.root)]);
+            row.part_of_mut(own).copy_from(&view[row.own_in(cx.root)]);
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Moving one chunk up or down a tree.
 
+use crate::toolkit::CopyFrom;
 use superstep_runtime::Result;
 
 use super::Tree;
@@ -102,7 +103,7 @@ impl Tree {
                 if part.rank != rank {
                     cx.comm.recv_into(part.rank, tag, buffer).await?;
                 } else if let Some(own) = own {
-                    buffer.copy_from_slice(own);
+                    buffer.copy_from(own);
                 }
                 Ok(())
             },
@@ -155,7 +156,7 @@ impl Tree {
         // Row 0 is for what precedes the subtree, and row i + 1 for the total of part i.
         let table = Blocks::equal(len, parts.len() + 1);
         let mut totals = cx.pool.take(len * table.count());
-        totals[table.get(own + 1)].copy_from_slice(data.value());
+        totals[table.get(own + 1)].copy_from(data.value());
         let senders = parts.iter().zip(split_equally(&mut totals, table.count()).skip(1));
         let senders = senders.filter(|(part, _)| part.rank != rank && part.ranks.end < p);
         join_all(senders.map(|(part, buffer)| cx.comm.recv_into(part.rank, tag, buffer))).await?;
@@ -180,7 +181,7 @@ impl Tree {
             }
         }
         if !cx.exclusive || rank > 0 {
-            data.overwrite().copy_from_slice(&totals[table.get(own + usize::from(!cx.exclusive))]);
+            data.overwrite().copy_from(&totals[table.get(own + usize::from(!cx.exclusive))]);
         }
         Ok(())
     }

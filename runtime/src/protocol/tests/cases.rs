@@ -230,7 +230,7 @@ fn frames_that_break_the_protocol_are_refused_on_both_paths() {
         ranks.network.transport(0).write(1, &[IoSlice::new(&frame)]).unwrap();
         let engine = &mut ranks.engines[1];
         if is_fast {
-            assert_eq!(engine.try_receive(header.address(0).into(), None, None), None);
+            assert_eq!(engine.try_receive(header.address(0).into(), None, None, false), None);
         } else {
             engine.pass(Effort::Exhaustive);
         }

@@ -202,7 +202,7 @@ impl Trial {
         self.ranks.on(rank, |engine| {
             if style != Style::Attached {
                 let into = (style == Style::Lent).then_some(&mut receive.bytes[..]);
-                receive.outcome = engine.try_receive(pattern, None, into);
+                receive.outcome = engine.try_receive(pattern, None, into, false);
             }
             if receive.outcome.is_none() {
                 let memory = if style == Style::Owned { Memory::Owned } else { Memory::Lent };

@@ -28,6 +28,9 @@ use super::{Event, Transport};
 /// and a wake-up each.
 const RESUME_AT: usize = 4;
 
+/// The looks at a ring in one short spin, each with a pause of some tens of nanoseconds.
+const LOOKS: usize = 100;
+
 pub(crate) struct ShmTransport {
     segment: Arc<Segment>,
     /// By place in the segment, like the numbers in the lists below.
@@ -172,6 +175,22 @@ impl Transport for ShmTransport {
         }
         self.segment.wake(peer, progress_of(own), &Fenced::now())?;
         Ok(read)
+    }
+
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
+    fn spin_for_bytes(&self, peer: usize) -> bool {
+        let peer = self.place(peer);
+        let (reader, ring) = (&self.links[peer].reader, self.segment.ring(peer, self.segment.own));
+        for _ in 0..LOOKS {
+            if reader.has_bytes(ring) {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        false
     }
 
     fn events(&mut self, into: &mut Vec<Event>) {

@@ -4,6 +4,9 @@
 use std::cell::UnsafeCell;
 pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
+pub(super) use crate::sys::copy::Copier;
+use crate::sys::copy::copy;
+
 /// A byte that several processes use in turn.
 #[repr(transparent)]
 pub(crate) struct SharedByte(UnsafeCell<u8>);
@@ -31,9 +34,9 @@ pub(super) unsafe fn as_bytes_mut(shared: &[SharedByte]) -> &mut [u8] {
 /// # Safety
 /// Nobody else may use `to` meanwhile.
 #[inline]
-pub(super) unsafe fn store(to: &[SharedByte], from: &[u8]) {
+pub(super) unsafe fn store(to: &[SharedByte], from: &[u8], copier: &mut Copier) {
     // SAFETY: the caller has promised it.
-    unsafe { as_bytes_mut(to) }.copy_from_slice(from);
+    copier.copy(unsafe { as_bytes_mut(to) }, from);
 }
 
 /// # Safety
@@ -41,5 +44,5 @@ pub(super) unsafe fn store(to: &[SharedByte], from: &[u8]) {
 #[inline]
 pub(super) unsafe fn load(from: &[SharedByte], to: &mut [u8]) {
     // SAFETY: the caller has promised it.
-    to.copy_from_slice(unsafe { as_bytes(from) });
+    copy(to, unsafe { as_bytes(from) });
 }

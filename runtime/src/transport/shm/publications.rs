@@ -166,11 +166,19 @@ impl Segment {
         self.region(self.own).diverted[writer].fetch_sub(1, Relaxed);
     }
 
-    /// Whether a rank that polls a slot of `peer` should serve its links instead.
+    /// Tells whether a rank that polls a slot of `peer` should serve its links instead.
     #[inline]
-    pub(crate) fn links_need_service(&self, peer: usize) -> bool {
+    pub(crate) fn service_check(&self, peer: usize) -> impl Fn() -> bool {
         let region = self.region(self.own);
-        region.signals.is_ring_full.load(Relaxed) || region.diverted[peer].load(Relaxed) != 0
+        let (is_ring_full, diverted) = (&region.signals.is_ring_full, &region.diverted[peer]);
+        || is_ring_full.load(Relaxed) || diverted.load(Relaxed) != 0
+    }
+
+    /// Tells whether [`find`](Self::find) would, with the least work for each look.
+    #[inline]
+    pub(crate) fn finder(&self, writer: usize, id: PublicationId) -> impl Fn() -> bool {
+        let slot = &self.region(writer).slots[id.slot];
+        move || slot.find(id.key).is_some()
     }
 
     #[inline]

@@ -8,7 +8,7 @@
 use std::io::{IoSlice, IoSliceMut};
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::primitives::{AtomicU64, SharedByte, load, store};
+use super::primitives::{AtomicU64, Copier, SharedByte, load, store};
 
 /// A cache line. Pieces start on one, so the writer and the reader never work in the same.
 pub(super) const LINE: usize = 64;
@@ -70,6 +70,7 @@ pub(super) struct Writer {
     position: Position,
     /// As last seen. Looking costs a cache miss, so it is done only when room seems short.
     consumed: Count,
+    copier: Copier,
 }
 
 impl Writer {
@@ -106,6 +107,37 @@ impl Writer {
     /// This must be the only writer of `ring`, and be used for no other.
     #[inline]
     pub(super) unsafe fn write(&mut self, ring: Ring<'_>, slices: &[IoSlice<'_>]) -> usize {
+        if let [only] = slices
+            && (1..=IN_CELL).contains(&only.len())
+            && self.free_cells(ring) > 0
+        {
+            // SAFETY: there is a free cell.
+            unsafe { self.stamp(ring, only, 0) };
+            return only.len();
+        }
+        // SAFETY: the caller has promised it.
+        unsafe { self.write_pieces(ring, slices) }
+    }
+
+    /// Ends a piece. Its cell is written last and at once: the reader polls that line, and would take
+    /// it back between two distant writes.
+    ///
+    /// # Safety
+    /// As for `write`, and the cell must be free.
+    #[inline]
+    unsafe fn stamp(&mut self, ring: Ring<'_>, head: &[u8], in_buffer: usize) {
+        let (cell, number) = (&ring.cells[self.position.cell], self.position.next_number());
+        // SAFETY: the reader has consumed the cell, and reads it no more before the stamp.
+        unsafe { store(&cell.bytes[..head.len()], head, &mut self.copier) };
+        let stamp = u64::from(number) << 32 | (head.len() as u64) << 24 | in_buffer as u64;
+        cell.stamp.store(stamp, Release);
+        self.position.pass_piece(ring, in_buffer);
+    }
+
+    /// # Safety
+    /// As for `write`.
+    #[inline(never)]
+    unsafe fn write_pieces(&mut self, ring: Ring<'_>, slices: &[IoSlice<'_>]) -> usize {
         let total: usize = slices.iter().map(|slice| slice.len()).sum();
         let (mut slices, mut current, mut left) = (slices.iter(), &[][..], total);
         while left > 0 {
@@ -115,7 +147,7 @@ impl Writer {
             // A long slice stays out of the cell, so that its copy keeps its alignment.
             let in_cell =
                 if current.len() < LONGEST_PIECE { current.len().min(IN_CELL) } else { 0 };
-            let Position { cell, offset, .. } = self.position;
+            let offset = self.position.offset;
             let wanted = (left - in_cell).min(LONGEST_PIECE).min(ring.buffer.len() - offset);
             if self.free_cells(ring) == 0 || self.free_bytes(ring) < wanted {
                 self.refresh(ring);
@@ -124,8 +156,7 @@ impl Writer {
             if self.free_cells(ring) == 0 || in_cell + in_buffer == 0 {
                 break;
             }
-            let (head, cell) =
-                (current.split_off(..in_cell).unwrap_or_default(), &ring.cells[cell]);
+            let head = current.split_off(..in_cell).unwrap_or_default();
             let mut room = &ring.buffer[offset..offset + in_buffer];
             while !room.is_empty() {
                 while current.is_empty() {
@@ -133,15 +164,11 @@ impl Writer {
                 }
                 let length = current.len().min(room.len());
                 // SAFETY: the reader has consumed these bytes, and reads no more before the stamp.
-                unsafe { store(&room[..length], &current[..length]) };
+                unsafe { store(&room[..length], &current[..length], &mut self.copier) };
                 (room, current) = (&room[length..], &current[length..]);
             }
-            // The reader polls the cell, and would take its line back between two distant writes.
-            // SAFETY: as above.
-            unsafe { store(&cell.bytes[..in_cell], head) };
-            let number = u64::from(self.position.next_number());
-            cell.stamp.store(number << 32 | (in_cell as u64) << 24 | in_buffer as u64, Release);
-            self.position.pass_piece(ring, in_buffer);
+            // SAFETY: there is a free cell.
+            unsafe { self.stamp(ring, head, in_buffer) };
             left -= in_cell + in_buffer;
         }
         total - left

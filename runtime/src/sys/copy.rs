@@ -1,0 +1,150 @@
+//! Long copies, where the C library's way can be several times too slow.
+#![allow(unsafe_code)]
+
+use std::time::Instant;
+
+/// Up to this length, the C library copies with vector registers.
+const VECTOR_COPY: usize = 2048;
+/// From this length on, the wait for streaming stores to finish is repaid.
+const STREAMING_FROM: usize = 4096;
+/// How many copies are timed with each kind of store. The quickest counts, as the others may have
+/// met a page fault or an interrupt.
+const TRIALS: u32 = 3;
+/// The first and the longest run of copies from one trial to the next.
+const PERIODS: (u32, u32) = (16, 256);
+
+/// As `to.copy_from_slice(from)`.
+///
+/// On AMD's processors `rep movsb`, which the C library takes for long copies, runs at a fifth of
+/// its speed when the two addresses are aligned differently.
+#[inline]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    if from.len() <= VECTOR_COPY { to.copy_from_slice(from) } else { copy_long(to, from) }
+}
+
+fn copy_long(to: &mut [u8], from: &[u8]) {
+    assert_eq!(to.len(), from.len());
+    if !processor::has_slow_string_copy() {
+        return to.copy_from_slice(from);
+    }
+    for (to, from) in to.chunks_mut(VECTOR_COPY).zip(from.chunks(VECTOR_COPY)) {
+        to.copy_from_slice(from);
+    }
+}
+
+/// Copies bytes that another core will read.
+///
+/// Between cores that share no cache, an ordinary store must first take its line from the last
+/// reader, and it is far quicker to stream the bytes past the caches to memory. Between other cores
+/// it is slower. A virtual machine is not told which holds, and threads move, so both are timed now
+/// and then.
+pub struct Copier {
+    /// Counts the long copies since the last trial began.
+    count: u32,
+    period: u32,
+    /// The least seconds a byte, with ordinary and with streaming stores.
+    quickest: [f32; 2],
+}
+
+impl Default for Copier {
+    fn default() -> Copier {
+        Copier::new()
+    }
+}
+
+impl Copier {
+    /// One that has timed nothing yet.
+    pub const fn new() -> Copier {
+        Copier { count: 0, period: PERIODS.0, quickest: [f32::MAX; 2] }
+    }
+
+    /// As `to.copy_from_slice(from)`.
+    #[inline]
+    pub fn copy(&mut self, to: &mut [u8], from: &[u8]) {
+        if from.len() < STREAMING_FROM { copy(to, from) } else { self.copy_long(to, from) }
+    }
+
+    fn copy_long(&mut self, to: &mut [u8], from: &[u8]) {
+        let ways = [copy_long, processor::stream];
+        if self.count == self.period {
+            *self = Copier { period: PERIODS.1.min(2 * self.period), ..Copier::default() };
+        }
+        let trial = (self.count / TRIALS) as usize;
+        self.count += 1;
+        let Some(quickest) = self.quickest.get_mut(trial) else {
+            // The reader pays about as much again to fetch streamed bytes from memory.
+            return ways[usize::from(2.0 * self.quickest[1] < self.quickest[0])](to, from);
+        };
+        let start = Instant::now();
+        ways[trial](to, from);
+        *quickest = quickest.min(start.elapsed().as_secs_f32() / from.len() as f32);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod processor {
+    use std::arch::x86_64::{__cpuid, __m128i, _mm_sfence, _mm_stream_si128};
+    use std::sync::LazyLock;
+
+    pub(super) fn has_slow_string_copy() -> bool {
+        static IS_AMD: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Auth");
+        *IS_AMD
+    }
+
+    pub(super) fn stream(to: &mut [u8], from: &[u8]) {
+        assert_eq!(to.len(), from.len());
+        #[derive(Clone, Copy)]
+        #[repr(C, align(64))]
+        struct Line([__m128i; 4]);
+        // SAFETY: any bytes are a line, and any line is bytes.
+        let (head, lines, tail) = unsafe { to.align_to_mut::<Line>() };
+        let (first, rest) = from.split_at(head.len());
+        let (middle, last) = rest.split_at(size_of_val(lines));
+        head.copy_from_slice(first);
+        tail.copy_from_slice(last);
+        for (line, bytes) in lines.iter_mut().zip(middle.as_chunks::<64>().0) {
+            for (place, &vector) in line.0.iter_mut().zip(bytes.as_chunks::<16>().0) {
+                // SAFETY: the place is aligned, and is not used again before the fence.
+                unsafe { _mm_stream_si128(place, bytemuck::cast(vector)) };
+            }
+        }
+        // SAFETY: every x86-64 processor has it. Only it orders streaming stores before later ones.
+        unsafe { _mm_sfence() };
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod processor {
+    pub(super) fn has_slow_string_copy() -> bool {
+        false
+    }
+
+    pub(super) fn stream(to: &mut [u8], from: &[u8]) {
+        to.copy_from_slice(from);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_copies_exactly_its_bytes_at_any_alignment() {
+        let source = Vec::from_iter((0..9000).map(|index| (index % 251) as u8 + 1));
+        let mut copier = Copier::default();
+        for (offset, length) in
+            (0..70).flat_map(|offset| [0, 63, 2049, 4096, 8191].map(|n| (offset, n)))
+        {
+            let from = &source[offset / 3..][..length];
+            let ways: [&mut dyn FnMut(&mut [u8], &[u8]); 3] =
+                [&mut copy, &mut processor::stream, &mut |to, from| copier.copy(to, from)];
+            for way in ways {
+                let mut target = vec![0; 8300];
+                way(&mut target[offset..][..length], from);
+                assert!(
+                    target == [&vec![0; offset], from, &vec![0; 8300 - offset - length]].concat()
+                );
+            }
+        }
+    }
+}
