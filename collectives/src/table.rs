@@ -254,6 +254,7 @@ impl fmt::Display for Choice {
 
 impl Operation {
     /// Every algorithm for it.
+    #[inline]
     pub fn algorithms(self) -> &'static [TableEntry] {
         match self {
             Operation::Barrier => algorithms::barrier::TABLE,

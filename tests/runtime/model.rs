@@ -191,8 +191,8 @@ fn play(superstep: &Superstep, views: &mut [View]) {
 async fn perform(world: &Bsp, seed: u8, program: &[Superstep]) -> Result<Vec<View>> {
     let (mut bsp, radix) = (Bsp::new(world), [2, 3, 4, 99][usize::from(seed / 3 % 4)]);
     let patterns = [SyncPattern::Bruck { radix }, SyncPattern::Tree { radix }];
-    let pattern = patterns.get(usize::from(seed % 3));
-    bsp.set_sync_plan(pattern.copied().map_or(SyncPlan::Shared, SyncPlan::Messages));
+    let of_messages = patterns.get(usize::from(seed % 3));
+    bsp.set_sync_plan(of_messages.copied().map_or(SyncPlan::Shared, SyncPlan::Messages));
     let (rank, queues) = (bsp.rank(), [bsp.queue::<String>(), bsp.queue()]);
     let mut seen = vec![];
     let mut areas: BTreeMap<usize, Area<u8>> = BTreeMap::new();

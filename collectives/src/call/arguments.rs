@@ -132,6 +132,7 @@ impl<'a> CallArguments<'a> {
 
     /// Checks that the vector, which is in the buffer called `what`, is an equal block of whole
     /// elements for each rank.
+    #[inline]
     pub fn expect_equal_blocks(&mut self, what: &str) -> &mut Self {
         let ranks = self.caller.comm.size();
         if !self.bytes().is_multiple_of(ranks.saturating_mul(self.geometry.case.element)) {
@@ -150,15 +151,9 @@ impl<'a> CallArguments<'a> {
     #[inline]
     pub fn expect(&mut self, what: &str, len: usize, wanted: usize) -> &mut Self {
         if len != wanted {
-            self.fail_length(what, len, wanted);
+            self.fail(wrong_length(what, self.count(len), self.unit(), self.count(wanted)));
         }
         self
-    }
-
-    #[cold]
-    fn fail_length(&mut self, what: &str, len: usize, wanted: usize) {
-        let (len, unit, wanted) = (self.count(len), self.unit(), self.count(wanted));
-        self.fail(format!("the {what} has {len} {unit} but must have {wanted}"));
     }
 
     /// Checks a buffer that holds the whole vector.
@@ -174,6 +169,7 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Checks that a rank that works in place is the root.
+    #[inline]
     pub fn expect_root_in_place(&mut self) -> &mut Self {
         self.require(self.is_root(), || "only the root can work in place".into())
     }
@@ -220,23 +216,26 @@ impl<'a> CallArguments<'a> {
         self
     }
 
-    #[cold]
+    #[inline]
     fn fail(&mut self, cause: String) {
         self.error.get_or_insert(cause);
     }
 
+    #[inline]
     fn count(&self, bytes: usize) -> usize {
         bytes / self.type_size.unwrap_or(1).max(1)
     }
 
+    #[inline]
     fn unit(&self) -> &'static str {
         if self.type_size.is_some() { "elements" } else { "bytes" }
     }
 
     /// Numbers the call and chooses its algorithm.
     #[track_caller]
-    pub fn begin(mut self) -> BegunCall {
-        let CallArguments { caller, signature, geometry, error, .. } = &mut self;
+    #[inline(always)]
+    pub fn begin(self) -> BegunCall {
+        let CallArguments { caller, signature, mut geometry, error, .. } = self;
         let case = &mut geometry.case;
         let team = TeamState::of(caller.comm);
         let is_reproducible =
@@ -248,28 +247,30 @@ impl<'a> CallArguments<'a> {
         let forced = caller.algorithm.filter(|algorithm| !algorithm.is_auto());
         // Ranks that differ in their case could choose different algorithms, so it is checked
         // whatever the caller's signature holds.
-        let signature = signature.detail(case.bytes as u64);
-        let call = caller.comm.begin(signature.detail(case.code() ^ forced.map_or(0, digest)));
+        let fingerprint = case.fingerprint();
+        let call = caller.comm.begin(signature.detail(fingerprint ^ forced.map_or(0, digest)));
         let is_plain = error.is_none() && caller.algorithm.is_none();
-        let choosing = match is_plain.then(|| team.tuner.repeat(case)).flatten() {
-            Some(choice) => Ok(Choosing::Known(choice)),
-            None => self.choose(&call, team, forced),
-        };
-        BegunCall { call, choosing, geometry: self.geometry }
+        let choosing =
+            match team.latest_choices.get(case.operation, fingerprint).filter(|_| is_plain) {
+                Some(choice) => Ok(Choosing::Known(choice)),
+                None => CallArguments::choose(caller, (*case, error), &call, team, forced),
+            };
+        BegunCall { call, choosing, geometry }
     }
 
-    #[inline(never)]
+    #[cold]
     #[track_caller]
     fn choose(
-        &mut self,
+        caller: Caller<'_>,
+        (case, error): (Case, Option<String>),
         call: &Comm,
         team: &TeamState,
         forced: Option<&Algorithm>,
     ) -> Result<Choosing> {
-        let error = self.error.take().or_else(|| team.reproducible.clone().err());
-        match error.or_else(|| self.caller.algorithm?.check().err()) {
+        let error = error.or_else(|| team.reproducible.clone().err());
+        match error.or_else(|| caller.algorithm?.check().err()) {
             Some(cause) => Err(call.invalid(cause)),
-            None => Ok(choose(call, &self.geometry.case, forced)),
+            None => Ok(choose(call, &case, forced)),
         }
     }
 }
@@ -279,6 +280,12 @@ pub(crate) fn total(starts: &[usize]) -> usize {
     starts[starts.len() - 1]
 }
 
+#[cold]
+fn wrong_length(what: &str, len: usize, unit: &str, wanted: usize) -> String {
+    format!("the {what} has {len} {unit} but must have {wanted}")
+}
+
+#[cold]
 pub(crate) fn no_such_root(root: usize, ranks: usize) -> String {
     format!("the root is {root}, but the ranks are 0 to {}", ranks - 1)
 }

@@ -74,6 +74,7 @@ impl Geometry {
     }
 
     /// Starts the algorithm of `choice`, with the context for it.
+    #[inline(always)]
     pub fn start<'a>(
         &self,
         cx: &'a Context<'a>,
@@ -88,6 +89,7 @@ impl Geometry {
         staging::run(cx, self.case.operation, choice.algorithm.run, data)
     }
 
+    #[inline(always)]
     pub fn context<'a>(
         &'a self,
         comm: &'a Comm,

@@ -8,8 +8,29 @@ use crate::model::Operation;
 use crate::table::{Run, RunPacked};
 use crate::toolkit::{BlockBuffers, Buffers, Context, InputMemory, OutputMemory, Scratch};
 
-#[inline]
+#[inline(always)]
 pub(super) fn run<'a>(
+    cx: &'a Context<'a>,
+    operation: Operation,
+    algorithm: Run,
+    data: BlockBuffers<'a>,
+) -> BoxFuture<'a, Result<()>> {
+    let needs_copy = matches!(operation, Operation::Alltoall | Operation::ReduceScatter)
+        && matches!(data.input, InputMemory::InPlace);
+    match (algorithm, data) {
+        (Run::Blockwise(run), data) if !needs_copy => run(cx, data),
+        (
+            Run::Packed(run),
+            BlockBuffers {
+                input: input @ (InputMemory::InPlace | InputMemory::Packed(_)),
+                output: OutputMemory::Packed(output),
+            },
+        ) if !needs_copy => run(cx, Buffers { input: input.packed(), output }),
+        (_, data) => run_with_copies(cx, operation, algorithm, data),
+    }
+}
+
+fn run_with_copies<'a>(
     cx: &'a Context<'a>,
     operation: Operation,
     algorithm: Run,
@@ -22,16 +43,13 @@ pub(super) fn run<'a>(
         (Operation::ReduceScatter, _, InputMemory::InPlace, output) => {
             Box::pin(reduce_scatter_in_place(cx, algorithm, output.into_packed()))
         }
-        (_, Run::Blockwise(run), input, output) => run(cx, BlockBuffers { input, output }),
         (_, Run::Packed(run), InputMemory::Separate(input), output) => {
             Box::pin(from_separate_blocks(cx, run, input, output.into_packed()))
         }
         (_, Run::Packed(run), input, OutputMemory::Separate(output)) => {
             Box::pin(into_separate_blocks(cx, run, input.packed(), output))
         }
-        (_, Run::Packed(run), input, OutputMemory::Packed(output)) => {
-            run(cx, Buffers { input: input.packed(), output })
-        }
+        _ => unreachable!("these buffers need no copy"),
     }
 }
 

@@ -113,8 +113,16 @@ impl Case {
         }
     }
 
-    /// All but `bytes` in one number, for a call's signature.
-    pub(crate) fn code(&self) -> u64 {
+    /// All of it in one number that is never 0, for a call's signature.
+    #[inline]
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let product = u128::from(self.code()) * 0x9e37_79b9_7f4a_7c15;
+        (product as u64 ^ (product >> 64) as u64 ^ (self.bytes as u64) << 1) | 1
+    }
+
+    /// All but `bytes` in one number.
+    #[inline]
+    fn code(&self) -> u64 {
         let Case {
             operation,
             bytes: _,

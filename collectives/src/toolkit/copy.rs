@@ -24,6 +24,9 @@ impl CopyFrom for [u8] {
             /// What it learns is about the core on which this thread runs.
             static COPIER: RefCell<Copier> = const { RefCell::new(Copier::new()) };
         }
+        if bytes.len() < Copier::STREAMING_FROM {
+            return copy(self, bytes);
+        }
         COPIER.with_borrow_mut(|copier| copier.copy(self, bytes));
     }
 }

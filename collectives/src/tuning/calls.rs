@@ -151,7 +151,10 @@ fn start_loading(tuner: &mut Tuner, call: &Comm, path: &Path) -> (Arc<TeamConfig
         })
     });
     let (comm, pending) = (call.clone(), loading.clone());
-    tuner.replace_files(SharedTask::spawn(call, async move { Ok(pending.wait(&comm).await?.0) }));
+    tuner.replace_files(
+        call,
+        SharedTask::spawn(call, async move { Ok(pending.wait(&comm).await?.0) }),
+    );
     (tuner.config.clone(), loading)
 }
 

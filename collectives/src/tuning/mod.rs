@@ -9,6 +9,7 @@ mod decide;
 mod elimination;
 pub(crate) mod file;
 mod inherited;
+mod latest;
 pub(crate) mod rank_cache;
 pub(crate) mod search;
 pub(crate) mod settings;
@@ -27,6 +28,7 @@ use superstep_runtime::{Comm, Error, Result, Signature};
 
 pub use calls::Tuning;
 pub(crate) use inherited::InheritedTuning;
+pub(crate) use latest::LatestChoices;
 pub(crate) use tuner::TunerCell;
 
 use crate::Algorithm;

@@ -20,8 +20,7 @@ use super::shared_task::SharedTask;
 use super::sources::{LoadedFiles, Sources, observe_once};
 use crate::Algorithm;
 use crate::call::TeamState;
-use crate::model::{Case, Operation};
-use crate::table::Choice;
+use crate::model::Case;
 
 /// A collective this long is worth observing the network for.
 const LONG: usize = 32 << 10;
@@ -38,8 +37,6 @@ pub(super) struct Tuner {
     /// The next search waits for this one, or they would time each other.
     pub last_search: Option<SharedTask<Option<SearchResult>>>,
     cache: ChoiceCache,
-    /// For each operation, its last case and choice that nothing forced. Most programs repeat calls.
-    latest: [Option<(Case, Choice)>; Operation::ALL.len()],
 }
 
 /// A team's tuner, which is empty until the team's first collective.
@@ -47,17 +44,8 @@ pub(super) struct Tuner {
 pub(crate) struct TunerCell(Mutex<Option<Tuner>>);
 
 impl TunerCell {
-    #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, Option<Tuner>> {
         self.0.lock().unwrap()
-    }
-
-    /// The choice for a call that forces nothing, if it repeats the last of its operation.
-    #[inline]
-    pub fn repeat(&self, case: &Case) -> Option<Choice> {
-        let tuner = self.lock();
-        let (known, choice) = tuner.as_ref()?.latest[case.operation as usize].as_ref()?;
-        (known == case).then_some(*choice)
     }
 }
 
@@ -74,8 +62,8 @@ impl Tuner {
     }
 
     pub fn new(config: Arc<TeamConfig>, sources: Sources) -> Tuner {
-        let (searches, cache, latest) = Default::default();
-        Tuner { config, sources, traffic: 0, searches, last_search: None, cache, latest }
+        let (searches, cache) = Default::default();
+        Tuner { config, sources, traffic: 0, searches, last_search: None, cache }
     }
 
     pub fn choose(&mut self, call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
@@ -94,7 +82,7 @@ impl Tuner {
         if let Some(choice) = cache_key.as_ref().and_then(|cache_key| self.cache.get(cache_key)) {
             // Until the network is observed, every call must count towards that.
             if forced.is_none() && self.sources.observed.is_some() {
-                self.latest[case.operation as usize] = Some((*case, choice));
+                TeamState::of(call).latest_choices.set(case, choice);
             }
             return Choosing::Known(choice);
         }
@@ -141,19 +129,19 @@ impl Tuner {
         } else {
             SharedTask::known(None)
         });
-        self.forget_choices();
+        self.forget_choices(call);
     }
 
-    fn forget_choices(&mut self) {
+    fn forget_choices(&mut self, call: &Comm) {
         self.cache.clear();
-        self.latest = Default::default();
+        TeamState::of(call).latest_choices.clear();
     }
 
     /// From now on, choices depend on `files`.
-    pub fn replace_files(&mut self, files: SharedTask<Arc<LoadedFiles>>) {
+    pub fn replace_files(&mut self, call: &Comm, files: SharedTask<Arc<LoadedFiles>>) {
         self.sources.files = files;
         self.searches.clear();
-        self.forget_choices();
+        self.forget_choices(call);
     }
 
     /// The search for `case`, begun now or earlier, if it is to be searched.

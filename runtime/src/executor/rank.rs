@@ -343,7 +343,7 @@ impl DerefMut for LockedEngine<'_> {
 }
 
 impl Drop for LockedEngine<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if !self.is_settled() {
             self.release();

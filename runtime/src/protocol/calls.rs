@@ -1,6 +1,6 @@
 //! The collectives that this rank has called, against which other ranks' frames are checked.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -77,26 +77,33 @@ pub(crate) struct RemoteCall {
     pub(crate) text: String,
 }
 
-#[derive(Default)]
+/// The latest calls, in a circle.
 pub(crate) struct CallHistory {
-    recent: VecDeque<Arc<CallRecord>>,
+    records: Box<[Option<Arc<CallRecord>>; REMEMBERED]>,
+    /// The place of the oldest.
+    next: usize,
+}
+
+impl Default for CallHistory {
+    fn default() -> CallHistory {
+        CallHistory { records: Box::new([const { None }; REMEMBERED]), next: 0 }
+    }
 }
 
 impl CallHistory {
-    /// The oldest record gives its allocation to `call`, unless it is still in use.
-    #[inline]
-    pub(super) fn record(&mut self, call: CallRecord) -> Arc<CallRecord> {
-        let mut oldest =
-            if self.recent.len() == REMEMBERED { self.recent.pop_front() } else { None };
-        let record = match oldest.as_mut().and_then(Arc::get_mut) {
+    /// The oldest record gives its allocation to the new one, unless it is still in use.
+    #[inline(always)]
+    pub(super) fn record(&mut self, make: impl FnOnce() -> CallRecord) -> Arc<CallRecord> {
+        let place = &mut self.records[self.next % REMEMBERED];
+        self.next = self.next.wrapping_add(1);
+        match place.as_mut().and_then(Arc::get_mut) {
             Some(unused) => {
-                *unused = call;
-                oldest.expect("it has just been written")
+                let CallRecord { origin, child_teams, .. } = std::mem::replace(unused, make());
+                drop((origin, child_teams));
             }
-            None => Arc::new(call),
-        };
-        self.recent.push_back(record.clone());
-        record
+            None => *place = Some(Arc::new(make())),
+        }
+        place.clone().expect("it has just been written")
     }
 
     pub(super) fn find(&self, channel: Channel) -> Option<&Arc<CallRecord>> {
@@ -108,6 +115,7 @@ impl CallHistory {
 
     /// The remembered calls, newest first.
     pub(crate) fn recent(&self) -> impl Iterator<Item = &Arc<CallRecord>> {
-        self.recent.iter().rev()
+        let (newer, older) = self.records.split_at(self.next % REMEMBERED);
+        older.iter().chain(newer).rev().map_while(Option::as_ref)
     }
 }

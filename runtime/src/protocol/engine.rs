@@ -289,14 +289,19 @@ impl Engine {
     }
 
     /// Records a call, and checks it against what other ranks have sent for it already.
-    #[inline]
-    pub(crate) fn begin_call(&mut self, call: CallRecord) -> Arc<CallRecord> {
-        let call = self.calls.record(call);
+    #[inline(always)]
+    pub(crate) fn begin_call(&mut self, make: impl FnOnce() -> CallRecord) -> Arc<CallRecord> {
+        let call = self.calls.record(make);
         if !self.unmatched.is_empty() {
-            let mut early = self.unmatched.in_channel(call.channel);
-            let mismatch = early.find_map(|message| self.messages[message].mismatch(&call));
-            self.notifications.alerts.extend(mismatch);
+            self.check_early_messages(&call);
         }
         call
+    }
+
+    #[inline(never)]
+    fn check_early_messages(&mut self, call: &Arc<CallRecord>) {
+        let mut early = self.unmatched.in_channel(call.channel);
+        let mismatch = early.find_map(|message| self.messages[message].mismatch(call));
+        self.notifications.alerts.extend(mismatch);
     }
 }

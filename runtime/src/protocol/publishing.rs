@@ -23,6 +23,8 @@ pub const LONGEST_PUBLICATION: usize = ARENA / 2;
 /// Looking for released slots costs a cache miss a reader, so it waits until this many units are in
 /// use. More would spread short publications over more memory.
 const RECLAIM_FROM_UNITS: u32 = 8;
+/// From the first slot of a call to that of the team's next. It is odd, so that all slots get a turn.
+const SLOTS_APART: usize = 21;
 /// The tag of an empty message whose only use is that its receiver checks the call.
 const CHECK_TAG: u32 = u32::MAX;
 
@@ -77,7 +79,7 @@ impl CallRecord {
     /// Alike on all ranks whose calls match. Successive calls and tags get different slots.
     #[inline]
     pub(crate) fn publication(&self, tag: u32) -> PublicationId {
-        let first = self.channel.team.wrapping_add(self.serial.wrapping_mul(21));
+        let first = self.channel.team.wrapping_add(self.serial.wrapping_mul(SLOTS_APART as u64));
         let key = Digest::resume(self.hash ^ self.channel.team)
             .number(self.serial ^ u64::from(tag) << 40);
         PublicationId {
@@ -129,7 +131,7 @@ impl Publications {
 
 impl Engine {
     /// Takes `slot` and room for `length` bytes, for the `readers` at these places of `segment`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_room(
         &mut self,
         segment: &Segment,

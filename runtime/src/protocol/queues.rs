@@ -26,6 +26,7 @@ pub(super) struct Queues {
 }
 
 impl Queues {
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }

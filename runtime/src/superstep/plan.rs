@@ -1,5 +1,6 @@
 //! The pattern of the messages that end a superstep.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use crate::Comm;
@@ -42,9 +43,9 @@ impl SyncPlan {
     /// All ranks must adopt the same plan, between the same two syncs.
     pub(crate) fn adopt(self, team: &Comm) {
         *lock(SyncPlan::cell(team)) = self;
+        team.team.plan_changes.fetch_add(1, Relaxed);
     }
 
-    #[inline]
     fn cell(team: &Comm) -> &Arc<Mutex<SyncPlan>> {
         team.team.state.get_or_init(|| Mutex::new(SyncPlan::default_for(team)))
     }

@@ -100,6 +100,9 @@ impl ValueQueues {
     /// Indexes what has arrived, so that reading one queue does not walk over all.
     #[inline]
     pub(super) fn after_sync(&mut self, engine: &Supersteps) {
+        if engine.inbox.0.is_empty() {
+            return;
+        }
         let (mut before, mut cursor) = (Cursor::default(), Cursor::default());
         while let Some((_, queue, _)) = engine.next_message(&mut cursor) {
             self.delivered.push((queue, before));

@@ -88,7 +88,9 @@ pub(super) struct Router {
     waiting: Vec<(usize, Vec<u8>)>,
     /// The messages of the current round. It is kept for its allocation.
     arrived: Vec<Message>,
-    draft: Draft,
+    pub(super) draft: Draft,
+    /// The team's count of changes of plan, as of the last look.
+    pub(super) plan_changes: u32,
 }
 
 /// The result of [`Router::exchange`].
@@ -121,8 +123,8 @@ impl Router {
         } else {
             FORWARDING_LIMIT
         };
-        let (arrived, draft) = Default::default();
-        Router { plan, pattern, rounds, forwarding_limit, waiting, arrived, draft }
+        let (arrived, draft, plan_changes) = Default::default();
+        Router { plan, pattern, rounds, forwarding_limit, waiting, arrived, draft, plan_changes }
     }
 
     /// Delivers each of `outgoing` to its rank. It ends only when every rank has begun it with the
@@ -309,7 +311,7 @@ async fn send_sections(call: &Comm, to: usize, sections: [&[u8]; 3]) -> Result<(
 }
 
 /// Receives the blocks that come straight from their sources.
-async fn receive_direct(
+pub(super) async fn receive_direct(
     call: &Comm,
     headers: Vec<BlockHeader>,
     blocks: &mut Vec<Block>,

@@ -31,6 +31,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    #[inline]
     pub(super) fn clear(&mut self) {
         self.index.clear();
         self.headers.clear();

@@ -10,7 +10,7 @@ use super::agreement::AgreedValue;
 use super::areas::Extents;
 use super::engine::Supersteps;
 use super::plan::SyncPlan;
-use super::routing::{Block, Exchanged, Router, malformed};
+use super::routing::{Block, Exchanged, Router, malformed, receive_direct};
 use super::send_buffers::UncheckedAccess;
 use super::{remote_memory, volume};
 use crate::common::digest::Digest;
@@ -78,6 +78,7 @@ impl Supersteps {
         if is_world { rank.leave(ended).await } else { ended }
     }
 
+    #[inline]
     fn enter(&mut self, origin: Origin, call: &Comm) -> Result<()> {
         call.profile_superstep(std::iter::empty);
         if let Some(error) = self.first_error.take() {
@@ -111,10 +112,24 @@ impl Supersteps {
         self.list_agreed_values(agreed);
         let has_metadata = !self.areas.registered.is_empty() || !self.announcement.is_empty();
         let digest = if has_metadata { self.digest_of_metadata() } else { 0 };
-        let outgoing: Vec<_> =
-            self.buffers.iter().map(|(to, buffer)| (to, buffer.sections())).collect();
+        // A rank with nothing to send needs no routing, which in memory would take as long as the rest.
+        let routing = router(&mut self.router, call);
         let Exchanged { blocks, are_digests_equal } =
-            router(&mut self.router, call).exchange(call, &self.agreed, digest, &outgoing).await?;
+            if self.buffers.in_use.is_empty() && routing.plan == SyncPlan::Shared {
+                let mut blocks = Vec::new();
+                routing.draft.clear();
+                let (headers, are_digests_equal) =
+                    routing.draft.exchange(call, (&self.agreed, digest), &[], &mut blocks).await?;
+                if !headers.is_empty() {
+                    Box::pin(receive_direct(call, headers, &mut blocks)).await?;
+                    blocks.sort_unstable_by_key(|block| block.source);
+                }
+                Exchanged { blocks, are_digests_equal }
+            } else {
+                let outgoing: Vec<_> =
+                    self.buffers.iter().map(|(to, buffer)| (to, buffer.sections())).collect();
+                Box::pin(routing.exchange(call, &self.agreed, digest, &outgoing)).await?
+            };
 
         // What an empty superstep skips is boxed, since a large future is slow to move.
         if has_metadata || !are_digests_equal {
@@ -220,8 +235,19 @@ impl Supersteps {
     }
 }
 
+#[inline]
 fn router<'a>(router: &'a mut Option<Router>, team: &Comm) -> &'a mut Router {
+    let plan_changes = team.team.plan_changes.load(Relaxed);
+    match router {
+        Some(current) if current.plan_changes == plan_changes => {}
+        _ => renew(router, team, plan_changes),
+    }
+    router.as_mut().expect("it has been made")
+}
+
+#[cold]
+fn renew(router: &mut Option<Router>, team: &Comm, plan_changes: u32) {
     let plan = SyncPlan::of(team);
     router.take_if(|router| router.plan != plan);
-    router.get_or_insert_with(|| Router::new(team, plan))
+    router.get_or_insert_with(|| Router::new(team, plan)).plan_changes = plan_changes;
 }

@@ -5,8 +5,6 @@ use std::time::Instant;
 
 /// Up to this length, the C library copies with vector registers.
 const VECTOR_COPY: usize = 2048;
-/// From this length on, the wait for streaming stores to finish is repaid.
-const STREAMING_FROM: usize = 4096;
 /// How many copies are timed with each kind of store. The quickest counts, as the others may have
 /// met a page fault or an interrupt.
 const TRIALS: u32 = 3;
@@ -53,6 +51,9 @@ impl Default for Copier {
 }
 
 impl Copier {
+    /// Shorter copies are never streamed: the wait for those stores to finish would not be repaid.
+    pub const STREAMING_FROM: usize = 4096;
+
     /// One that has timed nothing yet.
     pub const fn new() -> Copier {
         Copier { count: 0, period: PERIODS.0, quickest: [f32::MAX; 2] }
@@ -61,7 +62,7 @@ impl Copier {
     /// As `to.copy_from_slice(from)`.
     #[inline]
     pub fn copy(&mut self, to: &mut [u8], from: &[u8]) {
-        if from.len() < STREAMING_FROM { copy(to, from) } else { self.copy_long(to, from) }
+        if from.len() < Copier::STREAMING_FROM { copy(to, from) } else { self.copy_long(to, from) }
     }
 
     fn copy_long(&mut self, to: &mut [u8], from: &[u8]) {
@@ -79,6 +80,17 @@ impl Copier {
         ways[trial](to, from);
         *quickest = quickest.min(start.elapsed().as_secs_f32() / from.len() as f32);
     }
+}
+
+/// Starts to take the cache line of `value` from other cores, so that a later write need not wait.
+#[inline]
+pub(crate) fn prepare_write<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, which processors that lack it pass over.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, readonly, preserves_flags));
+    }
+    let _ = value;
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -29,26 +29,30 @@ impl Comm {
         let team = &self.team;
         let origin = team.origin.clone().filter(|origin| !origin.is_over.load(Relaxed));
         let superstep = team.supersteps.load(Relaxed);
-        let serial = team.next_call();
         let hash = signature.hash(origin.as_ref().map_or(0, |origin| origin.hash));
-        let record = CallRecord {
-            channel: Channel { team: team.id, call: serial as u32 },
-            serial,
-            history: team.add_to_history(hash),
-            signature,
-            hash,
-            site: team.rank.site(Location::caller()),
-            superstep,
-            superstep_after: superstep.into(),
-            origin,
-            is_over: false.into(),
-            child_teams: Default::default(),
-        };
+        let site = team.rank.site(Location::caller());
+        let record = team.rank.engine().begin_call(|| {
+            let (serial, history) = team.add_call(hash);
+            CallRecord {
+                channel: Channel { team: team.id, call: serial as u32 },
+                serial,
+                history,
+                signature,
+                hash,
+                site,
+                superstep,
+                superstep_after: superstep.into(),
+                origin,
+                is_over: false.into(),
+                child_teams: Default::default(),
+            }
+        });
         // A call that serves another is part of that one.
         if let Some(observer) = team.rank.observer().filter(|_| record.origin.is_none()) {
             observer.begin_call(&record, self.size);
         }
-        let call = Some(team.rank.engine().begin_call(record));
+        self.prepare_slot(&record);
+        let call = Some(record);
         Call { comm: Comm { team: team.clone(), members: self.members.clone(), call, ..*self } }
     }
 

@@ -1,7 +1,7 @@
 //! Within a call, bytes that one rank writes once and others read in place.
 //!
-//! Where memory cannot be used, they go as a message to each reader. That is so on another host,
-//! on a simulated network, from a paced rank, and when other calls fill the writer's slots.
+//! Where memory cannot be used, they go as a message to each reader. That is so in a team that
+//! spans hosts, on a simulated network, from a paced rank, and when other calls fill the writer's slots.
 #![allow(unsafe_code)]
 
 use std::future::poll_fn;
@@ -12,6 +12,7 @@ use std::task::{Poll, ready};
 use super::comm::Comm;
 use super::transfer::Origin;
 use super::window::join_window;
+use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Address;
 use crate::protocol::publishing::Room;
 use crate::protocol::request::{Memory, Outcome, RequestId};
@@ -75,7 +76,7 @@ pub async fn publish(
 ) -> Result<()> {
     let (publication, mut fill) = (Publication { call, tag, readers, length }, Some(fill));
     let mut fill = |bytes: &mut [u8]| fill.take().expect("a publication is written once")(bytes);
-    match publication.start(&mut fill)? {
+    match publication.try_in_memory(&mut fill)? {
         Room::Taken(_) => Ok(()),
         obstacle => Box::pin(publication.overcome(obstacle, &mut fill)).await,
     }
@@ -90,7 +91,7 @@ pub async fn publish(
 /// If `call` is not a [`Call`](crate::Call), or `from` is not in its team.
 #[inline]
 pub async unsafe fn view(call: &Comm, from: usize, tag: u32) -> Result<View<'_>> {
-    match call.view_soon(from, tag)? {
+    match call.view_soon(from, tag) {
         Some(view) => Ok(view),
         None => Box::pin(call.wait_for_view(from, tag)).await,
     }
@@ -104,46 +105,43 @@ struct Publication<'a> {
 }
 
 impl Publication<'_> {
-    #[inline]
     fn readers(&self) -> impl Iterator<Item = usize> + Send {
         self.readers.clone().filter(|&reader| reader != self.call.rank())
-    }
-
-    #[inline]
-    fn places<'a>(&'a self, segment: &'a Segment) -> impl Iterator<Item = Option<usize>> {
-        self.readers().map(|reader| segment.place(self.call.job_rank(reader)))
-    }
-
-    #[inline]
-    fn start(&self, fill: &mut dyn FnMut(&mut [u8])) -> Result<Room> {
-        assert!(self.readers.end <= self.call.size(), "a reader is outside the team");
-        self.call.check_poison(ORIGIN.name, ORIGIN.site)?;
-        self.try_in_memory(fill)
     }
 
     /// Publishes if there is room, and else says what is in the way.
     fn try_in_memory(&self, fill: &mut dyn FnMut(&mut [u8])) -> Result<Room> {
         let (comm, call) = (self.call, self.call.record());
-        let Some(segment) = comm.team.rank.segment.as_deref() else { return Ok(Room::None) };
-        if self.readers().next().is_none() || self.places(segment).any(|place| place.is_none()) {
+        assert!(self.readers.end <= comm.size(), "a reader is outside the team");
+        comm.check_poison(ORIGIN.name, ORIGIN.site)?;
+        let Some((segment, places)) = comm.segment() else { return Ok(Room::None) };
+        let places = &places[self.readers.clone()];
+        if places.len() == usize::from(self.readers.contains(&comm.rank())) {
             return Ok(Room::None);
         }
-        let (id, places) = (call.publication(self.tag), || self.places(segment).flatten());
+        let readers =
+            || places.iter().map(|&place| place.into()).filter(|&place| place != segment.own);
+        let id = call.publication(self.tag);
         let room = comm.with_engine(|engine| {
-            engine.take_room(segment, call, id.slot, self.length, places())
+            engine.take_room(segment, call, id.slot, self.length, readers())
         })?;
         if let Room::Taken(extent) = room {
             let found = Found { extent, checksum: call.history };
             // SAFETY: the engine has taken the slot and the extent for these readers.
-            unsafe { segment.publish(id, found, places(), fill) }
+            unsafe { segment.publish(id, found, readers(), fill) }
                 .map_err(|error| comm.cannot_wake(&error))?;
             if comm.team.rank.observer().is_some() {
-                for reader in self.readers() {
-                    comm.profile_message(comm.job_rank(reader), self.length, 0);
-                }
+                self.profile();
             }
         }
         Ok(room)
+    }
+
+    #[cold]
+    fn profile(&self) {
+        for reader in self.readers() {
+            self.call.profile_message(self.call.job_rank(reader), self.length, 0);
+        }
     }
 
     async fn overcome(
@@ -201,42 +199,62 @@ impl Drop for Watched<'_> {
 }
 
 impl Comm {
-    /// The segment that this rank shares with a rank of the job, and that rank's place in it.
+    /// The segment, and each rank's place in it, if it holds all ranks of this handle.
     #[inline]
-    fn locate(&self, peer: usize) -> Option<(&Segment, usize)> {
+    fn segment(&self) -> Option<(&Segment, &[u16])> {
         let segment = self.team.rank.segment.as_deref()?;
+        let Some(members) = &self.members else { return Some((segment, segment.whole_job()?)) };
+        let place = |&rank: &usize| segment.place(rank).map(|place| place as u16);
+        let places = members.places.get_or_init(|| members.job_ranks.iter().map(place).collect());
+        Some((segment, places.as_deref()?))
+    }
+
+    /// The same with the place of one rank of the job.
+    fn locate(&self, peer: usize) -> Option<(&Segment, usize)> {
+        let (segment, _) = self.segment()?;
         Some((segment, segment.place(peer)?))
     }
 
-    /// The view, if it comes through memory in a moment.
-    fn view_soon(&self, from: usize, tag: u32) -> Result<Option<View<'_>>> {
-        assert!(from < self.size, "the writer is outside the team");
-        self.check_poison(ORIGIN.name, ORIGIN.site)?;
-        let (peer, id) = (self.job_rank(from), self.record().publication(tag));
-        let Some((segment, place)) = self.locate(peer).filter(|_| !self.team.rank.has_failed())
-        else {
-            return Ok(None);
-        };
-        let mut found = segment.find(place, id);
-        if found.is_none() {
-            let (is_there, links_need_service) =
-                (segment.finder(place, id), segment.service_check(place));
-            self.team.rank.wait_briefly(|| is_there() || links_need_service());
-            found = segment.find(place, id);
+    /// Most calls publish, and the slot that this one would use is in the caches of its last readers.
+    #[inline]
+    pub(super) fn prepare_slot(&self, call: &CallRecord) {
+        if let Some(segment) = &self.team.rank.segment {
+            segment.prepare_slot(call.publication(0).slot);
         }
-        Ok(found.and_then(|found| self.accept(peer, id, found)))
+    }
+
+    /// The view, if it comes through memory in a moment. Errors are left for the slower way to find.
+    fn view_soon(&self, from: usize, tag: u32) -> Option<View<'_>> {
+        let (segment, places) = self.segment()?;
+        let (writer, id) = (places[from].into(), self.record().publication(tag));
+        if self.team.poison.get().is_some() || self.team.rank.has_failed() {
+            return None;
+        }
+        let is_there = segment.finder(writer, id);
+        if !is_there() {
+            let links_need_service = segment.service_check(writer);
+            self.team.rank.wait_briefly(|| is_there() || links_need_service());
+        }
+        self.accept(segment, (from, writer), id, segment.find(writer, id)?)
     }
 
     /// `None` if an earlier call was mismatched, for which the job is about to fail.
     #[inline(always)]
-    fn accept(&self, peer: usize, id: PublicationId, found: Found) -> Option<View<'_>> {
-        let (segment, writer) = self.locate(peer)?;
+    fn accept<'a>(
+        &'a self,
+        segment: &'a Segment,
+        (from, writer): (usize, usize),
+        id: PublicationId,
+        found: Found,
+    ) -> Option<View<'a>> {
         if found.checksum != self.record().history
             && self.team.rank.engine().check_publications(segment)
         {
             return None;
         }
-        self.profile_message(peer, 0, found.extent.length);
+        if self.team.rank.observer().is_some() {
+            self.profile_message(self.job_rank(from), 0, found.extent.length);
+        }
         // SAFETY: `view` was promised that this rank is a reader, and the view releases the bytes.
         let bytes = unsafe { segment.published(writer, id.slot, found.extent) };
         Some(View { comm: self, source: Source::Memory { bytes, segment, writer, slot: id.slot } })
@@ -250,7 +268,9 @@ impl Comm {
         poll_fn(|cx| {
             let location = self.locate(peer).filter(|_| !self.team.rank.has_failed());
             let found = location.and_then(|(segment, place)| segment.find(place, id));
-            if let Some(view) = found.and_then(|found| self.accept(peer, id, found)) {
+            if let Some(((segment, place), found)) = location.zip(found)
+                && let Some(view) = self.accept(segment, (from, place), id, found)
+            {
                 return Poll::Ready(Ok(view));
             }
             let outcome = ready!(self.poll_engine(cx, |engine| {

@@ -19,6 +19,8 @@ pub(crate) struct TeamState {
     history: AtomicU32,
     pub(crate) child_teams: ChildTeams,
     pub(crate) supersteps: AtomicU64,
+    /// How often it has adopted a plan for its syncs.
+    pub(crate) plan_changes: AtomicU32,
     /// Why the team can no longer be used.
     pub(crate) poison: OnceLock<String>,
     /// The rank whose dropped send poisoned it. Sends that are dropped in turn blame that rank.
@@ -36,29 +38,23 @@ impl TeamState {
             history: AtomicU32::new(0),
             child_teams: ChildTeams::default(),
             supersteps: AtomicU64::new(0),
+            plan_changes: AtomicU32::new(0),
             poison: OnceLock::new(),
             culprit: OnceLock::new(),
             state: TypedSlots::default(),
         })
     }
 
-    /// Numbers a collective. Its low half is never 0, which stands for point-to-point messages.
+    /// Numbers a call, under the rank's lock, and gives the checksum of all hashes so far. The
+    /// number's low half is never 0, which stands for point-to-point messages.
     #[inline]
-    pub(crate) fn next_call(&self) -> u64 {
-        loop {
-            let serial = self.calls.fetch_add(1, Relaxed) + 1;
-            if serial as u32 != 0 {
-                return serial;
-            }
-        }
-    }
-
-    /// Adds a call's `hash` to the checksum of all, and gives that.
-    #[inline]
-    pub(crate) fn add_to_history(&self, hash: u64) -> u32 {
+    pub(crate) fn add_call(&self, hash: u64) -> (u64, u32) {
+        let mut serial = self.calls.load(Relaxed) + 1;
+        serial += u64::from(serial as u32 == 0);
         let history = self.history.load(Relaxed).wrapping_add(hash as u32);
+        self.calls.store(serial, Relaxed);
         self.history.store(history, Relaxed);
-        history
+        (serial, history)
     }
 
     #[cold]
@@ -73,13 +69,20 @@ pub(crate) struct Members {
     pub(crate) job_ranks: Box<[usize]>,
     pub(crate) digest: u64,
     by_job_rank: OnceLock<BTreeMap<usize, usize>>,
+    /// Their places in this rank's segment, if all are there.
+    pub(crate) places: OnceLock<Option<Box<[u16]>>>,
 }
 
 impl Members {
     pub(crate) fn new(job_ranks: Box<[usize]>) -> Members {
         let digest =
             job_ranks.iter().fold(Digest::default(), |digest, &rank| digest.number(rank as u64));
-        Members { job_ranks, digest: digest.value(), by_job_rank: OnceLock::new() }
+        Members {
+            job_ranks,
+            digest: digest.value(),
+            by_job_rank: OnceLock::new(),
+            places: OnceLock::new(),
+        }
     }
 
     pub(crate) fn team_rank(&self, job_rank: usize) -> Option<usize> {

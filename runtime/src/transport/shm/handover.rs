@@ -97,7 +97,7 @@ impl OfferedMemory {
         // Hosts that a test only pretends to be apart have one segment, and still talk by TCP.
         let ranks = (0..roster.size()).filter(|&rank| has_it(rank)).collect();
         let is_peer = |peer: usize| roster.host_of[peer] == roster.host_of[rank];
-        Segment::new(self.mapping, self.doorbells, ranks, rank, is_peer)
+        Segment::new(self.mapping, self.doorbells, ranks, (rank, roster.size()), is_peer)
     }
 }
 

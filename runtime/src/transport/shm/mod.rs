@@ -173,7 +173,7 @@ impl Transport for ShmTransport {
         if read == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
-        self.segment.wake(peer, progress_of(own), &Fenced::now())?;
+        self.segment.wake(peer, self.segment.own_progress, &Fenced::now())?;
         Ok(read)
     }
 

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
 use super::segment::{ARENA, Segment};
-use super::sleep::{Fenced, progress_of};
+use super::sleep::Fenced;
 use super::slot::{IN_SLOT, Pair};
+use crate::sys::copy::prepare_write;
 
 /// The arena is handed out in this many bytes at a time, so that one word maps all of it.
 pub(crate) const UNIT: usize = ARENA / 64;
@@ -94,23 +95,20 @@ impl Segment {
         fill: impl FnOnce(&mut [u8]),
     ) -> io::Result<()> {
         // SAFETY: the caller has promised it.
-        let bytes = unsafe { as_bytes_mut(self.bytes_at(self.own, id.slot, extent)) };
-        if extent.length <= IN_SLOT {
-            // Readers poll this line, and would take it back between two distant writes.
-            let mut aligned = [0u128; IN_SLOT / 16];
-            let draft = &mut bytemuck::cast_slice_mut(&mut aligned)[..extent.length];
-            fill(draft);
-            bytes.copy_from_slice(draft);
-        } else {
-            fill(bytes);
-        }
+        fill(unsafe { as_bytes_mut(self.bytes_at(self.own, id.slot, extent)) });
         let packed = (extent.unit << 24 | extent.length) as u32;
         self.region(self.own).slots[id.slot].publish(id.key, [packed, checksum]);
         let fenced = Fenced::now();
         for reader in readers {
-            self.wake(reader, progress_of(self.own), &fenced)?;
+            self.wake(reader, self.own_progress, &fenced)?;
         }
         Ok(())
+    }
+
+    /// Says that this rank is likely to publish in `slot` next.
+    #[inline]
+    pub(crate) fn prepare_slot(&self, slot: usize) {
+        prepare_write(&self.region(self.own).slots[slot]);
     }
 
     #[inline]
@@ -134,7 +132,7 @@ impl Segment {
     #[inline]
     pub(crate) unsafe fn release(&self, writer: usize, slot: usize) -> io::Result<()> {
         self.pair(writer, self.own).release(slot);
-        self.wake(writer, progress_of(self.own), &Fenced::now())
+        self.wake(writer, self.own_progress, &Fenced::now())
     }
 
     /// A bit for each of this rank's slots that `reader` has yet to release.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use super::doorbell::Doorbells;
 use super::primitives::SharedByte;
 use super::ring::{LINE, Ring};
-use super::sleep::{Fenced, SleepFlag};
+use super::sleep::{Fenced, SleepFlag, progress_of};
 use super::slot::{SLOTS, Slot};
 use crate::sys::Mapping;
 
@@ -58,8 +58,12 @@ pub(crate) struct Segment {
     pub(super) ranks: Vec<usize>,
     /// For each rank of the job that this one talks to through the segment, its place in `ranks`.
     places: Vec<Option<u16>>,
+    /// The same, if that is all ranks of the job.
+    whole_job: Option<Box<[u16]>>,
     /// This rank's place.
-    pub(super) own: usize,
+    pub(crate) own: usize,
+    /// The reason to wake those that wait for this rank.
+    pub(super) own_progress: u64,
     cells: usize,
     ring_bytes: usize,
 }
@@ -70,7 +74,7 @@ impl Segment {
         mut mapping: Mapping,
         doorbells: Doorbells,
         ranks: Vec<usize>,
-        own_rank: usize,
+        (own_rank, job_size): (usize, usize),
         is_peer: impl Fn(usize) -> bool,
     ) -> io::Result<Segment> {
         let own = ranks.binary_search(&own_rank).ok();
@@ -79,19 +83,36 @@ impl Segment {
             return Err(io::Error::other("the roster does not fit the shared memory"));
         };
         mapping.truncate(ranks.len() * REGION);
-        let mut places = vec![None; ranks[ranks.len() - 1] + 1];
+        let mut places = vec![None; job_size];
         for (place, &rank) in ranks.iter().enumerate() {
             places[rank] = is_peer(rank).then_some(place as u16);
         }
         let ring_bytes = ((REGION - RINGS_START) / ranks.len()).min(LONGEST_RING) / LINE * LINE;
         let cells = (ring_bytes / 8 / LINE).clamp(4, 255);
-        Ok(Segment { mapping, doorbells, ranks, places, own, cells, ring_bytes })
+        let (whole_job, own_progress) = (places.iter().copied().collect(), progress_of(own));
+        Ok(Segment {
+            mapping,
+            doorbells,
+            ranks,
+            places,
+            whole_job,
+            own,
+            own_progress,
+            cells,
+            ring_bytes,
+        })
     }
 
     /// The place of a rank of the job, if this one talks to it through the segment.
     #[inline]
     pub(crate) fn place(&self, rank: usize) -> Option<usize> {
         self.places.get(rank).copied().flatten().map(usize::from)
+    }
+
+    /// The places of the job's ranks, if all have one.
+    #[inline]
+    pub(crate) fn whole_job(&self) -> Option<&[u16]> {
+        self.whole_job.as_deref()
     }
 
     #[inline]
