@@ -67,7 +67,11 @@ macro_rules! entry {
         $crate::table::entry!($name, Packed, $run, $cost)
     };
     ($name:literal, $kind:ident, $run:path, $cost:path) => {{
-        let run = $crate::table::Run::$kind(|cx, data| Box::pin($run(cx, data)));
+        // Unlike `Box::pin`, this makes the future in place and does not copy it there.
+        let run = $crate::table::Run::$kind(|cx, data| {
+            let future = Box::write(Box::new_uninit(), $run(cx, data));
+            Box::into_pin(future as Box<dyn Future<Output = _> + Send>)
+        });
         $crate::table::TableEntry::new($name, run, $cost)
     }};
 }

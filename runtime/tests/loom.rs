@@ -24,6 +24,8 @@ mod primitives {
     // SAFETY: loom checks every access.
     unsafe impl Sync for SharedByte {}
 
+    pub fn prepare_write<T>(_: &T) {}
+
     pub unsafe fn store(to: &[SharedByte], from: &[u8], _: &mut Copier) {
         assert_eq!(to.len(), from.len());
         for (cell, &byte) in to.iter().zip(from) {

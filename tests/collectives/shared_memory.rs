@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use superstep::prelude::*;
 use superstep::testing::Processes;
 use superstep::{Error, Result};
 use superstep_collectives::raw::tuning::{Case, Operation, choice_for};
+use superstep_runtime::raw::read_process;
 
 use crate::support::own_memory;
 
@@ -44,7 +47,7 @@ fn they_are_the_default_on_one_host_and_are_refused_over_tcp() {
             Ok(names)
         });
         let names = chosen.unwrap().remove(0);
-        assert!(names.iter().all(|name| name.starts_with("shared")), "{names:?}");
+        assert!(names.iter().all(|name| name.starts_with("shared") || name == "pull"), "{names:?}");
     }
     let tcp = Processes::new(2).setting("BSP_TRANSPORT", "tcp");
     let error = tcp.run(async |bsp| bsp.using("shared").barrier().await).unwrap_err();
@@ -108,6 +111,30 @@ fn a_rank_that_is_paced_in_code_keeps_to_its_rate() {
     assert!(seconds.unwrap()[1] > 0.95 * 0.1);
 }
 
+/// Without the capability, not even root may read the memory of a process that is not dumpable.
+#[test]
+fn a_scatter_is_right_where_ranks_may_not_read_one_another() {
+    let outcome = job(4).run(async |bsp| {
+        let mut capabilities = capabilities(None).unwrap();
+        capabilities.effective.remove(CapabilitySet::SYS_PTRACE);
+        set_capabilities(None, capabilities).unwrap();
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).unwrap();
+        let mut places = [[0; 2]; 4];
+        let own = [std::process::id() as usize, places.as_ptr().addr()];
+        bsp.allgather(&[own], &mut places).await?;
+        let [process, address] = places[bsp.next()];
+        assert!(read_process(process, address, &mut [0]).is_err());
+
+        for call in 0..3 {
+            let (input, mut own) = (words(call, 4 * 70_000), vec![0; 70_000]);
+            bsp.using("pull").scatter(call / 2, &input, &mut own).await?;
+            assert!(own == input[bsp.rank() * 70_000..][..70_000]);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
 #[test]
 fn ten_thousand_teams_leak_no_shared_memory() {
     let outcome = job(3).run(async |bsp| {
@@ -124,11 +151,11 @@ fn ten_thousand_teams_leak_no_shared_memory() {
 /// Both ranks take themselves for the root, so neither waits or reads.
 #[test]
 fn a_mismatch_in_which_nobody_reads_is_caught() {
-    for later_calls in [0, 1] {
+    for has_later_call in [false, true] {
         let outcome = job(2).run(async |bsp| {
             let team = bsp.duplicate();
             team.bcast(bsp.rank(), &mut [0u8]).await?;
-            for _ in 0..later_calls {
+            if has_later_call {
                 team.barrier().await?;
                 unreachable!("a call after a mismatch has ended");
             }

@@ -32,6 +32,6 @@ fn both_ranks_are_named() {
         }
         bsp.sync().await
     });
-    let ended = bsprun().args(["-n", "2"]).args(job).finish();
+    let ended = bsprun().args(["-n", "2", "--transport", "tcp"]).args(job).finish();
     ended.failure(125, &["rank 0 ", "rank 1 ", "broke"]);
 }

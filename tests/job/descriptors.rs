@@ -28,7 +28,10 @@ async fn connect(bsp: &mut Bsp, full: usize, spare: usize, lasts: Duration) -> R
 }
 
 fn run(job: [String; 6], host_timeout: &str) -> Ended {
-    let mut job = bsprun().args(["-n", "2", "--host-timeout", host_timeout]).args(job).start();
+    let mut job = bsprun()
+        .args(["-n", "2", "--transport", "tcp", "--host-timeout", host_timeout])
+        .args(job)
+        .start();
     job.stdout.expect("ready", 2);
     job.finish()
 }
@@ -81,5 +84,7 @@ fn run_keeps_tokio_and_the_links_off_closed_standard_streams() {
             Ok(())
         })
     });
-    bsprun().args(["-n", "4"]).args(job).finish().ok();
+    for transport in ["auto", "tcp"] {
+        bsprun().args(["-n", "4", "--transport", transport]).args(&job).finish().ok();
+    }
 }

@@ -92,7 +92,7 @@ fn ctrl_z_while_128_ranks_first_connect() {
         println!("joined");
         all_to_all(bsp).await
     });
-    let mut job = bsprun().args(["-n", "128"]).args(job).start();
+    let mut job = bsprun().args(["-n", "128", "--transport", "tcp"]).args(job).start();
     job.stdout.expect("joined", 64);
     job.signal(Signal::TSTP);
     sleep(Duration::from_secs(12));

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use superstep::testing::processes;
+use superstep::testing::Processes;
 
 use crate::harness::pass_round;
 use crate::mock::{CONTROL_SERVER, HELLO, PROTOCOL, hello};
@@ -47,7 +47,7 @@ fn bytes_until_closed(mut stream: TcpStream, limit: Duration) -> usize {
 
 #[test]
 fn silence_garbage_and_a_wrong_secret_go_unnoticed() {
-    let outcome = processes(3, async |bsp| {
+    let outcome = Processes::new(3).setting("BSP_TRANSPORT", "tcp").run(async |bsp| {
         let control_server = std::env::var("BSP_AGENT").unwrap().parse().unwrap();
         let mut silent = Vec::new();
         for (address, name) in [(own_port(), bsp.rank() as u32), (control_server, CONTROL_SERVER)] {
@@ -67,7 +67,7 @@ fn silence_garbage_and_a_wrong_secret_go_unnoticed() {
 #[test]
 fn silent_connections_are_limited_in_number_and_time_and_lock_no_rank_out() {
     const IDLE: usize = 300;
-    let outcome = processes(2, async |bsp| {
+    let outcome = Processes::new(2).setting("BSP_TRANSPORT", "tcp").run(async |bsp| {
         let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
         let (port, before) = (own_port(), descriptors());
         let idle: Vec<_> = (0..IDLE).map(|_| call(port, b"")).collect();

@@ -50,7 +50,9 @@ fn uneven_areas_on_48_hosts_open_few_connections() {
 #[ignore = "starts 512 processes"]
 fn ten_uneven_areas_on_512_local_ranks_open_few_connections() {
     let plan = SyncPlan::Messages(SyncPattern::Bruck { radix: 2 });
-    let opened = Processes::new(512).run(async |bsp| register_uneven(bsp, 10, plan).await);
+    let opened = Processes::new(512)
+        .setting("BSP_TRANSPORT", "tcp")
+        .run(async |bsp| register_uneven(bsp, 10, plan).await);
     assert_logarithmic(opened.unwrap());
 }
 

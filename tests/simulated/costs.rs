@@ -103,7 +103,12 @@ fn every_algorithm_has_a_formula_that_counts_the_bytes() {
     // Its table is that of `Scan`.
     for operation in Operation::ALL.into_iter().filter(|&operation| operation != Operation::Exscan)
     {
-        for algorithm in operation.algorithms() {
+        // The simulator has no shared memory.
+        for algorithm in operation
+            .algorithms()
+            .iter()
+            .filter(|one| !one.name.starts_with("shared") && one.name != "pull")
+        {
             assert!(checked.contains(&(operation, algorithm.name)), "{operation:?} {algorithm:?}");
         }
     }

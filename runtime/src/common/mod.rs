@@ -1,5 +1,6 @@
-//! Plain values that every layer uses: errors, the roster, pacing and hashes.
+//! Plain values that every layer uses: errors, the roster, pacing, hashes and copies.
 
+pub(crate) mod copy;
 pub(crate) mod digest;
 pub(crate) mod error;
 pub(crate) mod pacing;

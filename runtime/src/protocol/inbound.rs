@@ -7,7 +7,7 @@ use super::credit::Credit;
 use super::engine::Alert;
 use super::matching::{Address, Stamp};
 use super::request::{Envelope, RequestId};
-use crate::sys::copy::copy;
+use crate::common::copy::copy;
 
 /// The most that a message's stated length reserves. Beyond, its buffer grows as the bytes come.
 pub(super) const RESERVE_LIMIT: usize = 4 << 20;

@@ -49,6 +49,7 @@ pub use self::rank::{
 pub use self::requests::{Completion, RawRequest, SendMode, post_receive, post_send, wait_for_any};
 pub use self::supersteps::*;
 pub use crate::common::Site;
+pub use crate::common::copy::{Copier, copy};
 pub use crate::common::roster::{Host, Roster};
 pub use crate::common::span::Span;
 pub use crate::diagnose::profile::writer::{PROFILE_VERSION, ProfileWriter};
@@ -58,7 +59,7 @@ pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
-pub use crate::sys::copy::{Copier, copy};
+pub use crate::sys::memory::read_process;
 pub use crate::team::publications::{View, publish, view};
 
 /// What `bsprun -platform` hands to a program.

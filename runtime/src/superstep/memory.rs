@@ -5,8 +5,8 @@ use std::any::Any;
 
 use bytemuck::Pod;
 
+use crate::common::copy::copy;
 use crate::common::span::Span;
-use crate::sys::copy::copy;
 
 impl Span {
     /// Fills the span with `bytes`, which have its length.

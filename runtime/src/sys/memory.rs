@@ -123,3 +123,19 @@ pub(crate) fn receive_descriptor(socket: impl AsFd, bytes: &mut [u8]) -> io::Res
     });
     file.ok_or_else(|| io::Error::new(ErrorKind::UnexpectedEof, "no descriptor came"))
 }
+
+/// Fills `into` from `address` in another process of this machine, if the kernel allows that.
+pub fn read_process(process: usize, mut address: usize, mut into: &mut [u8]) -> io::Result<()> {
+    // One call moves at most 2 GiB.
+    while !into.is_empty() {
+        let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+        let remote = libc::iovec { iov_base: std::ptr::without_provenance_mut(address), ..local };
+        // SAFETY: it writes only to `into`.
+        let read =
+            unsafe { libc::process_vm_readv(process as libc::pid_t, &local, 1, &remote, 1, 0) };
+        let Ok(read @ 1..) = usize::try_from(read) else { return Err(io::Error::last_os_error()) };
+        address += read;
+        into = &mut into[read..];
+    }
+    Ok(())
+}

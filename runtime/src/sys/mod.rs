@@ -1,9 +1,8 @@
-//! What only Linux has, or only some processors.
+//! The calls that only Linux has.
 
 mod clock;
-pub(crate) mod copy;
 mod descriptors;
-mod memory;
+pub(crate) mod memory;
 mod poller;
 mod process;
 mod processors;

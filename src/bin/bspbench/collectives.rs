@@ -191,7 +191,11 @@ async fn collective(
     effort: TimeBudget,
 ) -> Result<(Vec<f64>, AlgorithmUsed)> {
     let mut workload = Workload::new(comm, case.operation, bytes, algorithm.clone())?;
-    let times = time_runs(comm, effort, async || workload.run(comm).await).await?;
+    let ranks = comm.size();
+    let times = match algorithm.clone().map(|algorithm| comm.using(algorithm)) {
+        Some(team) => time_runs(comm, effort, async || workload.call(&team, ranks).await).await?,
+        None => time_runs(comm, effort, async || workload.call(comm, ranks).await).await?,
+    };
     let choice = choice_for(comm, case, algorithm.as_ref()).await?;
     workload.check(comm).await?;
     Ok((

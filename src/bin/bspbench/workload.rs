@@ -57,7 +57,7 @@ impl Workload {
         }
     }
 
-    async fn call(&mut self, on: &impl Collectives, ranks: usize) -> Result<()> {
+    pub async fn call(&mut self, on: &impl Collectives, ranks: usize) -> Result<()> {
         let Workload { elements: n, block, ref mut input, ref mut output, .. } = *self;
         let all = block * ranks;
         match self.operation {

@@ -36,5 +36,6 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
 fn cost(model: &Model<'_>) -> Cost {
     let (p, steps) = (model.ranks(), model.steps(model.block(model.layout.ranks()), 1));
     let work = |views| Work { views, bytes: views * steps.chunk };
-    model.streamed(steps, 1.0, work(p), work(2.0 * p - 1.0))
+    // As in the other algorithms, the root's copy of its own block is left out.
+    model.streamed(steps, 1.0, work(p - 1.0), work(2.0 * (p - 1.0)))
 }

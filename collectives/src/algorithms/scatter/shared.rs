@@ -8,7 +8,7 @@ use crate::algorithms::prelude::*;
 pub(super) const ENTRY: TableEntry =
     entry!("shared", blockwise).chunked(Chunked::Blocks).only_in_shared_memory();
 
-async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
+pub(super) async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let ((rank, p), own) = (cx.rank_and_size(), data.output.into_packed());
     let block = |rank| data.input.block(cx.blocks, rank);
     for (tag, row) in Row::all(cx.blocks, cx.shared_chunk(p - 1), rank) {
@@ -26,6 +26,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 fn cost(model: &Model<'_>) -> Cost {
     let (count, p) = (model.layout.ranks(), model.ranks());
     let steps = model.steps(model.block(count), count - 1);
-    let root = Work { views: 1.0, bytes: p * steps.chunk };
-    model.streamed(steps, 1.0, root, Work { views: p, bytes: (2.0 * p - 1.0) * steps.chunk })
+    // As in the other algorithms, the root's copy of its own block is left out.
+    let root = Work { views: 1.0, bytes: (p - 1.0) * steps.chunk };
+    model.streamed(steps, 1.0, root, Work { views: p, bytes: 2.0 * root.bytes })
 }

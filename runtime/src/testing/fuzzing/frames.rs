@@ -12,7 +12,7 @@ use crate::executor::clock::WallClock;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
 use crate::job::start::execute;
-use crate::raw::{CommInternals, SyncPlan};
+use crate::raw::{CommInternals, SyncPattern, SyncPlan};
 use crate::transport::links::Links;
 use crate::transport::memory::MemoryNetwork;
 use crate::{Bsp, Error, Result};
@@ -25,7 +25,8 @@ const LONG: usize = 4200;
 /// Runs one damaged job. Two bytes choose the plan and the size of reads, and the rest are edits.
 pub fn frames(input: &[u8]) {
     let Some((&[plan, read_limit], mut rest)) = input.split_first_chunk() else { return };
-    let plan = [SyncPlan::Bruck { radix: 2 }, SyncPlan::Tree { radix: 2 }][usize::from(plan % 2)];
+    let patterns = [SyncPattern::Bruck { radix: 2 }, SyncPattern::Tree { radix: 2 }];
+    let plan = SyncPlan::Messages(patterns[usize::from(plan % 2)]);
     let edits: Vec<Edit> = std::iter::from_fn(|| Edit::take(&mut rest)).collect();
     let is_damaged = !edits.is_empty();
     let read_limit = 23 + usize::from(read_limit).pow(2);

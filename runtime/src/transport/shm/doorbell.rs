@@ -3,7 +3,7 @@
 //! Unlike a futex, a socket can be awaited beside TCP and by tokio. Unlike with an eventfd, one
 //! descriptor reaches every rank. A stranger's datagram only wakes a rank in vain.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::Arc;
@@ -65,5 +65,8 @@ impl Doorbells {
 }
 
 fn address(segment: u64, rank: usize, purpose: &str) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("superstep/{segment:x}/{rank}/{purpose}"))
+    // On the stack, since a send that wakes its receiver allocates nothing.
+    let mut name = io::Cursor::new([0; 64]);
+    write!(name, "superstep/{segment:x}/{rank}/{purpose}")?;
+    SocketAddr::from_abstract_name(&name.get_ref()[..name.position() as usize])
 }

@@ -4,8 +4,8 @@
 use std::cell::UnsafeCell;
 pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-pub(super) use crate::sys::copy::Copier;
-use crate::sys::copy::copy;
+use crate::common::copy::copy;
+pub(super) use crate::common::copy::{Copier, prepare_write};
 
 /// A byte that several processes use in turn.
 #[repr(transparent)]

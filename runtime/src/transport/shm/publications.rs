@@ -8,10 +8,11 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
+use super::ring::{LINE, PREPARED};
 use super::segment::{ARENA, Segment};
 use super::sleep::Fenced;
 use super::slot::{IN_SLOT, Pair};
-use crate::sys::copy::prepare_write;
+use crate::common::copy::prepare_write;
 
 /// The arena is handed out in this many bytes at a time, so that one word maps all of it.
 pub(crate) const UNIT: usize = ARENA / 64;
@@ -101,6 +102,13 @@ impl Segment {
         let fenced = Fenced::now();
         for reader in readers {
             self.wake(reader, self.own_progress, &fenced)?;
+        }
+        // The next publication is likely to be as long, and to get the next unit.
+        if (IN_SLOT + 1..=PREPARED).contains(&extent.length) {
+            let next = self.region(self.own).arena.iter().skip((extent.unit + 1) * UNIT);
+            for byte in next.take(extent.length).step_by(LINE) {
+                prepare_write(byte);
+            }
         }
         Ok(())
     }

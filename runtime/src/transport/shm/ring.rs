@@ -8,11 +8,13 @@
 use std::io::{IoSlice, IoSliceMut};
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::primitives::{AtomicU64, Copier, SharedByte, load, store};
+use super::primitives::{AtomicU64, Copier, SharedByte, load, prepare_write, store};
 
 /// A cache line. Pieces start on one, so the writer and the reader never work in the same.
 pub(super) const LINE: usize = 64;
 pub(super) const IN_CELL: usize = LINE - size_of::<u64>();
+/// The most bytes whose lines a writer takes back from the reader ahead of time.
+pub(super) const PREPARED: usize = 512;
 /// The reader copies one piece out while the writer copies the next in.
 const LONGEST_PIECE: usize = 16 << 10;
 
@@ -132,6 +134,10 @@ impl Writer {
         let stamp = u64::from(number) << 32 | (head.len() as u64) << 24 | in_buffer as u64;
         cell.stamp.store(stamp, Release);
         self.position.pass_piece(ring, in_buffer);
+        // The reader may poll the next cell, but not yet the one after it.
+        if let Some(cell) = ring.cells.get(self.position.cell + 1) {
+            prepare_write(cell);
+        }
     }
 
     /// # Safety
@@ -170,6 +176,11 @@ impl Writer {
             // SAFETY: there is a free cell.
             unsafe { self.stamp(ring, head, in_buffer) };
             left -= in_cell + in_buffer;
+        }
+        // The next write is likely to be as long as this one.
+        let likely = ring.buffer[self.position.offset..].iter().take(total.min(PREPARED));
+        for byte in likely.step_by(LINE) {
+            prepare_write(byte);
         }
         total - left
     }

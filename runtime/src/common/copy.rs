@@ -140,6 +140,8 @@ mod processor {
 mod tests {
     use super::*;
 
+    type Way<'a> = &'a mut dyn FnMut(&mut [u8], &[u8]);
+
     #[test]
     fn every_way_copies_exactly_its_bytes_at_any_alignment() {
         let source = Vec::from_iter((0..9000).map(|index| (index % 251) as u8 + 1));
@@ -148,7 +150,7 @@ mod tests {
             (0..70).flat_map(|offset| [0, 63, 2049, 4096, 8191].map(|n| (offset, n)))
         {
             let from = &source[offset / 3..][..length];
-            let ways: [&mut dyn FnMut(&mut [u8], &[u8]); 3] =
+            let ways: [Way<'_>; 3] =
                 [&mut copy, &mut processor::stream, &mut |to, from| copier.copy(to, from)];
             for way in ways {
                 let mut target = vec![0; 8300];
