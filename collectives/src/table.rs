@@ -7,7 +7,7 @@ use superstep_runtime::Result;
 
 use crate::algorithms;
 use crate::model::{Case, Cost, Layout, Model, ModelParameters, Operation, Order};
-use crate::toolkit::{BlockBuffers, Buffers, Context};
+use crate::toolkit::{BlockBuffers, Buffers, Context, OneStep};
 
 /// The degrees that are tried if the user names none, besides the number of ranks.
 const DEGREES: [usize; 8] = [2, 3, 4, 6, 8, 16, 32, 64];
@@ -19,6 +19,9 @@ const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
 const SCRATCH: f64 = (4 << 20) as f64;
 
 pub(crate) type RunPacked = for<'a> fn(&'a Context<'a>, Buffers<'a>) -> BoxFuture<'a, Result<()>>;
+
+/// An algorithm's one-step form. It says whether it has made the call.
+type RunOneStep = fn(&OneStep<'_>, Buffers<'_>) -> bool;
 
 /// An algorithm's function.
 #[derive(Clone, Copy)]
@@ -35,6 +38,7 @@ pub struct TableEntry {
     pub name: &'static str,
     /// Whether it is ever chosen without being named.
     pub automatic: bool,
+    pub(crate) one_step: Option<RunOneStep>,
     keeps: Order,
     degree: bool,
     chunk: Option<Chunked>,
@@ -86,6 +90,7 @@ impl TableEntry {
         TableEntry {
             name,
             automatic: true,
+            one_step: None,
             keeps: Order::Any,
             degree: false,
             chunk: None,
@@ -94,6 +99,10 @@ impl TableEntry {
             run,
             cost,
         }
+    }
+
+    pub(crate) const fn with_one_step(self, run: RunOneStep) -> TableEntry {
+        TableEntry { one_step: Some(run), ..self }
     }
 
     pub(crate) const fn with_degree(self) -> TableEntry {
@@ -156,6 +165,11 @@ impl TableEntry {
     /// Whether it gives the right result. The size of the case does not matter.
     pub fn applies(&self, case: &Case, layout: &Layout) -> bool {
         self.keeps(case.order) && (self.needs)(case, layout)
+    }
+
+    #[inline]
+    pub(crate) fn splits_blocks(&self) -> bool {
+        matches!(self.chunk, Some(Chunked::Blocks))
     }
 
     pub(crate) fn keeps(&self, order: Order) -> bool {

@@ -4,10 +4,11 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use superstep_runtime::{Comm, Result, Signature};
 
 use crate::Sum;
-use crate::call::Geometry;
+use crate::call::{BegunCall, Geometry};
 use crate::model::{Case, Operation};
 use crate::table::Choice;
 use crate::toolkit::{Blocks, Buffers, Combine, Elementwise};
+use crate::tuning::Choosing;
 
 /// Buffers for one case.
 pub struct Trial {
@@ -49,10 +50,8 @@ impl Trial {
             0 => &Elementwise::<u64, _>::new(Sum),
             _ => &Elementwise::<u8, _>::new(Sum),
         };
-        let geometry = Geometry::new(case);
-        let cx = geometry.context(&call, choice, operator);
-        let result = geometry.start(&cx, choice, self.buffers().into()).await;
-        call.finish(result)
+        let (choosing, geometry) = (Ok(Choosing::Known(choice)), Geometry::new(case));
+        BegunCall { call, choosing, geometry }.combining(self.buffers().into(), operator).await
     }
 
     fn buffers(&mut self) -> Buffers<'_> {

@@ -26,7 +26,7 @@ pub(crate) struct CallArguments<'a> {
 }
 
 impl<'a> CallArguments<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(
         caller: Caller<'a>,
         signature: Signature,
@@ -37,17 +37,17 @@ impl<'a> CallArguments<'a> {
     }
 
     /// The bytes of the whole vector.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> usize {
         self.geometry.case.bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_root(&self) -> bool {
         self.caller.comm.rank() == self.geometry.root
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn root(&mut self, root: usize) -> &mut Self {
         let ranks = self.caller.comm.size();
         self.geometry.root = root;
@@ -56,14 +56,14 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Sets the length of the whole vector.
-    #[inline]
+    #[inline(always)]
     pub fn vector(&mut self, bytes: usize) -> &mut Self {
         self.geometry.case.bytes = bytes;
         self.require_addressable(bytes)
     }
 
     /// The whole vector is a block of this length for each rank.
-    #[inline]
+    #[inline(always)]
     pub fn block(&mut self, bytes: usize) -> &mut Self {
         self.vector(bytes.saturating_mul(self.caller.comm.size()))
     }
@@ -80,14 +80,14 @@ impl<'a> CallArguments<'a> {
     pub fn local_counts(&mut self, starts: Vec<usize>) -> usize {
         let own = self.check_counts(&starts);
         self.geometry.case.uneven = true;
-        self.geometry.starts = starts;
+        self.geometry.lists.get_or_insert_default().starts = starts;
         own
     }
 
     /// Sets the blocks of an all-to-all's output, and checks them against what this rank sends itself.
     pub fn received_counts(&mut self, starts: Vec<usize>, sent_to_self: usize) {
         let expected = self.check_counts(&starts);
-        self.geometry.received_starts = starts;
+        self.geometry.lists.get_or_insert_default().received_starts = starts;
         if expected != sent_to_self {
             let (sent, expected) = (self.count(sent_to_self), self.count(expected));
             self.fail(format!(
@@ -113,7 +113,7 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Sets the operator. The vector and its blocks must have been set.
-    #[inline]
+    #[inline(always)]
     pub fn operator(&mut self, operator: &impl Combine) -> &mut Self {
         let bytes = self.bytes();
         let element = operator.element_size().unwrap_or(bytes);
@@ -123,7 +123,7 @@ impl<'a> CallArguments<'a> {
         self.require(bytes.is_multiple_of(element), || {
             format!("the vector's {bytes} bytes are not whole elements of {element} bytes")
         });
-        let split = self.geometry.starts.iter().position(|start| !start.is_multiple_of(element));
+        let split = self.geometry.starts().iter().position(|start| !start.is_multiple_of(element));
         if let Some(next) = split {
             self.fail(format!("block {} is not whole elements of {element} bytes", next - 1));
         }
@@ -132,7 +132,7 @@ impl<'a> CallArguments<'a> {
 
     /// Checks that the vector, which is in the buffer called `what`, is an equal block of whole
     /// elements for each rank.
-    #[inline]
+    #[inline(always)]
     pub fn expect_equal_blocks(&mut self, what: &str) -> &mut Self {
         let ranks = self.caller.comm.size();
         if !self.bytes().is_multiple_of(ranks.saturating_mul(self.geometry.case.element)) {
@@ -148,7 +148,7 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Checks the length of the buffer called `what`.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, what: &str, len: usize, wanted: usize) -> &mut Self {
         if len != wanted {
             self.fail(wrong_length(what, self.count(len), self.unit(), self.count(wanted)));
@@ -157,19 +157,19 @@ impl<'a> CallArguments<'a> {
     }
 
     /// Checks a buffer that holds the whole vector.
-    #[inline]
+    #[inline(always)]
     pub fn expect_whole(&mut self, what: &str, len: usize) -> &mut Self {
         self.expect(what, len, self.bytes())
     }
 
     /// The same for a buffer that only the root needs.
-    #[inline]
+    #[inline(always)]
     pub fn expect_whole_at_root(&mut self, what: &str, len: usize) -> &mut Self {
         if self.is_root() { self.expect_whole(what, len) } else { self }
     }
 
     /// Checks that a rank that works in place is the root.
-    #[inline]
+    #[inline(always)]
     pub fn expect_root_in_place(&mut self) -> &mut Self {
         self.require(self.is_root(), || "only the root can work in place".into())
     }
@@ -202,13 +202,13 @@ impl<'a> CallArguments<'a> {
         output.unwrap_or(OutputMemory::Packed(&mut []))
     }
 
-    #[inline]
+    #[inline(always)]
     fn require_addressable(&mut self, bytes: usize) -> &mut Self {
         let fits = isize::try_from(bytes).is_ok();
         self.require(fits, || "the blocks add up to more than memory can hold".into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn require(&mut self, holds: bool, cause: impl FnOnce() -> String) -> &mut Self {
         if !holds {
             self.fail(cause());
@@ -216,17 +216,19 @@ impl<'a> CallArguments<'a> {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn fail(&mut self, cause: String) {
-        self.error.get_or_insert(cause);
+        if self.error.is_none() {
+            self.error = Some(cause);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, bytes: usize) -> usize {
         bytes / self.type_size.unwrap_or(1).max(1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn unit(&self) -> &'static str {
         if self.type_size.is_some() { "elements" } else { "bytes" }
     }

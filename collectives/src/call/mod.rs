@@ -6,5 +6,5 @@ mod staging;
 mod team_state;
 
 pub(crate) use arguments::{CallArguments, no_such_root, total};
-pub(crate) use running::Geometry;
+pub(crate) use running::{BegunCall, Geometry};
 pub(crate) use team_state::TeamState;

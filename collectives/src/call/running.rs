@@ -1,13 +1,19 @@
 //! Running a call whose arguments have been checked.
 
 use futures_util::future::BoxFuture;
-use superstep_runtime::{Call, Comm, Result};
+use superstep_runtime::{Call, Comm, Result, raw};
 
 use super::{TeamState, staging};
 use crate::model::{Case, Operation};
 use crate::table::Choice;
-use crate::toolkit::{BlockBuffers, Blocks, Combine, Context, NoOperator};
+use crate::toolkit::{
+    BlockBuffers, Blocks, Buffers, Combine, Context, InputMemory, NoOperator, OneStep, OutputMemory,
+};
 use crate::tuning::Choosing;
+
+/// With a longer vector, reading some ranks' bytes while others still write gains more than the
+/// one-step form does.
+const LONGEST_ONE_STEP: usize = 4096;
 
 /// A call that has its place in the team's order.
 pub(crate) struct BegunCall {
@@ -24,33 +30,28 @@ impl BegunCall {
     }
 
     /// Runs an operation that only moves data.
-    #[inline]
+    #[inline(always)]
     pub fn moving(self, data: BlockBuffers<'_>) -> impl Future<Output = Result<()>> + Send {
         self.combining(data, NoOperator)
     }
 
     /// Runs a reduction. Unlike an `async fn`, the block holds its arguments once, and a smaller
     /// future is quicker to move.
-    #[inline]
+    #[inline(always)]
     pub fn combining(
         self,
-        data: BlockBuffers<'_>,
+        mut data: BlockBuffers<'_>,
         operator: impl Combine,
     ) -> impl Future<Output = Result<()>> + Send {
         let BegunCall { call, choosing, geometry } = self;
         async move {
-            let choice = match choosing {
-                Ok(Choosing::Known(choice)) => Ok(choice),
-                Ok(Choosing::Pending(choice)) => choice.await,
-                Err(error) => Err(error),
-            };
-            let result = match choice {
-                Ok(choice) => {
-                    let cx = geometry.context(&call, choice, &operator);
-                    geometry.start(&cx, choice, data).await
-                }
-                Err(error) => Err(error),
-            };
+            if let Ok(Choosing::Known(choice)) = &choosing
+                && geometry.try_one_step(&call, choice, &mut data, &operator)
+            {
+                return call.finish(Ok(()));
+            }
+            let running = geometry.run(&call, choosing, data, &operator);
+            let result = Box::into_pin(Box::write(Box::new_uninit(), running)).await;
             call.finish(result)
         }
     }
@@ -60,7 +61,14 @@ impl BegunCall {
 pub(crate) struct Geometry {
     pub case: Case,
     pub root: usize,
-    /// If blocks are uneven, where each would start were they packed, and then their total.
+    /// Few calls have them, and every call moves this struct.
+    pub lists: Option<Box<BlockLists>>,
+}
+
+/// The starts of uneven blocks.
+#[derive(Default)]
+pub(crate) struct BlockLists {
+    /// Where each block would start were they packed, and then their total.
     pub starts: Vec<usize>,
     /// The same for the output of an all-to-all.
     pub received_starts: Vec<usize>,
@@ -70,12 +78,61 @@ impl Geometry {
     /// With root 0 and even blocks.
     #[inline]
     pub fn new(case: Case) -> Geometry {
-        Geometry { case, root: 0, starts: Vec::new(), received_starts: Vec::new() }
+        Geometry { case, root: 0, lists: None }
+    }
+
+    #[inline]
+    pub fn starts(&self) -> &[usize] {
+        self.lists.as_ref().map_or(&[], |lists| &lists.starts)
+    }
+
+    #[inline]
+    fn received_starts(&self) -> &[usize] {
+        self.lists.as_ref().map_or(&[], |lists| &lists.received_starts)
+    }
+
+    /// Says whether the one-step form of `choice` has made the call.
+    #[inline]
+    fn try_one_step(
+        &self,
+        comm: &Comm,
+        choice: &Choice,
+        data: &mut BlockBuffers<'_>,
+        operator: &dyn Combine,
+    ) -> bool {
+        let Case { bytes, uneven, operation, .. } = self.case;
+        let (Some(run), OutputMemory::Packed(output)) =
+            (choice.algorithm.one_step, &mut data.output)
+        else {
+            return false;
+        };
+        let unit = if choice.algorithm.splits_blocks() { bytes / comm.size() } else { bytes };
+        let is_scattered = matches!(data.input, InputMemory::Separate(_));
+        if bytes > LONGEST_ONE_STEP || unit > choice.chunk || uneven || is_scattered {
+            return false;
+        }
+        let Some(step) = raw::Step::of(comm, unit) else { return false };
+        let exclusive = operation == Operation::Exscan;
+        let cx = OneStep { comm, step, operator, exclusive, root: self.root, unit };
+        run(&cx, Buffers { input: data.input.packed(), output })
+    }
+
+    async fn run(
+        &self,
+        call: &Comm,
+        choosing: Result<Choosing>,
+        data: BlockBuffers<'_>,
+        operator: &dyn Combine,
+    ) -> Result<()> {
+        let choice = choosing?.wait().await?;
+        let cx = self.context(call, choice, operator);
+        self.start(&cx, choice, data).await?;
+        raw::flush(call).await
     }
 
     /// Starts the algorithm of `choice`, with the context for it.
     #[inline(always)]
-    pub fn start<'a>(
+    fn start<'a>(
         &self,
         cx: &'a Context<'a>,
         choice: Choice,
@@ -90,7 +147,7 @@ impl Geometry {
     }
 
     #[inline(always)]
-    pub fn context<'a>(
+    fn context<'a>(
         &'a self,
         comm: &'a Comm,
         choice: Choice,
@@ -99,8 +156,8 @@ impl Geometry {
         let (case, team) = (&self.case, TeamState::of(comm));
         let (degree, chunk) = choice.fitted(comm.size(), case.element);
         let even = Blocks::even(case.bytes, case.element, comm.size());
-        let blocks = if case.uneven { Blocks::Listed(&self.starts) } else { even };
-        let has_two_lists = !self.received_starts.is_empty();
+        let (starts, received_starts) = (self.starts(), self.received_starts());
+        let blocks = if case.uneven { Blocks::Listed(starts) } else { even };
         Context {
             comm,
             layout: &team.layout,
@@ -111,7 +168,11 @@ impl Geometry {
             root: self.root,
             element: case.element,
             blocks,
-            received: if has_two_lists { Blocks::Listed(&self.received_starts) } else { blocks },
+            received: if received_starts.is_empty() {
+                blocks
+            } else {
+                Blocks::Listed(received_starts)
+            },
             degree,
             chunk: chunk.min(case.bytes.max(case.element)),
         }

@@ -27,7 +27,7 @@ impl<'a> Collective<'a> {
     /// `signature` names the call in errors and profiles, and holds whatever else the caller's
     /// language requires ranks to agree on. The operation, the root, the lengths in bytes and the
     /// operator are always checked.
-    #[inline]
+    #[inline(always)]
     pub fn new(team: &'a (impl Team + ?Sized), signature: Signature) -> Self {
         let caller = team.caller();
         Collective { caller, signature, type_size: None, blocking: true, tuned_in_place: false }
@@ -35,7 +35,7 @@ impl<'a> Collective<'a> {
 
     /// A call on slices of `T`, which `signature` must name. No chunk splits an element, and
     /// errors count elements.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of_type<T>(team: &'a (impl Team + ?Sized), signature: Signature) -> Self {
         Collective { type_size: Some(size_of::<T>()), ..Collective::new(team, signature) }
     }
@@ -47,12 +47,12 @@ impl<'a> Collective<'a> {
 
     /// Tells the tuner that this reduction works in place. All ranks must say so, or none. Any rank
     /// may work in place without it.
-    #[inline]
+    #[inline(always)]
     pub fn tuned_in_place(self) -> Self {
         Collective { tuned_in_place: true, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn arguments(self, operation: Operation) -> CallArguments<'a> {
         let case = Case {
             element: self.type_size.unwrap_or(1),
@@ -65,14 +65,14 @@ impl<'a> Collective<'a> {
 
     /// Ends when all ranks have called it.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn barrier(self) -> impl Future<Output = Result<()>> + Send + use<> {
         self.arguments(Barrier).begin().moving(BlockBuffers::packed(None, &mut []))
     }
 
     /// Copies the root's `data` to all ranks.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn bcast<'b>(
         self,
         root: usize,
@@ -85,7 +85,7 @@ impl<'a> Collective<'a> {
 
     /// Combines all ranks' `input` in the root's `output`. The others' `output` is never written.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn reduce<'b, O: Combine>(
         self,
         root: usize,
@@ -101,7 +101,7 @@ impl<'a> Collective<'a> {
 
     /// Combines all ranks' `input` in every rank's `output`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn allreduce<'b, O: Combine>(
         self,
         input: Option<&'b [u8]>,
@@ -113,7 +113,7 @@ impl<'a> Collective<'a> {
 
     /// Combines the `input` of all ranks up to and including this one in `output`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn scan<'b, O: Combine>(
         self,
         input: Option<&'b [u8]>,
@@ -125,7 +125,7 @@ impl<'a> Collective<'a> {
 
     /// Combines the `input` of all lower ranks in `output`. Rank 0's stays as it is.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn exscan<'b, O: Combine>(
         self,
         input: Option<&'b [u8]>,
@@ -136,7 +136,7 @@ impl<'a> Collective<'a> {
     }
 
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     fn reduction<'b, O: Combine>(
         self,
         operation: Operation,
@@ -153,7 +153,7 @@ impl<'a> Collective<'a> {
     /// Lines up all ranks' `input` in the root's `output`. The others' `output` is ignored. In
     /// place, the root's block is already where it belongs.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn gather<'b>(
         self,
         root: usize,
@@ -218,7 +218,7 @@ impl<'a> Collective<'a> {
     /// Copies block i of the root's `input` to rank i's `output`. The others' `input` is ignored.
     /// The root works in place by passing no `output`: its block then stays in `input`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn scatter<'b>(
         self,
         root: usize,
@@ -285,7 +285,7 @@ impl<'a> Collective<'a> {
     /// Lines up all ranks' `input` in every rank's `output`. In place, this rank's block is already
     /// where it belongs.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn allgather<'b>(
         self,
         input: Option<&'b [u8]>,
@@ -318,7 +318,7 @@ impl<'a> Collective<'a> {
     /// Splits both buffers into a block for each rank, and copies block j of rank i's `input` to
     /// block i of rank j's `output`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn alltoall<'b>(
         self,
         input: Option<&'b [u8]>,
@@ -359,7 +359,7 @@ impl<'a> Collective<'a> {
     /// Combines all ranks' `input`, and leaves block i of the result in rank i's `output`. In
     /// place, `output` holds the whole vector, and the result replaces its front.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn reduce_scatter<'b, O: Combine>(
         self,
         input: Option<&'b [u8]>,

@@ -70,12 +70,14 @@ impl<'a> Context<'a> {
         row: &'b Row<'_>,
         block: impl Fn(usize) -> &'c [u8] + Send + 'b,
     ) -> impl Future<Output = Result<()>> + Send + 'b {
-        raw::publish(self.comm, tag, self.all(), row.total - row.own.len(), move |mut room| {
+        let fill = move |mut room: &mut [u8]| {
             for rank in self.all().filter(|&rank| rank != row.rank) {
                 let part = row.part_of(block(rank));
                 super::take_front(&mut room, part.len()).copy_for_readers(part);
             }
-        })
+        };
+        let part = |reader| Row::new(row.blocks, row.chunk.clone(), reader).own_in(row.rank);
+        raw::publish_parts(self.comm, tag, self.all(), row.total - row.own.len(), fill, part)
     }
 
     /// What `from` has published with `tag`. An algorithm asks once, and only if it is a reader.
@@ -90,6 +92,19 @@ impl<'a> Context<'a> {
         unsafe { raw::view(self.comm, from, tag) }
     }
 
+    /// The same for this rank's `part` of a row, or for the whole of any other publication.
+    #[inline]
+    #[allow(unsafe_code)]
+    pub fn view_part(
+        &self,
+        from: usize,
+        tag: u32,
+        part: Range<usize>,
+    ) -> impl Future<Output = Result<View<'a>>> + Send + use<'a> {
+        // SAFETY: as in `view`.
+        unsafe { raw::view_part(self.comm, from, tag, part) }
+    }
+
     /// Sets `total` to the combination of what the lower ranks have published, in their order.
     /// `part` says where in a rank's publication its operand is. There must be a lower rank.
     pub async fn fold_lower(
@@ -98,17 +113,17 @@ impl<'a> Context<'a> {
         total: &mut [u8],
         part: &(impl Fn(usize) -> Range<usize> + Sync),
     ) -> Result<()> {
-        let first = self.view(0, tag).await?;
+        let first = self.view_part(0, tag, part(0)).await?;
         if self.comm.rank() == 1 {
-            total.copy_from(&first[part(0)]);
+            total.copy_from(&first);
             return Ok(());
         }
-        let second = self.view(1, tag).await?;
-        self.operator.combine(total, &first[part(0)], &second[part(1)]);
+        let second = self.view_part(1, tag, part(1)).await?;
+        self.operator.combine(total, &first, &second);
         drop((first, second));
         for from in 2..self.comm.rank() {
-            let view = self.view(from, tag).await?;
-            self.operator.append(total, &view[part(from)]);
+            let view = self.view_part(from, tag, part(from)).await?;
+            self.operator.append(total, &view);
         }
         Ok(())
     }
@@ -126,8 +141,8 @@ impl<'a> Context<'a> {
         match (rank, value.input) {
             (0, _) => {}
             (1, _) => {
-                let view = self.view(0, tag).await?;
-                value.prepend(self.operator, &view[part(0)]);
+                let view = self.view_part(0, tag, part(0)).await?;
+                value.prepend(self.operator, &view);
             }
             (_, Some(input)) => {
                 self.fold_lower(tag, value.overwrite(), &part).await?;
@@ -140,8 +155,8 @@ impl<'a> Context<'a> {
             }
         }
         for from in rank + 1..end {
-            let view = self.view(from, tag).await?;
-            value.append(self.operator, &view[part(from)]);
+            let view = self.view_part(from, tag, part(from)).await?;
+            value.append(self.operator, &view);
         }
         value.copy_to_output();
         Ok(())

@@ -3,6 +3,8 @@
 
 use std::time::Instant;
 
+/// The bytes of a cache line.
+const LINE: usize = 64;
 /// Up to this length, the C library copies with vector registers.
 const VECTOR_COPY: usize = 2048;
 /// How many copies are timed with each kind of store. The quickest counts, as the others may have
@@ -17,9 +19,26 @@ const PERIODS: (u32, u32) = (16, 256);
 /// its speed when the two addresses are aligned differently.
 #[inline]
 pub fn copy(to: &mut [u8], from: &[u8]) {
-    if from.len() <= VECTOR_COPY { to.copy_from_slice(from) } else { copy_long(to, from) }
+    assert_eq!(to.len(), from.len());
+    match from.len() {
+        0 => {}
+        // A few words take less than the call of the library would.
+        8..=16 => {
+            let last = from.len() - 8;
+            to[..8].copy_from_slice(&from[..8]);
+            to[last..][..8].copy_from_slice(&from[last..][..8]);
+        }
+        32..=64 => {
+            let last = from.len() - 32;
+            to[..32].copy_from_slice(&from[..32]);
+            to[last..][..32].copy_from_slice(&from[last..][..32]);
+        }
+        ..=VECTOR_COPY => to.copy_from_slice(from),
+        _ => copy_long(to, from),
+    }
 }
 
+#[inline(never)]
 fn copy_long(to: &mut [u8], from: &[u8]) {
     assert_eq!(to.len(), from.len());
     if !processor::has_slow_string_copy() {
@@ -85,12 +104,38 @@ impl Copier {
 /// Starts to take the cache line of `value` from other cores, so that a later write need not wait.
 #[inline]
 pub(crate) fn prepare_write<T>(value: &T) {
+    prepare_line(std::ptr::from_ref(value).cast());
+}
+
+/// The same for a value of several lines.
+#[inline]
+pub(crate) fn prepare_write_all<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of_val(value)).step_by(LINE) {
+        prepare_line(start.wrapping_add(offset));
+    }
+}
+
+/// Starts to fetch the cache lines of `value`, so that a later read need not wait for each.
+#[inline]
+pub(crate) fn prepare_read<T>(value: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(value)).step_by(LINE) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: it is only a hint.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    }
+    let _ = value;
+}
+
+#[inline]
+fn prepare_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: it is only a hint, which processors that lack it pass over.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
-    let _ = value;
+    let _ = address;
 }
 
 #[cfg(target_arch = "x86_64")]

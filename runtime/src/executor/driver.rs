@@ -15,14 +15,13 @@ use std::time::{Duration, Instant};
 
 use super::rank::Rank;
 use super::reactor::{Reactor, WaitMode};
+use super::spinning::BEFORE_YIELDING;
 use crate::common::lock;
 use crate::protocol::engine::Effort;
 use crate::transport::waiter::Waiter;
 
 /// How long a rank spins after the last sign of life before it sleeps.
 const SPIN: Duration = Duration::from_micros(1000);
-/// How long a rank with a core of its own spins before it offers the core to others.
-const SPIN_WITHOUT_YIELDING: Duration = Duration::from_micros(30);
 /// While it spins, one in so many passes looks at all links.
 const ALL_LINKS_EVERY: u32 = 8;
 
@@ -158,8 +157,10 @@ impl<'a> Driver<'a> {
                 }
             } else if !is_spinning {
                 return Pause::Idle;
-            } else if self.reactor.mode != WaitMode::Spin || quiet > SPIN_WITHOUT_YIELDING {
+            } else if self.reactor.mode != WaitMode::Spin {
                 thread::yield_now();
+            } else if quiet > self.reactor.patience.get() {
+                self.rank.offer_core(&self.reactor.patience);
             }
         }
     }
@@ -189,7 +190,7 @@ impl<'a> Driver<'a> {
         // something that tokio may have to serve.
         match (self.rank.engine().pending_count(), Arc::strong_count(&self.signal) - 2) {
             (0, _) => Duration::ZERO,
-            (requests, wakers) if wakers > requests => SPIN_WITHOUT_YIELDING,
+            (requests, wakers) if wakers > requests => BEFORE_YIELDING,
             _ => SPIN,
         }
     }

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -19,10 +19,11 @@ use super::supervisor::Supervisor;
 use super::tasks::{ResultSlot, Tasks};
 use crate::common::roster::Roster;
 use crate::common::typed_slots::TypedSlots;
-use crate::common::{BoxFuture, Site, lock};
+use crate::common::{BoxFuture, Site};
 use crate::protocol::calls::CallRecord;
 use crate::protocol::credit::Credit;
 use crate::protocol::engine::{Alert, Effort, Engine};
+use crate::sys::{Guard, Lock};
 use crate::transport::links::Links;
 use crate::transport::shm::segment::Segment;
 use crate::transport::waiter::Waiter;
@@ -34,7 +35,7 @@ pub(crate) struct Rank {
     pub(crate) roster: Arc<Roster>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) supervisor: Arc<dyn Supervisor>,
-    engine: Mutex<Engine>,
+    engine: Lock<Engine>,
     /// Whether the engine has a failure, for those that do not take its lock.
     has_failed: AtomicBool,
     /// The memory that it shares with the other ranks of its host.
@@ -102,7 +103,7 @@ impl Rank {
             clock,
             supervisor,
             has_failed: engine.failure.is_some().into(),
-            engine: Mutex::new(engine),
+            engine: Lock::new(engine),
             segment: None,
             tasks: Tasks::default(),
             backlog: Mutex::default(),
@@ -115,7 +116,34 @@ impl Rank {
 
     #[inline]
     pub(crate) fn engine(&self) -> LockedEngine<'_> {
-        LockedEngine { rank: self, guard: Some(lock(&self.engine)) }
+        LockedEngine { rank: self, guard: Some(self.engine.lock()) }
+    }
+
+    /// The same for the paths of every call, where it must be inlined whole.
+    #[inline(always)]
+    pub(crate) fn with_engine<T>(&self, work: impl FnOnce(&mut Engine) -> T) -> T {
+        let mut guard = self.engine.lock();
+        let result = work(&mut guard);
+        if !guard.is_settled() {
+            self.release(guard);
+        }
+        result
+    }
+
+    /// Unlocks the engine, and then wakes and reports what it has gathered.
+    #[inline(never)]
+    fn release(&self, mut engine: Guard<'_, Engine>) {
+        let notifications = engine.settle();
+        drop(engine);
+        for alert in notifications.alerts {
+            self.act_on(alert);
+        }
+        if let Some(waker) = notifications.first_waker {
+            waker.wake();
+        }
+        for waker in notifications.other_wakers {
+            waker.wake();
+        }
     }
 
     #[inline]
@@ -148,7 +176,7 @@ impl Rank {
 
     /// One pass over the links and the ready tasks that never waits. Says whether anything happened.
     pub(crate) fn pass(&self, effort: Effort) -> bool {
-        let has_moved = self.engine().pass(effort);
+        let has_moved = self.with_engine(|engine| engine.pass(effort));
         self.tasks.run_ready(self) || has_moved
     }
 
@@ -323,7 +351,7 @@ impl Drop for SleepingOnLinks<'_> {
 /// The rank's lock. Releasing it wakes and reports what the engine has gathered.
 pub(crate) struct LockedEngine<'a> {
     rank: &'a Rank,
-    guard: Option<MutexGuard<'a, Engine>>,
+    guard: Option<Guard<'a, Engine>>,
 }
 
 impl Deref for LockedEngine<'_> {
@@ -343,27 +371,10 @@ impl DerefMut for LockedEngine<'_> {
 }
 
 impl Drop for LockedEngine<'_> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        if !self.is_settled() {
-            self.release();
-        }
-    }
-}
-
-impl LockedEngine<'_> {
-    #[inline(never)]
-    fn release(&mut self) {
-        let notifications = self.settle();
-        self.guard = None;
-        for alert in notifications.alerts {
-            self.rank.act_on(alert);
-        }
-        if let Some(waker) = notifications.first_waker {
-            waker.wake();
-        }
-        for waker in notifications.other_wakers {
-            waker.wake();
+        if let Some(engine) = self.guard.take_if(|engine| !engine.is_settled()) {
+            self.rank.release(engine);
         }
     }
 }

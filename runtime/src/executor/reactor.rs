@@ -12,6 +12,7 @@ use tokio::runtime::{Handle, RuntimeMetrics};
 
 use super::driver::Signal;
 use super::progress::Progress;
+use super::spinning::Patience;
 use super::tasks::WakerCount;
 use crate::Result;
 use crate::common::roster::Roster;
@@ -62,6 +63,7 @@ impl WaitMode {
 
 pub(crate) struct Reactor {
     pub(super) mode: WaitMode,
+    pub(super) patience: Patience,
     /// The watcher's.
     pub(super) waiter: Arc<Waiter>,
     pub(super) progress: Progress,
@@ -101,6 +103,7 @@ impl Reactor {
             || links.waiter().map_err(|error| setup(format!("cannot wait for messages: {error}")));
         Ok(Reactor {
             mode: WaitMode::of(roster, links.own_rank())?,
+            patience: Patience::new(),
             waiter: Arc::new(waiter()?),
             progress: Progress::new(waiter()?),
             foreground_passes: AtomicU64::new(0),

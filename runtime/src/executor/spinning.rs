@@ -1,13 +1,12 @@
-//! Waiting for a moment within a poll, for something that another rank writes to memory.
-//!
-//! That is quicker than making a request and returning to the driver. But nothing else of the rank
-//! moves meanwhile, so it is done only while the rank has nothing else under way.
+//! Waiting without sleeping: for a moment within a poll, and on a core that others want too.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::rank::Rank;
 use super::reactor::WaitMode;
 use super::tasks::is_in_task;
+use crate::sys;
 
 /// How long a rank with a core of its own spins here.
 const SPINNING: Duration = Duration::from_micros(20);
@@ -16,8 +15,63 @@ const YIELDING: Duration = Duration::from_micros(200);
 /// Reading the clock takes as long as several looks at memory.
 const LOOKS_PER_CLOCK: usize = 32;
 
+/// A yield that takes this long has let another thread run.
+const SHARED_FROM: Duration = Duration::from_micros(10);
+/// One that takes this long has given a whole time slice to a thread that does not yield in turn.
+const SLICE: Duration = Duration::from_millis(1);
+/// How long a rank with a core of its own spins before it offers the core to others.
+pub(super) const BEFORE_YIELDING: Duration = Duration::from_micros(30);
+/// The same after it has lost a slice. Its peers have then fallen asleep, and if it yielded again
+/// while they wake, every exchange would take a slice.
+const WHILE_PEERS_WAKE: Duration = Duration::from_micros(300);
+
+/// How long a rank with a core of its own spins before it yields, in microseconds.
+pub(super) struct Patience(AtomicU32);
+
+impl Patience {
+    pub(super) fn new() -> Patience {
+        sys::X.store(std::env::var("XX").map_or(0, |x| x.parse().unwrap()), Relaxed);
+        Patience(AtomicU32::new(BEFORE_YIELDING.as_micros() as u32))
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Duration {
+        Duration::from_micros(self.0.load(Relaxed).into())
+    }
+
+    fn note_yield(&self, away: Duration) {
+        let patience = if away >= SLICE { WHILE_PEERS_WAKE } else { BEFORE_YIELDING };
+        self.0.store(patience.as_micros() as u32, Relaxed);
+    }
+}
+
 impl Rank {
-    /// Waits until `is_over` says so, or for a moment at most.
+    /// Yields, for a rank that should have a core of its own. Linux often wakes a rank on the core
+    /// of its waker, and is slow to part two that keep busy. So one that finds a peer there moves.
+    pub(super) fn offer_core(&self, patience: &Patience) {
+        let (processor, start) = (sys::current_processor(), Instant::now());
+        let location = self.segment.as_ref().zip(processor);
+        if let Some((segment, processor)) = location {
+            segment.claim_processor(processor);
+        }
+        std::thread::yield_now();
+        let away = start.elapsed();
+        patience.note_yield(away);
+        let Some((segment, own)) = location.filter(|_| away >= SHARED_FROM) else { return };
+        let claimed = Vec::from_iter(segment.claimed_processors());
+        if !claimed.contains(&own) || sys::current_processor() != processor {
+            return;
+        }
+        let free = sys::affinity().into_iter().filter(|other| !claimed.contains(other));
+        if let Some(next) = free.min_by_key(|other| other.wrapping_sub(own)) {
+            segment.claim_processor(next);
+            sys::move_to(next);
+        }
+    }
+
+    /// Waits until `is_over` says so, or for a moment at most. It is for something that another rank
+    /// writes to memory, and quicker than making a request and returning to the driver. But nothing
+    /// else of the rank moves meanwhile, so it waits only while the rank has nothing else under way.
     #[inline]
     pub(crate) fn wait_briefly(&self, mut is_over: impl FnMut() -> bool) {
         let Some(reactor) = self.reactor.as_ref().filter(|own| own.mode != WaitMode::Sleep) else {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Acquire, fence};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::matching::Channel;
 use super::signature::Signature;
+use crate::common::copy::prepare_write_all;
 use crate::common::digest::Digest;
 use crate::common::{Site, lock};
 
@@ -30,6 +31,10 @@ pub(crate) struct CallRecord {
     /// The outermost call that this one serves.
     pub(crate) origin: Option<Arc<CallRecord>>,
     pub(crate) is_over: AtomicBool,
+    /// Its publication with tag 0 has been made ahead of the algorithm that would make it.
+    pub(crate) has_published_ahead: AtomicBool,
+    /// One of its publications has gone as messages.
+    pub(crate) has_diverted: AtomicBool,
     pub(crate) child_teams: ChildTeams,
 }
 
@@ -93,15 +98,23 @@ impl Default for CallHistory {
 impl CallHistory {
     /// The oldest record gives its allocation to the new one, unless it is still in use.
     #[inline(always)]
+    #[allow(unsafe_code)]
     pub(super) fn record(&mut self, make: impl FnOnce() -> CallRecord) -> Arc<CallRecord> {
-        let place = &mut self.records[self.next % REMEMBERED];
+        let index = self.next % REMEMBERED;
         self.next = self.next.wrapping_add(1);
-        match place.as_mut().and_then(Arc::get_mut) {
-            Some(unused) => {
-                let CallRecord { origin, child_teams, .. } = std::mem::replace(unused, make());
-                drop((origin, child_teams));
+        // The circle is larger than the first-level cache.
+        if let Some(next) = &self.records[self.next % REMEMBERED] {
+            prepare_write_all(&**next);
+        }
+        let place = &mut self.records[index];
+        match place {
+            Some(unused) if Arc::strong_count(unused) == 1 => {
+                fence(Acquire);
+                // SAFETY: this is the only reference, since records have no weak ones.
+                // `Arc::get_mut` would rule those out with a slow atomic operation.
+                unsafe { *Arc::as_ptr(unused).cast_mut() = make() };
             }
-            None => *place = Some(Arc::new(make())),
+            _ => *place = Some(Arc::new(make())),
         }
         place.clone().expect("it has just been written")
     }

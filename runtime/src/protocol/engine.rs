@@ -9,6 +9,7 @@ use slab::Slab;
 use super::buffers::BufferPool;
 use super::calls::{CallHistory, CallRecord, RemoteCall};
 use super::credit::Credit;
+use super::diverting::Diversions;
 use super::fast_path::{EarlySpin, FAST_RECEIVES};
 use super::frame::{Header, Kind, Malformed};
 use super::inbound::Inbound;
@@ -82,6 +83,7 @@ pub(crate) struct Engine {
     pub(super) deferring_peers: Vec<usize>,
     pub(crate) calls: CallHistory,
     pub(super) publications: Publications,
+    pub(super) diversions: Diversions,
 
     /// The request that last had to wait, and the peer from which it waits for a frame.
     pub(super) last_awaited: Option<(RequestId, usize)>,
@@ -123,6 +125,7 @@ impl Engine {
             deferring_peers: Vec::new(),
             calls: CallHistory::default(),
             publications: Publications::default(),
+            diversions: Diversions::new(),
             last_awaited: None,
             is_crowded: false,
             fast_receives_left: 0,
@@ -204,6 +207,11 @@ impl Engine {
             return (!self.is_crowded && self.wake_to_spin(request))
                 || self.read_link(peer, effort);
         }
+        self.serve_links(effort, None)
+    }
+
+    /// The same for all links, though nothing is read from `except`.
+    pub(super) fn serve_links(&mut self, effort: Effort, except: Option<usize>) -> bool {
         self.fast_receives_left = if self.is_crowded { 0 } else { FAST_RECEIVES };
         self.passes += 1;
         let mut events = std::mem::take(&mut self.events);
@@ -211,6 +219,7 @@ impl Engine {
         let mut has_moved = false;
         for event in events.drain(..) {
             has_moved |= match event {
+                Event::Readable(peer) if except == Some(peer) => false,
                 Event::Readable(peer) => self.read_link(peer, effort.max(Effort::AllLinks)),
                 Event::Writable(peer) => {
                     self.resume_writing(peer);

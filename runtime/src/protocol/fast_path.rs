@@ -10,11 +10,12 @@ use std::io::IoSliceMut;
 
 use super::buffers::READ_BUFFER;
 use super::calls::CallRecord;
-use super::engine::{Effort, Engine};
+use super::engine::{Alert, Effort, Engine};
 use super::frame::{HEADER, Header, Kind};
 use super::inbound::copy_what_fits;
 use super::matching::{Address, Pattern};
 use super::request::{Envelope, Memory, Outcome, RequestId, Spin, State};
+use crate::common::span::Span;
 
 /// The reads of a receive that spins: some tens of microseconds on a socket, and a few in memory.
 const SPINS: u32 = 100;
@@ -59,21 +60,127 @@ impl Engine {
         into: Option<&mut [u8]>,
         may_wait: bool,
     ) -> Option<Outcome> {
-        // Serving all links takes no system call in memory, and is done here when it is due.
-        if self.fast_receives_left == 0 && !self.is_crowded && self.links.is_all_in_memory() {
-            self.pass(Effort::AllLinks);
-        }
-        let is_alone = self.fast_receives_left > 0 && self.pending_count == 0;
-        let address = pattern.exact().filter(|_| is_alone)?;
-        if !self.unmatched.is_empty() && self.unmatched.oldest(pattern).is_some() {
+        let address = pattern.exact()?;
+        let is_in_memory = self.links.is_in_memory(address.peer);
+        if self.fast_receives_left == 0 && !(is_in_memory && self.serve_links_but(address.peer)) {
             return None;
         }
-        let is_in_memory = self.links.is_in_memory(address.peer);
-        if is_in_memory && may_wait && self.early_spin.is_due() {
-            let has_come = self.links.spin_for_bytes(address.peer);
+        let is_alone = self.pending_count == 0;
+        let is_next_in_line = is_alone || (is_in_memory && self.serve_older_receives(address));
+        if !is_next_in_line
+            || (!self.unmatched.is_empty() && self.unmatched.oldest(pattern).is_some())
+        {
+            return None;
+        }
+        let hash = call.map(|call| call.hash);
+        if !is_in_memory {
+            return self.read_for(address, hash, into, None);
+        }
+        if is_alone && may_wait && self.early_spin.is_due() {
+            let length = HEADER + into.as_ref().map_or(0, |into| into.len());
+            let has_come = self.links.spin_for_bytes(address.peer, length);
             self.early_spin.note(has_come);
         }
-        self.read_for(address, call.map(|call| call.hash), into, None)
+        self.take_in_place(address, hash, into)
+    }
+
+    /// Serves the other links if that takes no system call, and says whether it has.
+    #[inline(never)]
+    fn serve_links_but(&mut self, peer: usize) -> bool {
+        let is_cheap = !self.is_crowded && self.links.is_all_in_memory();
+        if is_cheap {
+            self.serve_links(Effort::AllLinks, Some(peer));
+        }
+        is_cheap
+    }
+
+    /// Says whether no posted receive is left that the message for `address` would go to.
+    #[inline]
+    fn serve_older_receives(&mut self, address: Address) -> bool {
+        while self.posted.oldest(address).is_some() {
+            if self.deliver_in_place(address.peer).is_none() {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The header of the next frame from `peer`, if that is a whole message that lies in memory.
+    #[inline(always)]
+    fn peek(&mut self, peer: usize) -> Option<Header> {
+        let (state, links, _) = self.peer_and_links(peer);
+        if !state.decoder.is_between_frames() || state.queries.is_some() || state.has_ended {
+            return None;
+        }
+        let (bytes, length) = links.peek(peer);
+        let header = Header::decode(bytes.first_chunk()?).ok()?;
+        let payload = header.payload as usize;
+        let is_whole = header.kind == Kind::Eager && header.total == payload as u64;
+        (is_whole && length == HEADER + payload).then_some(header)
+    }
+
+    /// Copies the payload of the frame that `peek` has shown to the start of `into`, if it fits.
+    #[inline(always)]
+    fn take_peeked(&mut self, peer: usize, header: &Header, into: &mut [u8]) -> Option<Envelope> {
+        let into = into.get_mut(..header.payload as usize)?;
+        self.admit_whole(peer, header, &mut &[][..], &[])?;
+        if let Err(cause) = self.links.take(peer, HEADER, into) {
+            self.end_link(peer, Alert::LinkLost { peer, cause });
+        }
+        self.peer(peer).bytes_read += (HEADER + into.len()) as u64;
+        Some(Envelope { source: peer, tag: header.tag, length: into.len() })
+    }
+
+    /// Receives the message for `address` from where it lies, if it is the next on its link.
+    #[inline(always)]
+    fn take_in_place(
+        &mut self,
+        address: Address,
+        hash: Option<u64>,
+        into: Option<&mut [u8]>,
+    ) -> Option<Outcome> {
+        let header = self.peek(address.peer)?;
+        if !self.is_wanted(&header, address, hash) {
+            return None;
+        }
+        let mut owned = if into.is_some() { Vec::new() } else { vec![0; header.payload as usize] };
+        let envelope = self.take_peeked(address.peer, &header, into.unwrap_or(&mut owned))?;
+        self.fast_receives_left -= 1;
+        Some(Outcome::Received(envelope, owned))
+    }
+
+    /// The same for the next message from `peer`, if a posted receive with attached memory gets it.
+    #[allow(unsafe_code)]
+    pub(super) fn deliver_in_place(&mut self, peer: usize) -> Option<()> {
+        let header = self.peek(peer)?;
+        let (receive, pattern, span) = self.attached_receive_for(peer, &header)?;
+        // SAFETY: the span is attached to a receive that has not ended.
+        let envelope = self.take_peeked(peer, &header, unsafe { span.bytes_mut() })?;
+        self.posted.remove(pattern, receive);
+        self.complete(receive, Outcome::Received(envelope, Vec::new()));
+        Some(())
+    }
+
+    /// The posted receive that gets the message of `header`, if that is no part of a collective and
+    /// the receive has attached memory.
+    #[inline(always)]
+    fn attached_receive_for(
+        &self,
+        peer: usize,
+        header: &Header,
+    ) -> Option<(RequestId, Pattern, Span)> {
+        let receive = self.posted.oldest(header.address(peer)).filter(|_| header.call == 0)?;
+        let entry = &self.requests[receive];
+        let Memory::Attached(span) = entry.memory else { return None };
+        Some((receive, entry.purpose.pattern, span))
+    }
+
+    /// Whether `header` opens the message for `address`, in the call with this `hash`.
+    #[inline(always)]
+    fn is_wanted(&mut self, header: &Header, address: Address, hash: Option<u64>) -> bool {
+        let theirs = self.peer(address.peer).descriptions[usize::from(header.slot)].as_ref();
+        header.address(address.peer) == address
+            && (hash.is_none() || hash == theirs.map(|call| call.hash))
     }
 
     /// Wakes `receive`, the only pending request, to spin. Says whether it did.
@@ -157,17 +264,12 @@ impl Engine {
             return None;
         }
         let (header, payload, rest) = whole_message(bytes)?;
-        let address = header.address(peer);
-        let receive = self.posted.oldest(address).filter(|_| header.call == 0)?;
-        let entry = &self.requests[receive];
-        let (Memory::Attached(span), pattern) = (entry.memory, entry.purpose.pattern) else {
-            return None;
-        };
+        let (receive, pattern, span) = self.attached_receive_for(peer, &header)?;
         self.admit_whole(peer, &header, bytes, rest)?;
         self.posted.remove(pattern, receive);
         // SAFETY: the span is attached to a receive that has not ended.
         copy_what_fits(payload, unsafe { span.bytes_mut() }, 0);
-        let envelope = Envelope { source: peer, tag: address.tag, length: payload.len() };
+        let envelope = Envelope { source: peer, tag: header.tag, length: payload.len() };
         self.complete(receive, Outcome::Received(envelope, Vec::new()));
         Some(())
     }
@@ -182,14 +284,10 @@ impl Engine {
         bytes: &mut &'a [u8],
     ) -> Option<&'a [u8]> {
         let (header, payload, rest) = whole_message(bytes)?;
-        let peer = address.peer;
-        let theirs = self.peer(peer).descriptions[usize::from(header.slot)].as_ref();
-        let is_wanted = header.address(peer) == address
-            && (hash.is_none() || hash == theirs.map(|call| call.hash));
-        if !is_wanted {
+        if !self.is_wanted(&header, address, hash) {
             return None;
         }
-        self.admit_whole(peer, &header, bytes, rest)?;
+        self.admit_whole(address.peer, &header, bytes, rest)?;
         Some(payload)
     }
 

@@ -20,6 +20,12 @@ const LONG_PAYLOAD: usize = 4 << 10;
 impl Engine {
     /// Reads from `peer`, or wakes the receive that should. Says whether it did either.
     pub(super) fn read_link(&mut self, peer: usize, effort: Effort) -> bool {
+        // What follows these stays in the link, since its receive may come soon and save a copy.
+        if self.links.is_in_memory(peer)
+            && std::iter::from_fn(|| self.deliver_in_place(peer)).count() > 0
+        {
+            return true;
+        }
         let has_wildcards = self.posted.has_wildcards() || !self.probes.is_empty();
         let state = self.peer(peer);
         if state.has_ended {

@@ -14,6 +14,7 @@ pub(crate) mod calls;
 mod closing;
 pub(crate) mod credit;
 mod deferring;
+mod diverting;
 pub(crate) mod engine;
 mod fast_path;
 pub(crate) mod frame;

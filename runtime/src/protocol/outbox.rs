@@ -9,6 +9,8 @@ use crate::transport::links::Links;
 const COPY_LIMIT: usize = 2048;
 /// Up to this long, that is done on the stack.
 const SHORT: usize = 216;
+/// In memory, a payload up to this long is written without asking whether there is room.
+const IN_MEMORY: usize = 4096;
 const FRAMES_PER_WRITE: usize = 8;
 /// The largest spare buffer: one frame, after a vector's doubling.
 const SPARE_CAPACITY: usize = 2 * (HEADER + MAX_PAYLOAD);
@@ -79,7 +81,19 @@ impl Outbox {
         payload: &[u8],
         spare: &mut Vec<u8>,
     ) -> io::Result<usize> {
-        if payload.len() <= SHORT && self.is_empty() && !self.blocked {
+        if !self.is_empty() || self.blocked {
+            return self.send_long(links, peer, header, payload, spare);
+        }
+        if payload.len() <= IN_MEMORY && links.is_in_memory(peer) {
+            let head = Header { payload: payload.len() as u32, ..header }.encode();
+            let written = links.write(peer, &[IoSlice::new(&head), IoSlice::new(payload)])?;
+            self.written += written as u64;
+            if written < HEADER + payload.len() {
+                self.queue_rest(&head, payload, written);
+            }
+            return Ok(payload.len());
+        }
+        if payload.len() <= SHORT {
             let mut frame = [0; HEADER + SHORT];
             frame[..HEADER]
                 .copy_from_slice(&Header { payload: payload.len() as u32, ..header }.encode());
@@ -88,12 +102,19 @@ impl Outbox {
             let written = links.write(peer, &[IoSlice::new(frame)])?;
             self.written += written as u64;
             if written < frame.len() {
-                self.blocked = true;
-                self.queued.extend_from_slice(&frame[written..]);
+                self.queue_rest(frame, &[], written);
             }
             return Ok(payload.len());
         }
         self.send_long(links, peer, header, payload, spare)
+    }
+
+    /// Keeps what follows the bytes of a frame that the link has `written`.
+    #[cold]
+    fn queue_rest(&mut self, head: &[u8], tail: &[u8], written: usize) {
+        self.blocked = true;
+        self.queued.extend_from_slice(head.get(written..).unwrap_or_default());
+        self.queued.extend_from_slice(&tail[written.saturating_sub(head.len())..]);
     }
 
     #[inline(never)]

@@ -1,9 +1,11 @@
 //! Which of a rank's slots and which parts of its arena are in use, and checking publications
 //! against calls.
 //!
-//! A publication that finds no room goes as ordinary messages, so calls that share the slots can
-//! never hold one another up.
+//! A publication that finds no room goes as ordinary messages (`diverting`), so calls that share the
+//! slots can never hold one another up.
 
+use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -25,6 +27,8 @@ pub const LONGEST_PUBLICATION: usize = ARENA / 2;
 const RECLAIM_FROM_UNITS: u32 = 8;
 /// From the first slot of a call to that of the team's next. It is odd, so that all slots get a turn.
 const SLOTS_APART: usize = 21;
+/// How many abandoned calls are remembered.
+const ABANDONED: usize = 1024;
 /// The tag of an empty message whose only use is that its receiver checks the call.
 const CHECK_TAG: u32 = u32::MAX;
 
@@ -52,6 +56,8 @@ pub(super) struct Publications {
     /// The requests that wait for a reader.
     pub(super) waiting: Vec<RequestId>,
     has_asked_for_check: bool,
+    /// The latest calls that have ended before they had read all that was due to them.
+    abandoned: VecDeque<Channel>,
 }
 
 struct Occupant {
@@ -71,6 +77,7 @@ impl Default for Publications {
             count: 0,
             waiting: Vec::new(),
             has_asked_for_check: false,
+            abandoned: VecDeque::new(),
         }
     }
 }
@@ -89,7 +96,21 @@ impl CallRecord {
     }
 }
 
+impl PublicationId {
+    /// The slot that the team's next call has for the same tag.
+    #[inline]
+    pub(crate) fn next_slot(self) -> usize {
+        (self.slot + SLOTS_APART) % SLOTS
+    }
+}
+
 impl Publications {
+    /// The call in `channel`, if a publication of it may still be unread.
+    pub(super) fn call_in(&self, channel: Channel) -> Option<&Arc<CallRecord>> {
+        let occupants = bits(self.slots).filter_map(|slot| self.occupants[slot].as_ref());
+        occupants.map(|occupant| &occupant.call).find(|call| call.channel == channel)
+    }
+
     #[inline(never)]
     fn reclaim(&mut self, segment: &Segment) {
         let held = segment.peers().fold(0, |held, (reader, _)| held | segment.held_by(reader));
@@ -130,15 +151,17 @@ impl Publications {
 }
 
 impl Engine {
-    /// Takes `slot` and room for `length` bytes, for the `readers` at these places of `segment`.
+    /// Takes the slot of `id` and room for `length` bytes, for the `readers` at these places of `segment`.
+    /// `write` gets the room as soon as it can be used, ahead of the bookkeeping.
     #[inline(always)]
     pub(crate) fn take_room(
         &mut self,
         segment: &Segment,
         call: &Arc<CallRecord>,
-        slot: usize,
+        PublicationId { slot, key }: PublicationId,
         length: usize,
         readers: impl Iterator<Item = usize>,
+        write: impl FnOnce(Extent),
     ) -> Room {
         if length > LONGEST_PUBLICATION || self.links.is_paced() {
             return Room::None;
@@ -152,17 +175,56 @@ impl Engine {
         let Some(unit) = state.find_units(count).filter(|_| state.slots >> slot & 1 == 0) else {
             return state.obstacle(segment, call, slot);
         };
+        segment.take_slot(
+            slot,
+            [call.channel.team, call.channel.call.into(), call.hash, key],
+            readers,
+        );
+        write(Extent { unit, length });
         let units = ((1 << count) - 1) << unit;
         state.slots |= 1 << slot;
         state.units |= units;
         state.count += 1;
         state.occupants[slot] = Some(Occupant { call: call.clone(), units, number: state.count });
-        segment.take_slot(slot, [call.channel.team, call.channel.call.into(), call.hash], readers);
         // One of them may wait for this very slot, and would now miss that it was free.
-        for index in 0..state.waiting.len() {
-            self.wake(self.publications.waiting[index]);
+        if !state.waiting.is_empty() {
+            self.wake_writers();
         }
         Room::Taken(Extent { unit, length })
+    }
+
+    #[cold]
+    fn wake_writers(&mut self) {
+        for index in 0..self.publications.waiting.len() {
+            self.wake(self.publications.waiting[index]);
+        }
+    }
+
+    /// Notes that the call in `channel` will read nothing more.
+    pub(crate) fn stop_reading(&mut self, channel: Channel) {
+        let abandoned = &mut self.publications.abandoned;
+        if abandoned.len() == ABANDONED {
+            abandoned.pop_front();
+        }
+        abandoned.push_back(channel);
+    }
+
+    /// Releases what the rank at `writer` has published for such calls, and would else keep for good.
+    #[allow(unsafe_code)]
+    pub(crate) fn release_abandoned(&self, segment: &Segment, writer: usize) -> io::Result<()> {
+        let abandoned = &self.publications.abandoned;
+        if abandoned.is_empty() {
+            return Ok(());
+        }
+        for (slot, [team, call, _, key]) in segment.unread(writer) {
+            if abandoned.contains(&Channel { team, call: call as u32 })
+                && segment.find(writer, PublicationId { slot, key }).is_some()
+            {
+                // SAFETY: it is unread, and its call has ended with all its views.
+                unsafe { segment.release(writer, slot) }?;
+            }
+        }
+        Ok(())
     }
 
     /// Nobody waits for `slot` again until it has been released.
@@ -208,7 +270,7 @@ impl Engine {
     /// writer is sent a message of this rank's call, and then fails the job with both descriptions.
     pub(crate) fn check_publications(&mut self, segment: &Segment) -> bool {
         let differing = |(place, writer): (usize, usize)| {
-            segment.unread_labels(place).find_map(|[team, call, hash]| {
+            segment.unread(place).find_map(|(_, [team, call, hash, _])| {
                 let ours = self.calls.find(Channel { team, call: call as u32 })?;
                 (ours.hash != hash).then(|| (writer, ours.clone()))
             })

@@ -18,10 +18,58 @@ struct Neighbours {
     next: u32,
 }
 
+/// The ends of each queue. Often there is only one queue, and its ends take no hashing.
+#[derive(Default)]
+struct EndsByPattern {
+    one: Option<(Pattern, Ends)>,
+    others: QuickMap<Pattern, Ends>,
+}
+
+impl EndsByPattern {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.one.is_none() && self.others.is_empty()
+    }
+
+    #[inline(always)]
+    fn get(&self, pattern: &Pattern) -> Option<&Ends> {
+        match &self.one {
+            Some((own, ends)) if own == pattern => Some(ends),
+            _ if self.others.is_empty() => None,
+            _ => self.others.get(pattern),
+        }
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, pattern: &Pattern) -> Option<&mut Ends> {
+        match &mut self.one {
+            Some((own, ends)) if own == pattern => Some(ends),
+            _ if self.others.is_empty() => None,
+            _ => self.others.get_mut(pattern),
+        }
+    }
+
+    /// `pattern` must have none yet.
+    #[inline]
+    fn insert(&mut self, pattern: Pattern, ends: Ends) {
+        match self.one {
+            None => self.one = Some((pattern, ends)),
+            Some(_) => _ = self.others.insert(pattern, ends),
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, pattern: &Pattern) {
+        if self.one.take_if(|(own, _)| own == pattern).is_none() {
+            self.others.remove(pattern);
+        }
+    }
+}
+
 /// Doubly linked lists. An item is in at most one of them, and an empty one takes no room.
 #[derive(Default)]
 pub(super) struct Queues {
-    ends: QuickMap<Pattern, Ends>,
+    ends: EndsByPattern,
     neighbours: Vec<Neighbours>,
 }
 
@@ -33,7 +81,7 @@ impl Queues {
 
     /// The patterns whose queues have items.
     pub(super) fn patterns(&self) -> impl Iterator<Item = Pattern> {
-        self.ends.keys().copied()
+        self.ends.one.iter().map(|(pattern, _)| pattern).chain(self.ends.others.keys()).copied()
     }
 
     /// The items of one queue, from its front.

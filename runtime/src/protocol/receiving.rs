@@ -43,7 +43,8 @@ impl Engine {
         let inbound = &self.messages[message];
         self.unmatched.add(address, inbound.stamp, message);
         if inbound.call.is_some() {
-            let differs = || inbound.mismatch(self.calls.find(address.channel)?);
+            let published = || self.publications.call_in(address.channel);
+            let differs = || inbound.mismatch(self.calls.find(address.channel).or_else(published)?);
             let mismatch = if self.is_closing { self.stray(inbound) } else { differs() };
             self.notifications.alerts.extend(mismatch);
         }

@@ -9,7 +9,7 @@
 //! | Join a job, and choose how reports speak | [`join`] with a [`Face`], then [`start`] |
 //! | Send and receive | [`post_send`], [`post_receive`], and the [`RawRequest`] that they give |
 //! | Look at a message first | [`probe`], [`wait_for_message`], [`claim`], [`wait_and_claim`] |
-//! | In a collective, write once for many readers | [`publish`], [`view`] |
+//! | In a collective, write once for many readers | [`publish`], [`view`], [`flush`]; [`Step`] |
 //! | Put, get and sync | [`Supersteps`] |
 //! | Wait, on any number of threads | [`block_on`], [`block_until`] |
 //! | Start jobs and talk to their ranks | [`control`], [`simulation`] |
@@ -60,7 +60,8 @@ pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
 pub use crate::sys::memory::read_process;
-pub use crate::team::publications::{View, publish, view};
+pub use crate::team::publications::{View, flush, publish, publish_parts, view, view_part};
+pub use crate::team::step::{Arrivals, Step};
 
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::future::poll_fn;
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -61,8 +62,10 @@ pub unsafe fn post_send(
         unsafe { engine.attach(request, span) };
         Some(request)
     })?;
-    let state = request.map_or(RawState::Ended(Ok(Completion::Sent)), RawState::Pending);
-    Ok(RawRequest { team: team.clone(), origin, room: 0, state, wait: None })
+    Ok(match request {
+        Some(request) => RawRequest::pending(team.clone(), origin, request, 0),
+        None => RawRequest(RawState::Ended(Ok(Completion::Sent))),
+    })
 }
 
 /// Starts to receive a message into `span`. `None` for `from` or `tag` means any, and the message
@@ -81,26 +84,43 @@ pub unsafe fn post_receive(
 ) -> Result<RawRequest> {
     let origin = Origin::here(name);
     let pattern = team.pattern(origin, from, tag)?;
-    let (request, outcome) = team.with_engine(|engine| {
-        if let Some(peer) = pattern.peer
-            && engine.pending_count() == 0
-            && engine.links.is_in_memory(peer)
+    let started = team.with_engine(|engine| {
+        if pattern.peer.is_some_and(|peer| engine.links.is_in_memory(peer)) {
             // SAFETY: the caller has promised it.
-            && let Some(outcome) = engine.try_receive(pattern, team.call.as_deref(), Some(unsafe { span.bytes_mut() }), false)
-        {
-            return (0, Some(outcome));
+            let into = Some(unsafe { span.bytes_mut() });
+            if let Some(outcome) = engine.try_receive(pattern, team.call.as_deref(), into, false) {
+                return ControlFlow::Break(outcome);
+            }
         }
         let request = engine.start_receive(team.purpose(origin, pattern), Memory::Lent);
         // SAFETY: the caller has promised it, and a `RawRequest` abandons it when it is dropped.
         unsafe { engine.attach(request, span) };
-        (request, None)
+        ControlFlow::Continue(request)
     })?;
-    let mut request = RawRequest::pending(team.clone(), origin, request, span.len());
-    if let Some(outcome) = outcome {
-        // The request keeps the result.
-        let _ = request.conclude(outcome);
+    Ok(match started {
+        ControlFlow::Break(outcome) => {
+            RawRequest(RawState::Ended(completion(team, origin, span.len(), outcome)))
+        }
+        ControlFlow::Continue(request) => {
+            RawRequest::pending(team.clone(), origin, request, span.len())
+        }
+    })
+}
+
+/// `room` is the length of a receive's span.
+#[inline]
+fn completion(team: &Comm, origin: Origin, room: usize, outcome: Outcome) -> Result<Completion> {
+    match outcome {
+        Outcome::Sent => Ok(Completion::Sent),
+        Outcome::Cancelled => Ok(Completion::Cancelled),
+        Outcome::Abandoned { culprit } => Err(team.abandoned_by(origin, culprit)),
+        Outcome::Received(envelope, _) => {
+            team.profile_message(envelope.source, 0, envelope.length);
+            let envelope = team.in_team(origin, envelope)?;
+            let fits = envelope.length <= room;
+            Ok(if fits { Completion::Received(envelope) } else { Completion::Truncated(envelope) })
+        }
     }
-    Ok(request)
 }
 
 /// A send or a receive that has been posted. [`test`](Self::test) it, [`wait`](Self::wait) for it,
@@ -109,28 +129,31 @@ pub unsafe fn post_receive(
 /// Dropping it before that ends all use of its span at once. That poisons the team, unless it is a
 /// receive that no message has matched.
 #[must_use = "a request that is dropped is abandoned"]
-pub struct RawRequest {
-    team: Comm,
-    origin: Origin,
-    /// The length of a receive's span.
-    room: usize,
-    state: RawState,
-    wait: Option<ObservedWait>,
-}
+pub struct RawRequest(RawState);
 
 enum RawState {
-    Pending(RequestId),
+    Pending(Pending),
     Ended(Result<Completion>),
 }
 
+struct Pending {
+    team: Comm,
+    origin: Origin,
+    request: RequestId,
+    /// The length of a receive's span.
+    room: usize,
+    wait: Option<ObservedWait>,
+}
+
 impl RawRequest {
+    #[inline]
     pub(super) fn pending(
         team: Comm,
         origin: Origin,
         request: RequestId,
         room: usize,
     ) -> RawRequest {
-        RawRequest { team, origin, room, state: RawState::Pending(request), wait: None }
+        RawRequest(RawState::Pending(Pending { team, origin, request, room, wait: None }))
     }
 
     /// The completion, if the request has ended. If not, this serves the links once and looks again.
@@ -138,7 +161,9 @@ impl RawRequest {
         if let Some(completion) = self.take_outcome()? {
             return Ok(Some(completion));
         }
-        self.team.team.rank.turn();
+        if let RawState::Pending(pending) = &self.0 {
+            pending.team.team.rank.turn();
+        }
         self.take_outcome()
     }
 
@@ -147,9 +172,10 @@ impl RawRequest {
     /// # Panics
     /// As [`block_on`] does.
     pub fn wait(mut self) -> Result<Completion> {
-        match self.take_outcome()? {
-            Some(completion) => Ok(completion),
-            None => block_on(&self.team.clone(), self),
+        self.take_outcome()?;
+        match &self.0 {
+            RawState::Pending(pending) => block_on(&pending.team.clone(), self),
+            RawState::Ended(result) => result.clone(),
         }
     }
 
@@ -157,8 +183,8 @@ impl RawRequest {
     /// then says which came first. That takes a send an answer from its receiver, and a send whose
     /// bytes are on their way is never cancelled. The team stays sound either way.
     pub fn cancel(&mut self) {
-        if let RawState::Pending(request) = self.state {
-            self.team.team.rank.engine().cancel(request);
+        if let RawState::Pending(Pending { team, request, .. }) = &self.0 {
+            team.team.rank.engine().cancel(*request);
         }
     }
 
@@ -169,54 +195,38 @@ impl RawRequest {
     /// other means, or until the rank has left its job.
     pub unsafe fn detach(mut self) {
         let ended = RawState::Ended(Ok(Completion::Cancelled));
-        if let RawState::Pending(request) = std::mem::replace(&mut self.state, ended) {
-            self.team.team.rank.engine().detach(request);
+        if let RawState::Pending(Pending { team, request, .. }) =
+            std::mem::replace(&mut self.0, ended)
+        {
+            team.team.rank.engine().detach(request);
         }
     }
 
     fn take_outcome(&mut self) -> Result<Option<Completion>> {
-        match self.state {
-            RawState::Ended(ref result) => result.clone().map(Some),
-            RawState::Pending(request) => {
-                let outcome = self.team.with_engine(|engine| engine.test(request))?;
-                outcome.map(|outcome| self.conclude(outcome)).transpose()
-            }
+        if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
+            let Some(outcome) = team.with_engine(|engine| engine.test(*request))? else {
+                return Ok(None);
+            };
+            self.0 = RawState::Ended(completion(team, *origin, *room, outcome));
         }
+        self.result().transpose()
     }
 
     #[inline]
-    fn conclude(&mut self, outcome: Outcome) -> Result<Completion> {
-        let result = match outcome {
-            Outcome::Sent => Ok(Completion::Sent),
-            Outcome::Cancelled => Ok(Completion::Cancelled),
-            Outcome::Abandoned { culprit } => Err(self.team.abandoned_by(self.origin, culprit)),
-            Outcome::Received(envelope, _) => {
-                self.team.profile_message(envelope.source, 0, envelope.length);
-                let fits = envelope.length <= self.room;
-                self.team.in_team(self.origin, envelope).map(|envelope| {
-                    if fits {
-                        Completion::Received(envelope)
-                    } else {
-                        Completion::Truncated(envelope)
-                    }
-                })
-            }
-        };
-        self.state = RawState::Ended(result.clone());
-        self.wait = None;
-        result
+    fn result(&self) -> Option<Result<Completion>> {
+        match &self.0 {
+            RawState::Ended(result) => Some(result.clone()),
+            RawState::Pending(_) => None,
+        }
     }
 
     #[inline]
     fn poll_completion(&mut self, cx: &Context<'_>) -> Poll<Result<Completion>> {
-        match self.state {
-            RawState::Ended(ref result) => Poll::Ready(result.clone()),
-            RawState::Pending(request) => {
-                let polled = self.team.poll_engine(cx, |engine| engine.poll(request, cx.waker()));
-                let outcome = ready!(polled)?;
-                Poll::Ready(self.conclude(outcome))
-            }
+        if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
+            let outcome = ready!(team.poll_engine(cx, |engine| engine.poll(*request, cx.waker())))?;
+            self.0 = RawState::Ended(completion(team, *origin, *room, outcome));
         }
+        self.result().map_or(Poll::Pending, Poll::Ready)
     }
 }
 
@@ -227,8 +237,10 @@ impl Future for RawRequest {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Completion>> {
         let this = self.get_mut();
         let polled = this.poll_completion(cx);
-        if polled.is_pending() && this.wait.is_none() {
-            this.wait = this.team.profile_wait(this.origin.name);
+        if let RawState::Pending(Pending { team, origin, wait: wait @ None, .. }) = &mut this.0
+            && polled.is_pending()
+        {
+            *wait = team.profile_wait(origin.name);
         }
         polled
     }
@@ -237,10 +249,10 @@ impl Future for RawRequest {
 impl Drop for RawRequest {
     #[inline]
     fn drop(&mut self) {
-        if let RawState::Pending(request) = self.state
-            && self.team.abandon(request)
+        if let RawState::Pending(Pending { team, origin, request, .. }) = &self.0
+            && team.abandon(*request)
         {
-            self.team.poison_by_drop(self.origin);
+            team.poison_by_drop(*origin);
         }
     }
 }
@@ -248,7 +260,10 @@ impl Drop for RawRequest {
 /// Waits until one of `requests` has ended, and gives the index of the first that has. They must
 /// be of one rank, and may be of several teams. With none, this never ends.
 pub async fn wait_for_any(requests: &mut [RawRequest]) -> (usize, Result<Completion>) {
-    let _wait = requests.first().and_then(|first| first.team.profile_wait(first.origin.name));
+    let _wait = requests.first().and_then(|first| match &first.0 {
+        RawState::Pending(first) => first.team.profile_wait(first.origin.name),
+        RawState::Ended(_) => None,
+    });
     let ended = poll_fn(|cx| {
         for (index, request) in requests.iter_mut().enumerate() {
             if let Poll::Ready(result) = request.poll_completion(cx) {
@@ -260,8 +275,8 @@ pub async fn wait_for_any(requests: &mut [RawRequest]) -> (usize, Result<Complet
     let ended = ended.await;
     // Otherwise the others would count as waited for while the program computes.
     for other in requests {
-        if let RawState::Pending(request) = other.state {
-            other.team.team.rank.engine().stop_waiting(request);
+        if let RawState::Pending(Pending { team, request, .. }) = &other.0 {
+            team.team.rank.engine().stop_waiting(*request);
         }
     }
     ended

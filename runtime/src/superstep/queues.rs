@@ -85,10 +85,13 @@ impl ValueQueues {
     #[inline]
     pub(super) fn before_sync(&mut self, engine: &mut Supersteps) {
         self.delivered.clear();
-        let used = self.by_destination.len();
-        if used == 0 {
-            return;
+        if !self.by_destination.is_empty() {
+            self.flush_batches(engine);
         }
+    }
+
+    fn flush_batches(&mut self, engine: &mut Supersteps) {
+        let used = self.by_destination.len();
         self.batches.truncate(used);
         for batch in &mut self.batches {
             batch.flush(engine, batch.origin);

@@ -88,7 +88,7 @@ pub(super) struct Router {
     waiting: Vec<(usize, Vec<u8>)>,
     /// The messages of the current round. It is kept for its allocation.
     arrived: Vec<Message>,
-    pub(super) draft: Draft,
+    draft: Draft,
     /// The team's count of changes of plan, as of the last look.
     pub(super) plan_changes: u32,
 }
@@ -174,6 +174,8 @@ impl Router {
     ) -> Vec<(usize, [&'a [u8]; 3])> {
         let (own, size, pattern) = (call.rank(), call.size(), self.pattern);
         let is_shared = self.plan == SyncPlan::Shared;
+        // A paced rank's publication goes as a message to each reader.
+        let is_sent_to_all = is_shared && call.team.rank.engine().links.is_paced();
         let length =
             |sections: &[&[u8]; 3]| sections.iter().map(|section| section.len()).sum::<usize>();
         let is_forwarded =
@@ -191,6 +193,7 @@ impl Router {
                 continue;
             }
             let is_inline = length(&sections) <= INLINE_LIMIT
+                && !is_sent_to_all
                 && self.draft.len() + length(&sections) <= PUBLISHED_LIMIT
                 && (forwarded <= self.forwarding_limit || !is_forwarded(to));
             let lengths = sections.map(|section| section.len() as u64);
@@ -311,7 +314,7 @@ async fn send_sections(call: &Comm, to: usize, sections: [&[u8]; 3]) -> Result<(
 }
 
 /// Receives the blocks that come straight from their sources.
-pub(super) async fn receive_direct(
+async fn receive_direct(
     call: &Comm,
     headers: Vec<BlockHeader>,
     blocks: &mut Vec<Block>,

@@ -129,6 +129,11 @@ impl SendBuffers {
         self.get(rank).map_or(&[], |buffer| &buffer.destinations)
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.in_use.is_empty() && self.owned.is_empty()
+    }
+
     pub(super) fn clear(&mut self) {
         for rank in self.in_use.drain(..) {
             let Some(buffer) = &mut self.by_rank[rank] else { continue };

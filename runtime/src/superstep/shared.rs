@@ -2,14 +2,16 @@
 //! what every other has published. So nothing is forwarded, and each rank waits once.
 //!
 //! A publication holds the agreed values after their length, the digest, the number of blocks, an
-//! index of the blocks by destination, and then the blocks.
+//! index of the blocks by destination, and then the blocks. An empty one has no blocks, and all its
+//! values are 0.
 
 use bytes::{Buf, BufMut, Bytes};
 
 use super::agreement::{self, AgreedValue};
 use super::routing::{BARRIER_TAG, Block, BlockHeader, malformed, mismatch};
 use crate::protocol::publishing::LONGEST_PUBLICATION;
-use crate::team::publications::{publish, view};
+use crate::team::publications::{flush, publish, view};
+use crate::team::step::Step;
 use crate::{Comm, Result};
 
 /// The most bytes of blocks that a rank publishes in one sync. The rest go straight to their ranks.
@@ -17,6 +19,23 @@ pub(super) const PUBLISHED_LIMIT: usize = LONGEST_PUBLICATION / 2;
 
 /// A block's destination, and where it starts among the blocks.
 type IndexEntry = [u32; 2];
+
+/// Publishes that this rank's superstep is empty, and says whether those of all others turn out to
+/// be so in a moment. If not, [`Draft::exchange`] must follow.
+#[inline]
+pub(super) fn meet_if_all_empty(call: &Comm) -> bool {
+    let Some(step) = Step::of(call, 0).filter(|step| step.publish(0..call.size(), [&[], &[]]))
+    else {
+        return false;
+    };
+    // SAFETY: every other rank publishes once for all the team.
+    let Some(arrivals) = (unsafe { step.wait(0..call.size()) }) else { return false };
+    if (0..call.size()).any(|from| from != call.rank() && !arrivals.of(from).is_empty()) {
+        return false;
+    }
+    arrivals.release();
+    true
+}
 
 /// One rank's publication in the making. It is kept for its allocations.
 #[derive(Default)]
@@ -75,7 +94,8 @@ impl Draft {
         for from in (0..size).filter(|&from| from != own) {
             // SAFETY: every other rank publishes once for all the team.
             let view = unsafe { view(call, from, BARRIER_TAG) }.await?;
-            let theirs = Publication::read(&view).ok_or_else(|| malformed(call, from))?;
+            let theirs =
+                Publication::read(&view, agreed.len()).ok_or_else(|| malformed(call, from))?;
             if theirs.agreed != self.own_values {
                 agreement::check(agreed, theirs.agreed, call.job_rank(own), call.job_rank(from))
                     .map_err(|cause| mismatch(call, cause))?;
@@ -92,6 +112,7 @@ impl Draft {
                 headers.push(header);
             }
         }
+        flush(call).await?;
         Ok((headers, are_digests_equal))
     }
 
@@ -123,7 +144,11 @@ struct Publication<'a> {
 
 impl<'a> Publication<'a> {
     #[inline]
-    fn read(mut bytes: &'a [u8]) -> Option<Publication<'a>> {
+    fn read(mut bytes: &'a [u8], agreed_count: usize) -> Option<Publication<'a>> {
+        if bytes.is_empty() {
+            let agreed = [0; u8::MAX as usize].get(..agreed_count)?;
+            return Some(Publication { agreed, digest: 0, index: &[], blocks: &[] });
+        }
         let length = bytes.try_get_u8().ok()?;
         let agreed = bytes.split_off(..length.into())?;
         let (digest, count) = (bytes.try_get_u64_ne().ok()?, bytes.try_get_u32_ne().ok()?);

@@ -10,8 +10,9 @@ use super::agreement::AgreedValue;
 use super::areas::Extents;
 use super::engine::Supersteps;
 use super::plan::SyncPlan;
-use super::routing::{Block, Exchanged, Router, malformed, receive_direct};
+use super::routing::{Block, Exchanged, Router, malformed};
 use super::send_buffers::UncheckedAccess;
+use super::shared::meet_if_all_empty;
 use super::{remote_memory, volume};
 use crate::common::digest::Digest;
 use crate::team::transfer::Origin;
@@ -100,6 +101,7 @@ impl Supersteps {
         }
     }
 
+    #[inline]
     pub(super) async fn end_superstep(
         &mut self,
         origin: Origin,
@@ -109,27 +111,36 @@ impl Supersteps {
         self.enter(origin, call)?;
         self.inbox.0.clear();
         self.announced.clear();
+        let is_over = self.is_empty(agreed)
+            && router(&mut self.router, call).plan == SyncPlan::Shared
+            && meet_if_all_empty(call);
+        if !is_over {
+            Box::pin(self.deliver(call, agreed)).await?;
+        }
+        self.is_syncing = false;
+        self.team.supersteps.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Whether this rank has nothing to send, and all values that ranks must agree on are 0.
+    #[inline]
+    fn is_empty(&self, agreed: &[(&'static str, u64)]) -> bool {
+        self.buffers.is_empty()
+            && self.areas.registered.is_empty()
+            && self.areas.to_remove.is_empty()
+            && self.announcement.is_empty()
+            && (self.new_queues, self.new_types) == (0, Digest::default())
+            && agreed.iter().all(|&(_, value)| value == 0)
+    }
+
+    async fn deliver(&mut self, call: &Comm, agreed: &[(&'static str, u64)]) -> Result<()> {
         self.list_agreed_values(agreed);
         let has_metadata = !self.areas.registered.is_empty() || !self.announcement.is_empty();
         let digest = if has_metadata { self.digest_of_metadata() } else { 0 };
-        // A rank with nothing to send needs no routing, which in memory would take as long as the rest.
-        let routing = router(&mut self.router, call);
+        let outgoing: Vec<_> =
+            self.buffers.iter().map(|(to, buffer)| (to, buffer.sections())).collect();
         let Exchanged { blocks, are_digests_equal } =
-            if self.buffers.in_use.is_empty() && routing.plan == SyncPlan::Shared {
-                let mut blocks = Vec::new();
-                routing.draft.clear();
-                let (headers, are_digests_equal) =
-                    routing.draft.exchange(call, (&self.agreed, digest), &[], &mut blocks).await?;
-                if !headers.is_empty() {
-                    Box::pin(receive_direct(call, headers, &mut blocks)).await?;
-                    blocks.sort_unstable_by_key(|block| block.source);
-                }
-                Exchanged { blocks, are_digests_equal }
-            } else {
-                let outgoing: Vec<_> =
-                    self.buffers.iter().map(|(to, buffer)| (to, buffer.sections())).collect();
-                Box::pin(routing.exchange(call, &self.agreed, digest, &outgoing)).await?
-            };
+            router(&mut self.router, call).exchange(call, &self.agreed, digest, &outgoing).await?;
 
         // What an empty superstep skips is boxed, since a large future is slow to move.
         if has_metadata || !are_digests_equal {
@@ -154,8 +165,6 @@ impl Supersteps {
         }
         self.new_types = Digest::default();
         self.new_queues = 0;
-        self.is_syncing = false;
-        self.team.supersteps.fetch_add(1, Relaxed);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod clock;
 mod descriptors;
+mod lock;
 pub(crate) mod memory;
 mod poller;
 mod process;
@@ -12,6 +13,7 @@ mod thread;
 
 pub(crate) use clock::*;
 pub(crate) use descriptors::*;
+pub(crate) use lock::*;
 pub(crate) use memory::*;
 pub(crate) use poller::*;
 pub(crate) use process::*;
@@ -19,3 +21,4 @@ pub(crate) use processors::*;
 pub(crate) use socket::*;
 pub(crate) use tcp_info::*;
 pub(crate) use thread::*;
+pub(crate) static X: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);

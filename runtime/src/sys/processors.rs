@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde::{Deserialize, Serialize};
 
 /// A control group's limit on processor time, which all processes in or below the group share.
@@ -20,6 +20,24 @@ pub(crate) fn affinity() -> Vec<usize> {
         Ok(set) => (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect(),
         // The machine has more processors than a `CpuSet` holds.
         Err(_) => (0..std::thread::available_parallelism().map_or(1, usize::from)).collect(),
+    }
+}
+
+/// The processor that runs the calling thread. Rustix's own way to it crashes under valgrind.
+#[allow(unsafe_code)]
+pub(crate) fn current_processor() -> Option<usize> {
+    // SAFETY: it has no arguments.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok()
+}
+
+/// Moves the calling thread to `processor`, if it can, and leaves it as free to move as it was.
+pub(crate) fn move_to(processor: usize) {
+    let Ok(allowed) = sched_getaffinity(None) else { return };
+    let mut only = CpuSet::new();
+    only.set(processor);
+    if sched_setaffinity(None, &only).is_ok() {
+        // It has just been allowed one of these, which is all that the kernel asks.
+        let _ = sched_setaffinity(None, &allowed);
     }
 }
 
@@ -65,6 +83,15 @@ fn quota_of(folder: &Path) -> Option<CpuQuota> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_thread_that_has_moved_may_run_wherever_it_could() {
+        let before = affinity();
+        for &processor in &before {
+            move_to(processor);
+            assert_eq!(affinity(), before);
+        }
+    }
 
     #[test]
     fn the_tightest_quota_above_a_process_counts_in_both_versions() {

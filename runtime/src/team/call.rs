@@ -31,7 +31,7 @@ impl Comm {
         let superstep = team.supersteps.load(Relaxed);
         let hash = signature.hash(origin.as_ref().map_or(0, |origin| origin.hash));
         let site = team.rank.site(Location::caller());
-        let record = team.rank.engine().begin_call(|| {
+        let make = || {
             let (serial, history) = team.add_call(hash);
             CallRecord {
                 channel: Channel { team: team.id, call: serial as u32 },
@@ -44,14 +44,16 @@ impl Comm {
                 superstep_after: superstep.into(),
                 origin,
                 is_over: false.into(),
+                has_published_ahead: false.into(),
+                has_diverted: false.into(),
                 child_teams: Default::default(),
             }
-        });
+        };
+        let record = team.rank.with_engine(|engine| engine.begin_call(make));
         // A call that serves another is part of that one.
         if let Some(observer) = team.rank.observer().filter(|_| record.origin.is_none()) {
             observer.begin_call(&record, self.size);
         }
-        self.prepare_slot(&record);
         let call = Some(record);
         Call { comm: Comm { team: team.clone(), members: self.members.clone(), call, ..*self } }
     }
@@ -70,11 +72,17 @@ impl Call {
     pub fn finish<T>(self, result: Result<T>) -> Result<T> {
         let record = self.record();
         if let Err(error) = &result {
-            self.team.poison(|| format!("{record} failed: {}", error.report().cause));
+            self.give_up(|| format!("{record} failed: {}", error.report().cause));
         }
         record.superstep_after.store(self.team.supersteps.load(Relaxed), Relaxed);
         record.is_over.store(true, Relaxed);
         result
+    }
+
+    #[cold]
+    fn give_up(&self, why: impl FnOnce() -> String) {
+        self.team.poison(why);
+        self.abandon_publications();
     }
 }
 
@@ -96,7 +104,7 @@ impl Drop for Call {
         }
         if !record.is_over.load(Relaxed) {
             record.is_over.store(true, Relaxed);
-            self.team.poison(|| format!("{record} was dropped before it ended"));
+            self.give_up(|| format!("{record} was dropped before it ended"));
         }
     }
 }

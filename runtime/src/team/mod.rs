@@ -8,5 +8,6 @@ pub(crate) mod nonblocking;
 pub(crate) mod publications;
 mod requests;
 pub(crate) mod shared;
+pub(crate) mod step;
 pub(crate) mod transfer;
 pub(crate) mod window;

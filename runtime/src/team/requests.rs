@@ -73,17 +73,19 @@ impl Comm {
     }
 
     /// Runs `work` under the rank's lock, unless the job has failed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_engine<T>(&self, work: impl FnOnce(&mut Engine) -> T) -> Result<T> {
-        let mut engine = self.team.rank.engine();
-        match &engine.failure {
-            Some(failure) => Err(failure.clone()),
-            None => Ok(work(&mut engine)),
-        }
+        self.team.rank.with_engine(
+            #[inline(always)]
+            |engine| match &engine.failure {
+                Some(failure) => Err(failure.clone()),
+                None => Ok(work(engine)),
+            },
+        )
     }
 
     /// The same for work that may have to wait.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll_engine<T>(
         &self,
         cx: &Context<'_>,
@@ -121,13 +123,18 @@ impl Comm {
     /// Removes a request that has not ended. Says whether a message may have been lost.
     #[cold]
     pub(crate) fn abandon(&self, request: RequestId) -> bool {
+        let culprit = self.culprit_of_drop();
+        self.team.rank.engine().abandon(request, culprit)
+    }
+
+    /// The rank that peers are to blame for a send that is about to be dropped.
+    pub(super) fn culprit_of_drop(&self) -> usize {
         let rank = &self.team.rank;
         // Otherwise a peer might report the dropped send before this rank has reported the cause.
         if std::thread::panicking() && tasks::is_in_task() {
             panics::raise(rank, None);
         }
-        let culprit = self.team.culprit.get().copied().unwrap_or(rank.number);
-        rank.engine().abandon(request, culprit)
+        self.team.culprit.get().copied().unwrap_or(rank.number)
     }
 
     #[cold]

@@ -16,6 +16,7 @@ pub(crate) struct Links {
     transports: Vec<Box<dyn Transport>>,
     /// For each rank of the job, an index into `transports`.
     transport_of: Vec<u8>,
+    is_in_memory: Vec<bool>,
     to_self: VecDeque<u8>,
     sleeping_threads: usize,
     pacer: Option<Pacer>,
@@ -30,7 +31,18 @@ impl Links {
         transport_of: Vec<u8>,
     ) -> Links {
         let to_self = VecDeque::new();
-        Links { own_rank, transports, transport_of, to_self, sleeping_threads: 0, pacer: None }
+        let is_in_memory = (transport_of.iter().enumerate())
+            .map(|(peer, &index)| peer != own_rank && transports[usize::from(index)].is_in_memory())
+            .collect();
+        Links {
+            own_rank,
+            transports,
+            transport_of,
+            is_in_memory,
+            to_self,
+            sleeping_threads: 0,
+            pacer: None,
+        }
     }
 
     /// For transports that work in real time.
@@ -87,7 +99,11 @@ impl Links {
 
     #[inline]
     pub(crate) fn unsent(&mut self, peer: usize) -> u64 {
-        if peer == self.own_rank { 0 } else { self.transport(peer).unsent(peer) }
+        if self.is_in_memory[peer] || peer == self.own_rank {
+            0
+        } else {
+            self.transport(peer).unsent(peer)
+        }
     }
 
     /// Whether the rank has written bytes to itself. No event reports those.
@@ -117,10 +133,10 @@ impl Links {
         self.transports.iter().any(|transport| transport.is_any_watch_over())
     }
 
-    /// Whether reading from `peer` takes no system call.
+    /// Whether the bytes from `peer` can be looked at where they lie.
     #[inline]
-    pub(crate) fn is_in_memory(&mut self, peer: usize) -> bool {
-        self.transport(peer).is_in_memory()
+    pub(crate) fn is_in_memory(&self, peer: usize) -> bool {
+        self.is_in_memory[peer]
     }
 
     pub(crate) fn is_all_in_memory(&self) -> bool {
@@ -128,8 +144,18 @@ impl Links {
     }
 
     #[inline]
-    pub(crate) fn spin_for_bytes(&mut self, peer: usize) -> bool {
-        peer != self.own_rank && self.transport(peer).spin_for_bytes(peer)
+    pub(crate) fn spin_for_bytes(&mut self, peer: usize, length: usize) -> bool {
+        self.transport(peer).spin_for_bytes(peer, length)
+    }
+
+    #[inline]
+    pub(crate) fn peek(&mut self, peer: usize) -> (&[u8], usize) {
+        self.transport(peer).peek(peer)
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, peer: usize, skipped: usize, into: &mut [u8]) -> io::Result<()> {
+        self.transport(peer).take(peer, skipped, into)
     }
 
     pub(crate) fn has_unread(&self) -> bool {

@@ -42,14 +42,24 @@ pub(crate) trait Transport: Send {
     /// Reads what has arrived: `WouldBlock` if nothing has, and zero at the end of the stream.
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
 
-    /// Whether a read costs so little that it is better to take one frame at a time.
+    /// Whether its bytes can be looked at where they lie. The next three methods are for such a one.
     fn is_in_memory(&self) -> bool {
         false
     }
 
-    /// Waits a microsecond or two for bytes from `peer`, and says whether there are any. It is for a
-    /// transport in memory.
-    fn spin_for_bytes(&self, _peer: usize) -> bool {
+    /// The first of the unread bytes, and how many are there to [`take`](Self::take).
+    fn peek(&self, _peer: usize) -> (&[u8], usize) {
+        (&[], 0)
+    }
+
+    /// Passes over `skipped` of the bytes that `peek` has shown, and reads the rest that it has
+    /// counted into `into`, which must have their length.
+    fn take(&mut self, _peer: usize, _skipped: usize, _into: &mut [u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Waits a microsecond or two for about `length` bytes from `peer`, and says whether any came.
+    fn spin_for_bytes(&self, _peer: usize, _length: usize) -> bool {
         false
     }
 

@@ -86,9 +86,10 @@ impl Exchange {
                 }
             }?);
         }
-        for request in self.requests.drain(..) {
+        for request in &mut self.requests {
             request.await?;
         }
+        self.requests.clear();
         Ok(())
     }
 

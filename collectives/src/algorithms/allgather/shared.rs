@@ -4,8 +4,10 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry =
-    entry!("shared", blockwise).chunked(Chunked::Blocks).only_in_shared_memory();
+pub(super) const ENTRY: TableEntry = entry!("shared", blockwise)
+    .with_one_step(one_step)
+    .chunked(Chunked::Blocks)
+    .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
     for (tag, chunk) in chunks_of(cx.blocks.longest(), cx.shared_chunk(1)) {
@@ -24,6 +26,11 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    let own = data.input.unwrap_or_else(|| &data.output[cx.block(cx.rank())]);
+    cx.publish(cx.all(), own) && cx.gather(data)
 }
 
 fn cost(model: &Model<'_>) -> Cost {

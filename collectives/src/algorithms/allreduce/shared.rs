@@ -5,8 +5,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry =
-    entry!("shared").chunked(Chunked::Vector).keeping(Order::Sequential).only_in_shared_memory();
+pub(super) const ENTRY: TableEntry = entry!("shared")
+    .with_one_step(one_step)
+    .chunked(Chunked::Vector)
+    .keeping(Order::Sequential)
+    .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     for (tag, mut chunk) in data.chunks(cx.shared_chunk(1)) {
@@ -15,6 +18,11 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         cx.fold(tag, &mut chunk, cx.comm.size(), |_| 0..len).await?;
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    cx.publish(cx.all(), data.value())
+        && cx.read(cx.all(), |arrivals| cx.fold(data, cx.comm.size(), |from| arrivals.of(from)))
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -6,6 +6,7 @@
 use crate::algorithms::prelude::*;
 
 pub(super) const ENTRY: TableEntry = entry!("shared", blockwise)
+    .with_one_step(one_step)
     .chunked(Chunked::Blocks)
     .needing("needs equal blocks, and ranks that all share memory", |case, layout| {
         !case.uneven && layout.can_publish()
@@ -18,11 +19,22 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
         cx.publish_row(tag, &row, block).await?;
         row.part_of_mut(data.output.block(cx.received, rank)).copy_from(row.part_of(block(rank)));
         for from in cx.others() {
-            let (view, block) = (cx.view(from, tag).await?, data.output.block(cx.received, from));
-            row.part_of_mut(block).copy_from(&view[row.own_in(from)]);
+            let view = cx.view_part(from, tag, row.own_in(from)).await?;
+            row.part_of_mut(data.output.block(cx.received, from)).copy_from(&view);
         }
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    let Buffers { input: Some(input), output } = data else { return false };
+    cx.publish_row(input)
+        && cx.read(cx.all(), |arrivals| {
+            output[cx.block(cx.rank())].copy_from(&input[cx.block(cx.rank())]);
+            for from in cx.others() {
+                output[cx.block(from)].copy_from(cx.own_in(arrivals, from));
+            }
+        })
 }
 
 fn cost(model: &Model<'_>) -> Cost {

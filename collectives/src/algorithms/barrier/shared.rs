@@ -4,7 +4,8 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry = entry!("shared").only_in_shared_memory();
+pub(super) const ENTRY: TableEntry =
+    entry!("shared").with_one_step(one_step).only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, _: Buffers<'_>) -> Result<()> {
     cx.publish(0, cx.all(), &[]).await?;
@@ -12,6 +13,10 @@ async fn run(cx: &Context<'_>, _: Buffers<'_>) -> Result<()> {
         cx.view(from, 0).await?;
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, _: Buffers<'_>) -> bool {
+    cx.publish(cx.all(), &[]) && cx.read(cx.all(), |_| {})
 }
 
 fn cost(model: &Model<'_>) -> Cost {

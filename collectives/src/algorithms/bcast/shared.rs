@@ -5,7 +5,7 @@
 use crate::algorithms::prelude::*;
 
 pub(super) const ENTRY: TableEntry =
-    entry!("shared").chunked(Chunked::Vector).only_in_shared_memory();
+    entry!("shared").with_one_step(one_step).chunked(Chunked::Vector).only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     for (tag, chunk) in chunks_of(data.output.len(), cx.shared_chunk(1)) {
@@ -17,6 +17,13 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    if cx.rank() == cx.root {
+        return cx.publish(cx.all(), data.output);
+    }
+    cx.read(cx.root..cx.root + 1, |arrivals| data.output.copy_from(arrivals.of(cx.root)))
 }
 
 fn cost(model: &Model<'_>) -> Cost {

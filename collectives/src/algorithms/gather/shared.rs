@@ -4,8 +4,10 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry =
-    entry!("shared", blockwise).chunked(Chunked::Blocks).only_in_shared_memory();
+pub(super) const ENTRY: TableEntry = entry!("shared", blockwise)
+    .with_one_step(one_step)
+    .chunked(Chunked::Blocks)
+    .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
     let (own, size) = (data.input.packed(), cx.shared_chunk(1));
@@ -31,6 +33,14 @@ async fn run(cx: &Context<'_>, mut data: BlockBuffers<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    if cx.rank() == cx.root {
+        cx.gather(data)
+    } else {
+        cx.publish(cx.root..cx.root + 1, data.value())
+    }
 }
 
 fn cost(model: &Model<'_>) -> Cost {

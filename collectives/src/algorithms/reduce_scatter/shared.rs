@@ -6,8 +6,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry =
-    entry!("shared").chunked(Chunked::Blocks).keeping(Order::Sequential).only_in_shared_memory();
+pub(super) const ENTRY: TableEntry = entry!("shared")
+    .with_one_step(one_step)
+    .chunked(Chunked::Blocks)
+    .keeping(Order::Sequential)
+    .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let ((rank, p), (input, output)) = (cx.rank_and_size(), data.into_input_and_output());
@@ -18,6 +21,15 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         cx.fold(tag, &mut total, p, |from| row.own_in(from)).await?;
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    let Buffers { input: Some(input), output } = data else { return false };
+    let total = Buffers::new(&input[cx.block(cx.rank())], output);
+    cx.publish_row(input)
+        && cx.read(cx.all(), |arrivals| {
+            cx.fold(total, cx.comm.size(), |from| cx.own_in(arrivals, from));
+        })
 }
 
 fn cost(model: &Model<'_>) -> Cost {

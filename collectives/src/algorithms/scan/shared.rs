@@ -6,8 +6,11 @@
 
 use crate::algorithms::prelude::*;
 
-pub(super) const ENTRY: TableEntry =
-    entry!("shared").chunked(Chunked::Vector).keeping(Order::Sequential).only_in_shared_memory();
+pub(super) const ENTRY: TableEntry = entry!("shared")
+    .with_one_step(one_step)
+    .chunked(Chunked::Vector)
+    .keeping(Order::Sequential)
+    .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (rank, p) = cx.rank_and_size();
@@ -23,6 +26,18 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn one_step(cx: &OneStep<'_>, data: Buffers<'_>) -> bool {
+    let (rank, p) = (cx.rank(), cx.comm.size());
+    (rank + 1 == p || cx.publish(rank + 1..p, data.value()))
+        && cx.read(0..rank, |arrivals| {
+            if !cx.exclusive {
+                cx.fold(data, rank, |from| arrivals.of(from));
+            } else if rank > 0 {
+                cx.fold_lower(data.output, &|from| arrivals.of(from));
+            }
+        })
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -20,7 +20,6 @@ use tokio::task::JoinSet;
 
 use super::doorbell::Doorbells;
 use super::segment::{MOST_RANKS, REGION, Segment};
-use crate::common::digest::Digest;
 use crate::common::roster::Roster;
 use crate::sys::{self, Mapping, StdioReservation, above_stdio};
 use crate::transport::tcp::handshake::Identity;
@@ -81,8 +80,11 @@ impl OfferedMemory {
             }
             tokio::time::sleep(RETRY).await;
         };
-        // Cloned machines number their files alike, and an impostor can repeat a nonce.
-        let segment = Digest::of(nonce).number(rustix::fs::fstat(&file)?.st_ino).value();
+        // Cloned machines number their files alike. Without the secret, an impostor cannot choose a
+        // nonce that gives its own file this number.
+        let file_id = [nonce, rustix::fs::fstat(&file)?.st_ino];
+        let segment = identity.sign("memory's number", bytemuck::bytes_of(&file_id));
+        let segment = u64::from_le_bytes(segment.as_bytes().as_chunks().0[0]);
         Ok(OfferedMemory {
             offer: MemoryOffer { segment, is_creator: !server.is_empty() },
             mapping: Mapping::shared(file.as_fd(), length)?,
@@ -111,7 +113,7 @@ async fn serve(listener: UnixListener, identity: Identity, file: Arc<OwnedFd>, n
     while let Ok((stream, _)) = poll_fn(accept).await {
         while callers.try_join_next().is_some() {}
         // Another user could otherwise hold connections open until this rank has no descriptor.
-        if stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) {
+        if is_same_user(&stream) {
             callers.spawn(grant(stream, identity, file.clone(), nonce));
         }
     }
@@ -135,6 +137,9 @@ async fn grant(
 }
 
 async fn request(mut stream: UnixStream, identity: Identity) -> io::Result<(Arc<OwnedFd>, u64)> {
+    if !is_same_user(&stream) {
+        return Err(io::Error::other("a process of another user has it"));
+    }
     let (mut challenge, mut nonce) = ([0; 16], [0; 8]);
     let exchange = async {
         stream.read_exact(&mut challenge).await?;
@@ -145,6 +150,10 @@ async fn request(mut stream: UnixStream, identity: Identity) -> io::Result<(Arc<
         |error| io::Error::other(format!("the rank that has it did not give it: {error}"));
     let file = exchange.await.map_err(refused)?;
     Ok((Arc::new(file), u64::from_le_bytes(nonce)))
+}
+
+fn is_same_user(stream: &UnixStream) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
 fn prove(identity: &Identity, challenge: &[u8]) -> blake3::Hash {

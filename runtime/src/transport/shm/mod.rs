@@ -17,6 +17,7 @@ use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use self::primitives::as_bytes;
 use self::publications::Awaited;
 use self::ring::{Reader, Writer};
 use self::segment::Segment;
@@ -103,6 +104,15 @@ impl ShmTransport {
         self.links[peer].writer.room(ring, wanted) == wanted
     }
 
+    /// After a read. The fence is slow, and no writer sleeps unless most of its ring is unread.
+    #[inline]
+    fn wake_writer(&mut self, peer: usize) -> io::Result<()> {
+        if !self.links[peer].reader.has_made_room(self.segment.ring(peer, self.segment.own)) {
+            return Ok(());
+        }
+        self.segment.wake(peer, self.segment.own_progress, &Fenced::now())
+    }
+
     fn block(&mut self, peer: usize) {
         if !std::mem::replace(&mut self.links[peer].is_blocked, true) {
             self.blocked.push(peer);
@@ -173,18 +183,38 @@ impl Transport for ShmTransport {
         if read == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
-        self.segment.wake(peer, self.segment.own_progress, &Fenced::now())?;
+        self.wake_writer(peer)?;
         Ok(read)
+    }
+
+    #[allow(unsafe_code)]
+    fn peek(&self, peer: usize) -> (&[u8], usize) {
+        let peer = self.place(peer);
+        let (head, length) =
+            self.links[peer].reader.peek(self.segment.ring(peer, self.segment.own));
+        // SAFETY: the writer leaves a piece alone until it is consumed, which takes `&mut self`.
+        (unsafe { as_bytes(head) }, length)
+    }
+
+    #[allow(unsafe_code)]
+    fn take(&mut self, peer: usize, skipped: usize, into: &mut [u8]) -> io::Result<()> {
+        let (peer, own) = (self.place(peer), self.segment.own);
+        // SAFETY: as in `read`.
+        unsafe { self.links[peer].reader.take(self.segment.ring(peer, own), skipped, into) };
+        self.wake_writer(peer)
     }
 
     fn is_in_memory(&self) -> bool {
         true
     }
 
-    fn spin_for_bytes(&self, peer: usize) -> bool {
+    fn spin_for_bytes(&self, peer: usize, length: usize) -> bool {
         let peer = self.place(peer);
         let (reader, ring) = (&self.links[peer].reader, self.segment.ring(peer, self.segment.own));
         for _ in 0..LOOKS {
+            if crate::sys::X.load(Relaxed) & 4 != 0 {
+                crate::common::copy::prepare_read(reader.likely_next(ring, length));
+            }
             if reader.has_bytes(ring) {
                 return true;
             }

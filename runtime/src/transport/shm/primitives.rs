@@ -3,9 +3,16 @@
 
 use std::cell::UnsafeCell;
 pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use crate::common::copy::copy;
-pub(super) use crate::common::copy::{Copier, prepare_write};
+pub(super) use crate::common::copy::{Copier, prepare_write, prepare_write_all};
+
+/// As `fence(SeqCst)`, right after a read-modify-write. On x86-64 each of those is a full fence.
+#[inline]
+pub(super) fn fence_after_update() {
+    if cfg!(target_arch = "x86_64") { compiler_fence(SeqCst) } else { fence(SeqCst) }
+}
 
 /// A byte that several processes use in turn.
 #[repr(transparent)]

@@ -8,11 +8,10 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
-use super::ring::{LINE, PREPARED};
 use super::segment::{ARENA, Segment};
 use super::sleep::Fenced;
-use super::slot::{IN_SLOT, Pair};
-use crate::common::copy::prepare_write;
+use super::slot::{IN_SLOT, Pair, WITH_KEY};
+use crate::common::copy::{prepare_read, prepare_write_all};
 
 /// The arena is handed out in this many bytes at a time, so that one word maps all of it.
 pub(crate) const UNIT: usize = ARENA / 64;
@@ -24,6 +23,9 @@ pub(crate) struct PublicationId {
     /// Never 0.
     pub(crate) key: u64,
 }
+
+/// Whose a slot is: the team, the number and the hash of the call, and the publication's key.
+pub(crate) type Label = [u64; 4];
 
 /// The bytes of a publication: in its slot if they fit, and else in the arena from `unit` on.
 #[derive(Clone, Copy)]
@@ -67,11 +69,11 @@ impl Segment {
     }
 
     /// Takes a free slot for `readers`, one thread at a time. They can read `label` from now on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_slot(
         &self,
         slot: usize,
-        label: [u64; 3],
+        label: Label,
         readers: impl Iterator<Item = usize>,
     ) {
         for (field, value) in self.region(self.own).labels[slot].iter().zip(label) {
@@ -82,41 +84,47 @@ impl Segment {
         }
     }
 
-    /// Has `fill` write a publication, and hands it to `readers`.
+    /// Has `fill` write a publication. [`announce`](Self::announce) must follow.
     ///
     /// # Safety
-    /// The caller must have taken the slot for these readers, and nothing else may use `extent`
-    /// until they have all released it.
-    #[inline]
+    /// The caller must have taken the slot, and nothing else may use `extent` until its readers have
+    /// all released it.
+    #[inline(always)]
     pub(crate) unsafe fn publish(
         &self,
         id: PublicationId,
         Found { extent, checksum }: Found,
-        readers: impl Iterator<Item = usize>,
         fill: impl FnOnce(&mut [u8]),
-    ) -> io::Result<()> {
+    ) {
         // SAFETY: the caller has promised it.
         fill(unsafe { as_bytes_mut(self.bytes_at(self.own, id.slot, extent)) });
         let packed = (extent.unit << 24 | extent.length) as u32;
         self.region(self.own).slots[id.slot].publish(id.key, [packed, checksum]);
+    }
+
+    /// Wakes those of `readers` that sleep until this rank has published.
+    #[inline(always)]
+    pub(crate) fn announce(&self, readers: impl Iterator<Item = usize>) -> io::Result<()> {
         let fenced = Fenced::now();
         for reader in readers {
             self.wake(reader, self.own_progress, &fenced)?;
         }
-        // The next publication is likely to be as long, and to get the next unit.
-        if (IN_SLOT + 1..=PREPARED).contains(&extent.length) {
-            let next = self.region(self.own).arena.iter().skip((extent.unit + 1) * UNIT);
-            for byte in next.take(extent.length).step_by(LINE) {
-                prepare_write(byte);
-            }
-        }
         Ok(())
     }
 
-    /// Says that this rank is likely to publish in `slot` next.
+    /// Says that this rank is likely to publish `length` bytes in `slot` next.
     #[inline]
-    pub(crate) fn prepare_slot(&self, slot: usize) {
-        prepare_write(&self.region(self.own).slots[slot]);
+    pub(crate) fn prepare_slot(&self, slot: usize, length: usize) {
+        let slot = &self.region(self.own).slots[slot];
+        prepare_write_all(&slot.key);
+        prepare_write_all(slot.bytes.get(WITH_KEY..length).unwrap_or_default());
+    }
+
+    /// Says that this rank is about to read `length` bytes that `writer` publishes in `slot`.
+    #[inline]
+    pub(crate) fn expect(&self, writer: usize, slot: usize, length: usize) {
+        let bytes = &self.region(writer).slots[slot].bytes;
+        prepare_read(bytes.get(WITH_KEY..length).unwrap_or_default());
     }
 
     #[inline]
@@ -137,10 +145,10 @@ impl Segment {
 
     /// # Safety
     /// This rank must be a reader of the publication in that slot, and release it only once.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn release(&self, writer: usize, slot: usize) -> io::Result<()> {
         self.pair(writer, self.own).release(slot);
-        self.wake(writer, self.own_progress, &Fenced::now())
+        self.wake(writer, self.own_progress, &Fenced::after_update())
     }
 
     /// A bit for each of this rank's slots that `reader` has yet to release.
@@ -149,8 +157,8 @@ impl Segment {
         self.pair(self.own, reader).unreleased()
     }
 
-    /// The labels of the publications of `writer` that this rank has yet to release.
-    pub(crate) fn unread_labels(&self, writer: usize) -> impl Iterator<Item = [u64; 3]> {
+    /// The slots of `writer` that this rank has yet to release.
+    pub(crate) fn unread(&self, writer: usize) -> impl Iterator<Item = (usize, Label)> {
         let pair = self.pair(writer, self.own);
         let (unread, labels) = (pair.unreleased(), self.region(writer).labels.iter().enumerate());
         labels.filter(move |(slot, _)| unread >> slot & 1 == 1).filter_map(move |(slot, label)| {
@@ -158,7 +166,7 @@ impl Segment {
             // Another thread of this rank may have released the slot, which is then rewritten.
             let label = read();
             Fenced::now();
-            (pair.unreleased() >> slot & 1 == 1 && read() == label).then_some(label)
+            (pair.unreleased() >> slot & 1 == 1 && read() == label).then_some((slot, label))
         })
     }
 

@@ -8,13 +8,15 @@
 use std::io::{IoSlice, IoSliceMut};
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::primitives::{AtomicU64, Copier, SharedByte, load, prepare_write, store};
+use super::primitives::{
+    AtomicU64, Copier, SharedByte, load, prepare_write, prepare_write_all, store,
+};
 
 /// A cache line. Pieces start on one, so the writer and the reader never work in the same.
 pub(super) const LINE: usize = 64;
 pub(super) const IN_CELL: usize = LINE - size_of::<u64>();
 /// The most bytes whose lines a writer takes back from the reader ahead of time.
-pub(super) const PREPARED: usize = 512;
+const PREPARED: usize = 512;
 /// The reader copies one piece out while the writer copies the next in.
 const LONGEST_PIECE: usize = 16 << 10;
 
@@ -109,13 +111,23 @@ impl Writer {
     /// This must be the only writer of `ring`, and be used for no other.
     #[inline]
     pub(super) unsafe fn write(&mut self, ring: Ring<'_>, slices: &[IoSlice<'_>]) -> usize {
-        if let [only] = slices
-            && (1..=IN_CELL).contains(&only.len())
+        if let [head, tail] = slices
+            && (1..=IN_CELL).contains(&head.len())
+            && tail.len() <= LONGEST_PIECE
             && self.free_cells(ring) > 0
         {
-            // SAFETY: there is a free cell.
-            unsafe { self.stamp(ring, only, 0) };
-            return only.len();
+            let (in_cell, rest) = tail.split_at(tail.len().min(IN_CELL - head.len()));
+            if let Some(room) = ring.buffer[self.position.offset..].get(..rest.len())
+                && rest.len() <= self.free_bytes(ring)
+            {
+                // SAFETY: the reader has consumed that room, and there is a free cell.
+                unsafe {
+                    store(room, rest, &mut self.copier);
+                    self.stamp(ring, [head, in_cell], rest.len());
+                }
+                self.prepare(ring, rest.len());
+                return head.len() + tail.len();
+            }
         }
         // SAFETY: the caller has promised it.
         unsafe { self.write_pieces(ring, slices) }
@@ -126,12 +138,16 @@ impl Writer {
     ///
     /// # Safety
     /// As for `write`, and the cell must be free.
-    #[inline]
-    unsafe fn stamp(&mut self, ring: Ring<'_>, head: &[u8], in_buffer: usize) {
+    #[inline(always)]
+    unsafe fn stamp(&mut self, ring: Ring<'_>, [first, second]: [&[u8]; 2], in_buffer: usize) {
         let (cell, number) = (&ring.cells[self.position.cell], self.position.next_number());
+        let in_cell = first.len() + second.len();
         // SAFETY: the reader has consumed the cell, and reads it no more before the stamp.
-        unsafe { store(&cell.bytes[..head.len()], head, &mut self.copier) };
-        let stamp = u64::from(number) << 32 | (head.len() as u64) << 24 | in_buffer as u64;
+        unsafe {
+            store(&cell.bytes[..first.len()], first, &mut self.copier);
+            store(&cell.bytes[first.len()..in_cell], second, &mut self.copier);
+        }
+        let stamp = u64::from(number) << 32 | (in_cell as u64) << 24 | in_buffer as u64;
         cell.stamp.store(stamp, Release);
         self.position.pass_piece(ring, in_buffer);
         // The reader may poll the next cell, but not yet the one after it.
@@ -174,15 +190,18 @@ impl Writer {
                 (room, current) = (&room[length..], &current[length..]);
             }
             // SAFETY: there is a free cell.
-            unsafe { self.stamp(ring, head, in_buffer) };
+            unsafe { self.stamp(ring, [head, &[]], in_buffer) };
             left -= in_cell + in_buffer;
         }
-        // The next write is likely to be as long as this one.
-        let likely = ring.buffer[self.position.offset..].iter().take(total.min(PREPARED));
-        for byte in likely.step_by(LINE) {
-            prepare_write(byte);
-        }
+        self.prepare(ring, total);
         total - left
+    }
+
+    /// The next write is likely to be as long as the last, of `length` bytes.
+    #[inline]
+    fn prepare(&self, ring: Ring<'_>, length: usize) {
+        let ahead = &ring.buffer[self.position.offset..];
+        prepare_write_all(&ahead[..length.min(PREPARED).min(ahead.len())]);
     }
 }
 
@@ -191,6 +210,8 @@ pub(super) struct Reader {
     position: Position,
     /// How much of the current piece has been read.
     taken: usize,
+    /// Where it stood when it last said that it had made room.
+    reported: Count,
 }
 
 impl Reader {
@@ -205,6 +226,61 @@ impl Reader {
     #[inline]
     pub(super) fn has_bytes(&self, ring: Ring<'_>) -> bool {
         self.piece(ring).is_some()
+    }
+
+    /// Where the part of a piece of `length` bytes would be that does not fit in its cell.
+    #[inline]
+    pub(super) fn likely_next<'a>(&self, ring: Ring<'a>, length: usize) -> &'a [SharedByte] {
+        let ahead = &ring.buffer[self.position.offset..];
+        &ahead[..length.saturating_sub(IN_CELL).min(PREPARED).min(ahead.len())]
+    }
+
+    /// The bytes in the cell of the next piece, and that piece's length, if none of it has been read.
+    #[inline]
+    pub(super) fn peek<'a>(&self, ring: Ring<'a>) -> (&'a [SharedByte], usize) {
+        match self.piece(ring).filter(|_| self.taken == 0) {
+            Some((in_cell, in_buffer)) => {
+                (&ring.cells[self.position.cell].bytes[..in_cell], in_cell + in_buffer)
+            }
+            None => (&[], 0),
+        }
+    }
+
+    /// Reads the piece that `peek` has shown, but for its first `skipped` bytes.
+    ///
+    /// # Safety
+    /// As for `read`.
+    #[inline]
+    pub(super) unsafe fn take(&mut self, ring: Ring<'_>, skipped: usize, into: &mut [u8]) {
+        let (head, length) = self.peek(ring);
+        assert!(!head.is_empty() && length == skipped + into.len());
+        let (first, rest) = into.split_at_mut(head.len() - skipped);
+        // SAFETY: the piece is stamped, and the writer leaves it alone until it is consumed.
+        unsafe {
+            load(&head[skipped..], first);
+            load(&ring.buffer[self.position.offset..][..rest.len()], rest);
+        }
+        self.consume(ring, rest.len());
+    }
+
+    #[inline]
+    fn consume(&mut self, ring: Ring<'_>, in_buffer: usize) {
+        self.taken = 0;
+        self.position.pass_piece(ring, in_buffer);
+        let Count { pieces, bytes } = self.position.count;
+        ring.consumed.store(u64::from(pieces) << 32 | u64::from(bytes), Release);
+    }
+
+    /// Whether an eighth of the cells or of the buffer has been consumed since it last said so.
+    #[inline]
+    pub(super) fn has_made_room(&mut self, ring: Ring<'_>) -> bool {
+        let (now, then) = (self.position.count, self.reported);
+        let is_much = now.pieces.wrapping_sub(then.pieces) as usize > ring.cells.len() / 8
+            || now.bytes.wrapping_sub(then.bytes) as usize > ring.buffer.len() / 8;
+        if is_much {
+            self.reported = now;
+        }
+        is_much
     }
 
     /// Reads what has been written, as far as it fits, and says how much that was.
@@ -230,10 +306,7 @@ impl Reader {
                 read += length;
                 self.taken += length;
                 if self.taken == in_cell + in_buffer {
-                    self.taken = 0;
-                    self.position.pass_piece(ring, in_buffer);
-                    let Count { pieces, bytes } = self.position.count;
-                    ring.consumed.store(u64::from(pieces) << 32 | u64::from(bytes), Release);
+                    self.consume(ring, in_buffer);
                 }
             }
         }

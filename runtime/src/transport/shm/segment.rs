@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::doorbell::Doorbells;
 use super::primitives::SharedByte;
@@ -31,8 +31,8 @@ pub(super) struct Region {
     /// A bit for each rank that has written to its ring, so that the others' are never touched.
     pub(super) writers: [AtomicU64; MOST_RANKS / 64],
     pub(super) slots: [Slot; SLOTS],
-    /// For each slot, the team, the number and the hash of the call that took it.
-    pub(super) labels: [[AtomicU64; 3]; SLOTS],
+    /// For each slot, its [`Label`](super::publications::Label).
+    pub(super) labels: [[AtomicU64; 4]; SLOTS],
     pub(super) taken: [AtomicU64; MOST_RANKS],
     pub(super) released: [AtomicU64; MOST_RANKS],
     /// How many publications for this rank are on their way as messages instead.
@@ -49,6 +49,8 @@ pub(super) struct Signals {
     pub(super) is_ring_full: AtomicBool,
     /// A writer has asked the owner's control thread to empty the rings.
     pub(super) is_drain_requested: AtomicBool,
+    /// One more than the number of the processor on which the owner last had to wait long.
+    pub(super) processor: AtomicU32,
 }
 
 pub(crate) struct Segment {
@@ -146,12 +148,32 @@ impl Segment {
         }
     }
 
+    /// Tells the other ranks that this one runs on `processor`.
+    pub(crate) fn claim_processor(&self, processor: usize) {
+        let own = &self.region(self.own).signals.processor;
+        if own.load(Relaxed) != processor as u32 + 1 {
+            own.store(processor as u32 + 1, Relaxed);
+        }
+    }
+
+    /// The processors that the other ranks have last claimed.
+    pub(crate) fn claimed_processors(&self) -> impl Iterator<Item = usize> {
+        let others = (0..self.ranks.len()).filter(|&place| place != self.own);
+        let claims = others.map(|place| self.region(place).signals.processor.load(Relaxed));
+        claims.filter_map(|claim| (claim as usize).checked_sub(1))
+    }
+
     /// Rings the doorbell of the rank at `place`, if it sleeps until `reason`.
     #[inline]
     pub(super) fn wake(&self, place: usize, reason: u64, fenced: &Fenced) -> io::Result<()> {
         if self.region(place).sleep.claim(reason, fenced) {
-            return self.doorbells.wake(self.ranks[place]);
+            return self.ring_doorbell(place);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn ring_doorbell(&self, place: usize) -> io::Result<()> {
+        self.doorbells.wake(self.ranks[place])
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::primitives::{AtomicU64, fence};
+use super::primitives::{AtomicU64, fence, fence_after_update};
 
 /// The reason to wake a rank that has bytes in a ring. It holds for every sleeper.
 pub(super) const NEW_BYTES: u64 = 1;
@@ -46,6 +46,13 @@ impl Fenced {
     #[inline]
     pub(super) fn now() -> Fenced {
         fence(SeqCst);
+        Fenced(())
+    }
+
+    /// The same where the work was an atomic update, which on some processors is a fence itself.
+    #[inline]
+    pub(super) fn after_update() -> Fenced {
+        fence_after_update();
         Fenced(())
     }
 }

@@ -11,8 +11,10 @@ use super::primitives::{AtomicU32, AtomicU64, SharedByte};
 
 /// How many publications a rank can have unread.
 pub(crate) const SLOTS: usize = 64;
-/// A publication up to this long shares the cache line of its key.
-pub(crate) const IN_SLOT: usize = 48;
+/// The bytes of a slot that share the cache line of its key.
+pub(super) const WITH_KEY: usize = 48;
+/// A publication up to this long follows its key, where readers can fetch both at once.
+pub(crate) const IN_SLOT: usize = WITH_KEY + 512;
 
 #[repr(C, align(64))]
 pub(super) struct Slot {
