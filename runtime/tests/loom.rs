@@ -10,6 +10,8 @@ mod ring;
 mod sleep;
 #[path = "../src/transport/shm/slot.rs"]
 mod slot;
+#[path = "../src/transport/shm/writer_set.rs"]
+mod writer_set;
 
 /// Stands in for the file of that name.
 mod primitives {
@@ -25,6 +27,12 @@ mod primitives {
     unsafe impl Sync for SharedByte {}
 
     pub fn prepare_write<T>(_: &T) {}
+
+    pub fn prepare_write_all<T: ?Sized>(_: &T) {}
+
+    pub fn fence_after_update() {
+        fence(std::sync::atomic::Ordering::SeqCst);
+    }
 
     pub unsafe fn store(to: &[SharedByte], from: &[u8], _: &mut Copier) {
         assert_eq!(to.len(), from.len());
@@ -46,10 +54,11 @@ use std::sync::Arc;
 
 use loom::thread;
 
-use primitives::{AtomicU64, Copier, SharedByte, load, store};
+use primitives::{AtomicU32, AtomicU64, Copier, SharedByte, load, store};
 use ring::{Cell, LINE, Reader, Ring, Writer};
-use sleep::{Fenced, NEW_BYTES, SleepFlag, progress_of};
-use slot::{Pair, Slot};
+use sleep::{DrainFlag, Fenced, NEW_BYTES, SleepFlag, progress_of};
+use slot::{Pair, SharedLabel, Slot};
+use writer_set::WriterSet;
 
 /// A rank's flag and doorbell.
 struct Sleeper {
@@ -117,7 +126,7 @@ fn bytes<const N: usize>() -> [SharedByte; N] {
 
 /// Loom's own threads have small stacks, and its cells are large.
 fn spawn<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
-    thread::Builder::new().stack_size(1 << 16).spawn(body).unwrap()
+    thread::Builder::new().stack_size(1 << 18).spawn(body).unwrap()
 }
 
 fn model(test: fn()) {
@@ -152,6 +161,68 @@ fn a_stream_arrives_whole_while_cells_and_buffer_are_used_again() {
     });
 }
 
+/// Three pieces need a cell and a line a second time.
+#[test]
+fn a_header_and_its_bytes_are_taken_in_place() {
+    const LENGTH: usize = 70;
+    fn try_write(memory: &RingMemory, writer: &mut Writer, number: u8) -> bool {
+        let parts = [&[number; 2][..], &[number + 100; LENGTH]].map(IoSlice::new);
+        let written = unsafe { writer.write(memory.ring(), &parts) };
+        assert!(written == 0 || written == 2 + LENGTH);
+        written > 0
+    }
+    fn try_take(memory: &RingMemory, reader: &mut Reader, number: u8) -> bool {
+        let (head, length) = reader.peek(memory.ring());
+        if length > 0 {
+            let (mut header, mut rest) = ([0; 2], [0; LENGTH]);
+            unsafe { load(&head[..2], &mut header) };
+            unsafe { reader.take(memory.ring(), 2, &mut rest) };
+            assert_eq!((header, rest), ([number; 2], [number + 100; LENGTH]));
+        }
+        length > 0
+    }
+    model(|| {
+        let (memory, mut reader) = (RingMemory::new(), Reader::default());
+        let writing = spawn({
+            let (memory, mut writer) = (memory.clone(), Writer::default());
+            move || (0..3).take_while(|&number| try_write(&memory, &mut writer, number)).count()
+        });
+        let taken = (0..2).take_while(|&number| try_take(&memory, &mut reader, number)).count();
+        let written = writing.join().unwrap();
+        assert!(written >= 2);
+        assert!((taken..written).all(|number| try_take(&memory, &mut reader, number as u8)));
+    });
+}
+
+#[test]
+fn a_reader_that_sees_the_count_of_writers_sees_who_they_are() {
+    model(|| {
+        let memory = Arc::new((AtomicU32::new(0), [AtomicU64::new(0), AtomicU64::new(0)]));
+        let writers = [3, 70].map(|writer| {
+            let memory = memory.clone();
+            spawn(move || WriterSet { count: &memory.0, bits: &memory.1 }.insert(writer))
+        });
+        let set = WriterSet { count: &memory.0, bits: &memory.1 };
+        let count = set.len();
+        assert!([3, 70].into_iter().filter(|&writer| set.contains(writer)).count() >= count);
+        writers.into_iter().for_each(|writer| writer.join().unwrap());
+    });
+}
+
+#[test]
+fn a_writer_that_need_not_ask_for_a_drain_still_gets_one() {
+    model(|| {
+        let (memory, flag) = (RingMemory::new(), Arc::new(DrainFlag(AtomicU32::new(1))));
+        let writing = spawn({
+            let (memory, flag) = (memory.clone(), flag.clone());
+            move || memory.write(&mut Writer::default(), b"x") == 1 && flag.claim()
+        });
+        flag.clear();
+        let has_seen = Reader::default().has_bytes(memory.ring());
+        assert!(writing.join().unwrap() || has_seen);
+    });
+}
+
 #[test]
 fn a_reader_never_sleeps_through_a_write() {
     model(|| {
@@ -179,8 +250,11 @@ fn a_writer_never_sleeps_through_new_room() {
         let reading = spawn({
             let (memory, sleeper) = (memory.clone(), sleeper.clone());
             move || {
-                assert_eq!(memory.read(&mut Reader::default(), &mut [0; 400]), written);
-                sleeper.wake(progress_of(1));
+                let mut reader = Reader::default();
+                assert_eq!(memory.read(&mut reader, &mut [0; 400]), written);
+                if reader.has_made_room(memory.ring()) {
+                    sleeper.wake(progress_of(1));
+                }
             }
         });
         let sleeps = sleeper.sleeps_unless(progress_of(1), || writer.room(memory.ring(), 1) > 0);
@@ -242,6 +316,26 @@ fn a_slot_is_written_again_only_when_all_its_readers_have_finished() {
         }
         let have_read = readers.map(|reader| reader.join().unwrap());
         assert!(have_read != [true; 2] || memory.is_free());
+    });
+}
+
+#[test]
+fn a_label_is_read_whole_while_another_thread_releases_its_slot() {
+    model(|| {
+        let (memory, label) = (SlotMemory::new(), Arc::new(SharedLabel(Default::default())));
+        label.set([1; 4]);
+        memory.pair(0).take(5);
+        let reusing = spawn({
+            let (memory, label) = (memory.clone(), label.clone());
+            move || {
+                memory.pair(0).release(5);
+                label.set([2; 4]);
+                memory.pair(0).take(5);
+            }
+        });
+        let found = label.of_unreleased(memory.pair(0), 5);
+        assert!([None, Some([1; 4]), Some([2; 4])].contains(&found), "{found:?}");
+        reusing.join().unwrap();
     });
 }
 

@@ -1,6 +1,6 @@
-//! The costs of algorithms whose ranks publish in shared memory.
+//! The costs of algorithms whose ranks publish in shared memory, or pull from one another.
 
-use superstep_runtime::raw::LONGEST_PUBLICATION;
+use superstep_runtime::raw::{LONGEST_PUBLICATION, credit_window};
 
 use super::{Cost, Model};
 use crate::toolkit::chunk_that_fits;
@@ -11,6 +11,16 @@ const VIEW: f64 = 1.2e-7;
 /// On shared cores, the part of a message's cost that is the switch to its receiver, and not frames
 /// and matching.
 const SWITCH: f64 = 0.6;
+
+/// The seconds of a pull beyond its copy: the system call, the offer and the answer.
+const PULL: f64 = 2.5e-6;
+/// The longest block that its reader's cache is taken to hold.
+const PULLED_FROM_CACHE: f64 = 524_288.0;
+/// What a pulled byte costs, in copies through shared memory. Within the cache, the transport takes
+/// the quicker of a pull and a ring. Beyond it, one core does the work of two, and pins the pages.
+const PULLED_BYTE: (f64, f64) = (0.7, 1.5);
+/// On shared cores a sender would rather not wait, so a message up to about this long takes the ring.
+const FITS_IN_RING: f64 = 262_144.0;
 
 /// What a rank does in one step, or what all ranks do together.
 #[derive(Clone, Copy)]
@@ -72,5 +82,29 @@ impl Model<'_> {
         let refills = (steps.count * steps.published / (2 * LONGEST_PUBLICATION) as f64).ceil();
         Cost::path(hops * hop + steps.count * self.work_time(most))
             + self.load(steps, all, refills.max(1.0) * (self.ranks() - 1.0))
+    }
+
+    /// Blocks of `bytes` that are pulled: `most` by one rank, and `all` in the whole team.
+    pub fn pulled(&self, bytes: f64, most: f64, all: f64) -> Cost {
+        let (count, chunk) = self.chunks(bytes);
+        let is_crowded = self.layout.ranks_per_core() > 1.0;
+        let by_ring = chunk > credit_window(self.layout.ranks()) as f64
+            || (is_crowded && chunk <= FITS_IN_RING);
+        let cached = if is_crowded { 0.0 } else { bytes.min(PULLED_FROM_CACHE) };
+        let copied = match by_ring {
+            true => 2.0 * bytes,
+            false => PULLED_BYTE.0 * cached + PULLED_BYTE.1 * (bytes - cached),
+        };
+        let each = count * PULL + copied * self.parameters.combine;
+        Cost::path(self.within_host().latency + most * each)
+            .with_messages(all * count, 0.0)
+            .with_memory_work(all * copied)
+    }
+
+    /// Every rank pulls a block from every other, and copies its own.
+    pub fn pulled_by_all(&self) -> Cost {
+        let (p, block) = (self.ranks(), self.block(self.layout.ranks()));
+        self.pulled(block, p - 1.0, p * (p - 1.0))
+            + Cost::path(block * self.parameters.combine).with_memory_work(p * block)
     }
 }

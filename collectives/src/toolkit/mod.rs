@@ -8,6 +8,7 @@ mod combine;
 mod context;
 mod copy;
 mod one_step;
+mod pulling;
 mod scratch;
 mod shared;
 mod tree;

@@ -3,15 +3,12 @@
 
 use std::time::Instant;
 
+use super::adaptive::Trials;
+
 /// The bytes of a cache line.
 const LINE: usize = 64;
 /// Up to this length, the C library copies with vector registers.
 const VECTOR_COPY: usize = 2048;
-/// How many copies are timed with each kind of store. The quickest counts, as the others may have
-/// met a page fault or an interrupt.
-const TRIALS: u32 = 3;
-/// The first and the longest run of copies from one trial to the next.
-const PERIODS: (u32, u32) = (16, 256);
 
 /// As `to.copy_from_slice(from)`.
 ///
@@ -56,11 +53,8 @@ fn copy_long(to: &mut [u8], from: &[u8]) {
 /// it is slower. A virtual machine is not told which holds, and threads move, so both are timed now
 /// and then.
 pub struct Copier {
-    /// Counts the long copies since the last trial began.
-    count: u32,
-    period: u32,
-    /// The least seconds a byte, with ordinary and with streaming stores.
-    quickest: [f32; 2],
+    /// In seconds a byte, with ordinary and with streaming stores.
+    trials: Trials,
 }
 
 impl Default for Copier {
@@ -75,7 +69,7 @@ impl Copier {
 
     /// One that has timed nothing yet.
     pub const fn new() -> Copier {
-        Copier { count: 0, period: PERIODS.0, quickest: [f32::MAX; 2] }
+        Copier { trials: Trials::NEW }
     }
 
     /// As `to.copy_from_slice(from)`.
@@ -86,18 +80,14 @@ impl Copier {
 
     fn copy_long(&mut self, to: &mut [u8], from: &[u8]) {
         let ways = [copy_long, processor::stream];
-        if self.count == self.period {
-            *self = Copier { period: PERIODS.1.min(2 * self.period), ..Copier::default() };
-        }
-        let trial = (self.count / TRIALS) as usize;
-        self.count += 1;
-        let Some(quickest) = self.quickest.get_mut(trial) else {
+        let Some(way) = self.trials.begin() else {
             // The reader pays about as much again to fetch streamed bytes from memory.
-            return ways[usize::from(2.0 * self.quickest[1] < self.quickest[0])](to, from);
+            let [ordinary, streaming] = self.trials.quickest;
+            return ways[usize::from(2.0 * streaming < ordinary)](to, from);
         };
         let start = Instant::now();
-        ways[trial](to, from);
-        *quickest = quickest.min(start.elapsed().as_secs_f32() / from.len() as f32);
+        ways[way](to, from);
+        self.trials.note(way, start.elapsed().as_secs_f32() / from.len() as f32);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Plain values that every layer uses: errors, the roster, pacing, hashes and copies.
 
+pub(crate) mod adaptive;
 pub(crate) mod copy;
 pub(crate) mod digest;
 pub(crate) mod error;

@@ -30,7 +30,6 @@ pub(super) struct Patience(AtomicU32);
 
 impl Patience {
     pub(super) fn new() -> Patience {
-        sys::X.store(std::env::var("XX").map_or(0, |x| x.parse().unwrap()), Relaxed);
         Patience(AtomicU32::new(BEFORE_YIELDING.as_micros() as u32))
     }
 

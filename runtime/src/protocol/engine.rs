@@ -10,13 +10,14 @@ use super::buffers::BufferPool;
 use super::calls::{CallHistory, CallRecord, RemoteCall};
 use super::credit::Credit;
 use super::diverting::Diversions;
-use super::fast_path::{EarlySpin, FAST_RECEIVES};
+use super::fast_path::FAST_RECEIVES;
 use super::frame::{Header, Kind, Malformed};
 use super::inbound::Inbound;
 use super::matching::{MessageIndex, PostedReceives, Stamp};
 use super::peer::{Peer, Traffic};
 use super::publishing::Publications;
 use super::request::{Memory, RequestEntry, RequestId};
+use crate::common::adaptive::Backoff;
 use crate::transport::Event;
 use crate::transport::links::Links;
 use crate::{Error, Pacing};
@@ -91,7 +92,7 @@ pub(crate) struct Engine {
     pub(crate) is_crowded: bool,
     /// How many more receives may take the fast path before all links are served.
     pub(super) fast_receives_left: u32,
-    pub(super) early_spin: EarlySpin,
+    pub(super) early_spin: Backoff,
     /// How often all links have been served.
     pub(crate) passes: u64,
 
@@ -129,7 +130,7 @@ impl Engine {
             last_awaited: None,
             is_crowded: false,
             fast_receives_left: 0,
-            early_spin: EarlySpin::default(),
+            early_spin: Backoff::default(),
             passes: 0,
             pacing: Pacing::default(),
             failure: None,
@@ -225,6 +226,10 @@ impl Engine {
                     self.resume_writing(peer);
                     true
                 }
+                Event::LoanOver { peer, was_pulled } => {
+                    self.end_loan(peer, was_pulled);
+                    true
+                }
                 Event::WatchOver(request) => {
                     self.wake(request);
                     true
@@ -288,6 +293,7 @@ impl Engine {
         self.failure.get_or_insert(error);
         let requests: Vec<RequestId> = self.requests.iter().map(|(request, _)| request).collect();
         for request in requests {
+            self.recall_loan(request);
             let memory = &mut self.requests[request].memory;
             if matches!(memory, Memory::Attached(_)) {
                 *memory = Memory::Lent;

@@ -4,7 +4,8 @@
 //! A receive tries it once before it is posted. If the driver then finds that the program has
 //! nothing else to do, it wakes the receive to spin on the link itself, so that no chain of futures
 //! has to be polled between the message's arrival and its use. In memory, a message comes sooner
-//! than all that could be done, so the first try spins too, for as long as that pays.
+//! than all that could be done, so the first try spins too. That is in vain if the program has yet
+//! to send what the peer waits for, so it backs off when it does not pay.
 
 use std::io::IoSliceMut;
 
@@ -23,31 +24,6 @@ const SPINS: u32 = 100;
 pub(super) const FAST_RECEIVES: u32 = 64;
 /// A longer payload is left in the link, to be read straight into its place.
 pub(super) const COPY_LIMIT: usize = READ_BUFFER / 2;
-
-/// Tells when a receive's first try should spin. Spinning is in vain if the program has yet to
-/// send what the peer waits for, so each failure in a row doubles the pause before the next.
-#[derive(Default)]
-pub(super) struct EarlySpin {
-    pause: u32,
-    pause_left: u32,
-}
-
-impl EarlySpin {
-    const LONGEST_PAUSE: u32 = 63;
-
-    #[inline]
-    fn is_due(&mut self) -> bool {
-        let is_due = self.pause_left == 0;
-        self.pause_left = self.pause_left.saturating_sub(1);
-        is_due
-    }
-
-    #[inline]
-    fn note(&mut self, has_paid: bool) {
-        self.pause_left = if has_paid { 0 } else { self.pause };
-        self.pause = if has_paid { 0 } else { EarlySpin::LONGEST_PAUSE.min(2 * self.pause + 1) };
-    }
-}
 
 impl Engine {
     /// Receives the message of `pattern` without a request, if it is the next on its link. It
@@ -77,8 +53,7 @@ impl Engine {
             return self.read_for(address, hash, into, None);
         }
         if is_alone && may_wait && self.early_spin.is_due() {
-            let length = HEADER + into.as_ref().map_or(0, |into| into.len());
-            let has_come = self.links.spin_for_bytes(address.peer, length);
+            let has_come = self.links.spin_for_bytes(address.peer);
             self.early_spin.note(has_come);
         }
         self.take_in_place(address, hash, into)
@@ -105,7 +80,8 @@ impl Engine {
         true
     }
 
-    /// The header of the next frame from `peer`, if that is a whole message that lies in memory.
+    /// The header of the next frame from `peer`, if that is a whole message that lies in memory,
+    /// or one that is on loan.
     #[inline(always)]
     fn peek(&mut self, peer: usize) -> Option<Header> {
         let (state, links, _) = self.peer_and_links(peer);
@@ -115,20 +91,24 @@ impl Engine {
         let (bytes, length) = links.peek(peer);
         let header = Header::decode(bytes.first_chunk()?).ok()?;
         let payload = header.payload as usize;
-        let is_whole = header.kind == Kind::Eager && header.total == payload as u64;
-        (is_whole && length == HEADER + payload).then_some(header)
+        let is_whole = header.total == payload as u64 || links.is_on_loan(peer, header.id);
+        (header.kind == Kind::Eager && length == HEADER + payload && is_whole).then_some(header)
     }
 
     /// Copies the payload of the frame that `peek` has shown to the start of `into`, if it fits.
     #[inline(always)]
     fn take_peeked(&mut self, peer: usize, header: &Header, into: &mut [u8]) -> Option<Envelope> {
-        let into = into.get_mut(..header.payload as usize)?;
+        let length = header.total as usize;
+        let (into, lent) = into.get_mut(..length)?.split_at_mut(header.payload as usize);
+        if !lent.is_empty() && !self.pull_from(peer, header.id, lent) {
+            return None;
+        }
         self.admit_whole(peer, header, &mut &[][..], &[])?;
         if let Err(cause) = self.links.take(peer, HEADER, into) {
             self.end_link(peer, Alert::LinkLost { peer, cause });
         }
         self.peer(peer).bytes_read += (HEADER + into.len()) as u64;
-        Some(Envelope { source: peer, tag: header.tag, length: into.len() })
+        Some(Envelope { source: peer, tag: header.tag, length })
     }
 
     /// Receives the message for `address` from where it lies, if it is the next on its link.
@@ -143,7 +123,7 @@ impl Engine {
         if !self.is_wanted(&header, address, hash) {
             return None;
         }
-        let mut owned = if into.is_some() { Vec::new() } else { vec![0; header.payload as usize] };
+        let mut owned = if into.is_some() { Vec::new() } else { vec![0; header.total as usize] };
         let envelope = self.take_peeked(address.peer, &header, into.unwrap_or(&mut owned))?;
         self.fast_receives_left -= 1;
         Some(Outcome::Received(envelope, owned))

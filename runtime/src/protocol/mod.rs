@@ -25,6 +25,7 @@ mod outbox;
 pub(crate) mod peer;
 mod probing;
 pub(crate) mod publishing;
+mod pulling;
 mod querying;
 mod queues;
 mod receiving;

@@ -35,6 +35,8 @@ pub(super) struct Peer {
     pub(super) short_of_room: VecDeque<RequestId>,
     /// The sends that wait for the stream to have left up to a position.
     pub(super) leaving: VecDeque<(u64, RequestId)>,
+    /// The send whose bytes the peer may pull.
+    pub(super) on_loan: Option<RequestId>,
     /// While this rank defers its messages to the peer.
     pub(super) deferred: Option<Box<Deferred>>,
     pub(super) copies: Copies,
@@ -70,6 +72,7 @@ impl Peer {
             short_of_credit: VecDeque::new(),
             short_of_room: VecDeque::new(),
             leaving: VecDeque::new(),
+            on_loan: None,
             deferred: None,
             copies: Copies::default(),
             described: [0; DESCRIPTIONS],

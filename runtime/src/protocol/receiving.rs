@@ -83,8 +83,12 @@ impl Engine {
         let Memory::Attached(span) = self.requests[receive].memory else {
             return self.wake(receive);
         };
+        if self.may_pull(message) {
+            // SAFETY: the span is attached to a receive that has not ended.
+            self.pull(message, unsafe { span.bytes_mut() });
+        }
         let inbound = &mut self.messages[message];
-        // SAFETY: the span is attached to a receive that has not ended.
+        // SAFETY: as above.
         self.buffers.give(inbound.unbuffer(unsafe { span.bytes_mut() }));
         if inbound.is_whole() {
             let envelope = self.remove_message(message).envelope();
@@ -113,6 +117,12 @@ impl Engine {
                 *is_woken_to_read = false;
                 let message = *message;
                 self.deliver(receive, message, into);
+            }
+            (&mut State::Matched { message, .. }, None) => {
+                if self.may_pull(message) && matches!(self.requests[receive].memory, Memory::Owned)
+                {
+                    self.pull_to_own_buffer(message);
+                }
             }
             _ => {}
         }
@@ -144,6 +154,9 @@ impl Engine {
     fn deliver(&mut self, receive: RequestId, message: usize, into: &mut [u8]) {
         let peer = self.messages[message].address.peer;
         self.peer(peer).expects_long_message = false;
+        if self.may_pull(message) {
+            self.pull(message, into);
+        }
         // The sender may abandon the message in any frame that is read here.
         while matches!(self.requests[receive].state, State::Matched { .. }) {
             let inbound = &mut self.messages[message];

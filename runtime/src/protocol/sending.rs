@@ -38,6 +38,8 @@ pub(super) enum SendStage {
     Announced,
     /// It waits for a grant, or for the receiver to agree to its cancellation.
     Revoking,
+    /// It waits for the receiver to pull its bytes.
+    OnLoan,
     Writable,
     /// It waits for the link to take more.
     Blocked,
@@ -53,7 +55,7 @@ impl Outgoing {
 
 impl Engine {
     /// Opens a message. Most need `bytes` no longer when this returns; the others get a request,
-    /// with lent memory.
+    /// with lent memory. Their receiver may read `bytes` where they are, until the request ends.
     #[inline]
     pub(crate) fn start_send(
         &mut self,
@@ -82,6 +84,9 @@ impl Engine {
         }
         let opening = state.opening(&outgoing, to, call, Scope::Link);
         let opening = state.credit.pay_with(opening);
+        if self.try_lend(peer, &opening, bytes) {
+            return Some(self.open_loan(outgoing, opening, purpose()));
+        }
         outgoing.sent = self.write(peer, opening, bytes);
         if outgoing.sent == length
             && self.peer(peer).outbox.is_empty()
@@ -132,7 +137,7 @@ impl Engine {
         self.set_stage(request, if is_eager { SendStage::Writable } else { SendStage::Announced });
     }
 
-    fn set_stage(&mut self, request: RequestId, stage: SendStage) {
+    pub(super) fn set_stage(&mut self, request: RequestId, stage: SendStage) {
         if let Some(outgoing) = self.outgoing(request) {
             outgoing.stage = stage;
             if stage == SendStage::Writable {
@@ -203,6 +208,7 @@ impl Engine {
         match stage {
             SendStage::Deferred => self.drop_deferred(request),
             SendStage::Leaving(_) => {}
+            SendStage::OnLoan if self.recall_loan(request) => {}
             _ if self.failure.is_some() => {}
             _ => {
                 let abandon = Header { tag: culprit as u32, ..Header::new(Kind::Abandon, id) };
@@ -277,7 +283,7 @@ impl Engine {
 
     /// Returns how many of `bytes` are written or queued.
     #[inline]
-    fn write(&mut self, peer: usize, header: Header, bytes: &[u8]) -> usize {
+    pub(super) fn write(&mut self, peer: usize, header: Header, bytes: &[u8]) -> usize {
         let (state, links, buffers) = self.peer_and_links(peer);
         let result = state.outbox.send(links, peer, header, bytes, &mut buffers.write);
         state.outbox.release(&mut buffers.write);

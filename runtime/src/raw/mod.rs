@@ -59,7 +59,6 @@ pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
-pub use crate::sys::memory::read_process;
 pub use crate::team::publications::{View, flush, publish, publish_parts, view, view_part};
 pub use crate::team::step::{Arrivals, Step};
 

@@ -76,9 +76,6 @@ pub trait CommInternals {
     /// Hands `data` to whoever launched the job.
     fn emit(&self, topic: &str, data: Vec<u8>);
 
-    /// Adds to a profile bytes that have gone to a rank of this team, or come from it, by no message.
-    fn count_bytes(&self, rank: usize, sent: usize, received: usize);
-
     /// Reads and writes what the links allow now, without waiting.
     fn serve_links(&self);
 
@@ -109,10 +106,6 @@ impl CommInternals for Comm {
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
         self.team.rank.supervisor.emit(topic, data);
-    }
-
-    fn count_bytes(&self, rank: usize, sent: usize, received: usize) {
-        self.profile_message(Comm::job_rank(self, rank), sent, received);
     }
 
     fn serve_links(&self) {

@@ -125,7 +125,11 @@ pub(crate) fn receive_descriptor(socket: impl AsFd, bytes: &mut [u8]) -> io::Res
 }
 
 /// Fills `into` from `address` in another process of this machine, if the kernel allows that.
-pub fn read_process(process: usize, mut address: usize, mut into: &mut [u8]) -> io::Result<()> {
+pub(crate) fn read_process(
+    process: usize,
+    mut address: usize,
+    mut into: &mut [u8],
+) -> io::Result<()> {
     // One call moves at most 2 GiB.
     while !into.is_empty() {
         let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };

@@ -21,4 +21,3 @@ pub(crate) use processors::*;
 pub(crate) use socket::*;
 pub(crate) use tcp_info::*;
 pub(crate) use thread::*;
-pub(crate) static X: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);

@@ -296,7 +296,7 @@ impl Comm {
             return None;
         }
         let found = segment.find(writer, id);
-        let found = found.or_else(|| self.wait_briefly_for(segment, writer, id, 0))?;
+        let found = found.or_else(|| self.wait_briefly_for(segment, writer, id))?;
         self.accept(segment, (from, writer), id, found, part)
     }
 
@@ -306,16 +306,10 @@ impl Comm {
         segment: &Segment,
         writer: usize,
         id: PublicationId,
-        length: usize,
     ) -> Option<Found> {
         let (is_there, links_need_service) =
             (segment.finder(writer, id), segment.service_check(writer));
-        self.team.rank.wait_briefly(|| {
-            if crate::sys::X.load(Relaxed) & 1 != 0 {
-                segment.expect(writer, id.slot, length);
-            }
-            is_there() || links_need_service()
-        });
+        self.team.rank.wait_briefly(|| is_there() || links_need_service());
         segment.find(writer, id)
     }
 

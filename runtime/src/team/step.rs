@@ -96,12 +96,10 @@ impl<'a> Step<'a> {
         let Step { call, segment, places, id, .. } = *self;
         let (history, length) = (call.record().history, self.each);
         for writer in others(segment, &places[writers.clone()]) {
-            if crate::sys::X.load(Relaxed) & 2 == 0 {
-                segment.expect(writer, id.slot, length);
-            }
+            segment.expect(writer, id.slot, length);
             let found = match segment.find(writer, id) {
                 Some(found) => found,
-                None => call.wait_briefly_for(segment, writer, id, length)?,
+                None => call.wait_briefly_for(segment, writer, id)?,
             };
             if found.checksum != history {
                 return None;

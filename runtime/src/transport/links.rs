@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 
 use super::pacer::Pacer;
+use super::shm::lending::Load;
 use super::shm::publications::Awaited;
 use super::waiter::Waiter;
 use super::{Event, Transport};
@@ -144,8 +145,8 @@ impl Links {
     }
 
     #[inline]
-    pub(crate) fn spin_for_bytes(&mut self, peer: usize, length: usize) -> bool {
-        self.transport(peer).spin_for_bytes(peer, length)
+    pub(crate) fn spin_for_bytes(&mut self, peer: usize) -> bool {
+        self.transport(peer).spin_for_bytes(peer)
     }
 
     #[inline]
@@ -156,6 +157,22 @@ impl Links {
     #[inline]
     pub(crate) fn take(&mut self, peer: usize, skipped: usize, into: &mut [u8]) -> io::Result<()> {
         self.transport(peer).take(peer, skipped, into)
+    }
+
+    pub(crate) fn lend(&mut self, peer: usize, id: u32, bytes: &[u8], load: Load) -> bool {
+        !self.is_paced() && self.transport(peer).lend(peer, id, bytes, load)
+    }
+
+    pub(crate) fn recall(&mut self, peer: usize) -> bool {
+        self.transport(peer).recall(peer)
+    }
+
+    pub(crate) fn is_on_loan(&mut self, peer: usize, id: u32) -> bool {
+        self.transport(peer).is_on_loan(peer, id)
+    }
+
+    pub(crate) fn pull(&mut self, peer: usize, id: u32, into: &mut [u8]) -> io::Result<bool> {
+        self.transport(peer).pull(peer, id, into)
     }
 
     pub(crate) fn has_unread(&self) -> bool {

@@ -16,6 +16,7 @@ pub(crate) mod waiter;
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
 
+use self::shm::lending::Load;
 use self::shm::publications::Awaited;
 use self::waiter::Doorbell;
 use crate::Pacing;
@@ -42,7 +43,7 @@ pub(crate) trait Transport: Send {
     /// Reads what has arrived: `WouldBlock` if nothing has, and zero at the end of the stream.
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
 
-    /// Whether its bytes can be looked at where they lie. The next three methods are for such a one.
+    /// Whether its bytes can be looked at where they lie. The next seven methods are for such a one.
     fn is_in_memory(&self) -> bool {
         false
     }
@@ -58,9 +59,30 @@ pub(crate) trait Transport: Send {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Waits a microsecond or two for about `length` bytes from `peer`, and says whether any came.
-    fn spin_for_bytes(&self, _peer: usize, _length: usize) -> bool {
+    /// Waits a microsecond or two for bytes from `peer`, and says whether any came.
+    fn spin_for_bytes(&self, _peer: usize) -> bool {
         false
+    }
+
+    /// May offer `peer` to [`pull`](Self::pull) `bytes`, as message `id`, and says whether it has.
+    /// An [`Event::LoanOver`] then follows, unless the loan is recalled. A link has one at a time.
+    fn lend(&mut self, _peer: usize, _id: u32, _bytes: &[u8], _load: Load) -> bool {
+        false
+    }
+
+    /// Ends the loan to `peer` at once, and says whether it had been pulled.
+    fn recall(&mut self, _peer: usize) -> bool {
+        false
+    }
+
+    /// Whether `peer` lends its message `id`.
+    fn is_on_loan(&self, _peer: usize, _id: u32) -> bool {
+        false
+    }
+
+    /// Fills `into` with message `id`, if `peer` lends it. After false, `into` may hold anything.
+    fn pull(&mut self, _peer: usize, _id: u32, _into: &mut [u8]) -> io::Result<bool> {
+        Ok(false)
     }
 
     /// Appends what has happened. A link is reported readable for as long as it has unread bytes.
@@ -76,7 +98,7 @@ pub(crate) trait Transport: Send {
 
     fn unwatch(&mut self, _token: usize) {}
 
-    /// Whether such an event is due.
+    /// Whether such an event is due, or the end of a loan.
     fn is_any_watch_over(&self) -> bool {
         false
     }
@@ -106,6 +128,10 @@ pub(crate) trait Transport: Send {
 pub(crate) enum Event {
     Readable(usize),
     Writable(usize),
+    LoanOver {
+        peer: usize,
+        was_pulled: bool,
+    },
     /// With the token that [`Transport::watch`] was given.
     WatchOver(usize),
 }

@@ -3,8 +3,9 @@
 mod circulant;
 mod direct;
 mod knomial;
+mod pull;
 mod ring;
 mod shared;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] =
-    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY, shared::ENTRY];
+    &[knomial::ENTRY, circulant::ENTRY, ring::ENTRY, direct::ENTRY, shared::ENTRY, pull::ENTRY];

@@ -3,7 +3,8 @@
 mod bruck;
 mod leaders;
 mod pairwise;
+mod pull;
 mod shared;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] =
-    &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY, shared::ENTRY];
+    &[pairwise::ENTRY, bruck::ENTRY, leaders::ENTRY, shared::ENTRY, pull::ENTRY];

@@ -5,6 +5,7 @@ mod bintree;
 mod chain;
 mod knomial;
 mod naive;
+mod pull;
 mod ring;
 mod shared;
 mod tree;
@@ -24,4 +25,5 @@ pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     asynchronous_ring::ENTRY,
     bintree::ENTRY,
     shared::ENTRY,
+    pull::ENTRY,
 ];

@@ -8,6 +8,7 @@ mod gather;
 mod knomial;
 mod ladner_fischer;
 mod ladner_fischer_lean;
+mod pull;
 mod shared;
 mod shared_chain;
 mod two_phase;
@@ -25,5 +26,6 @@ pub(crate) static TABLE: &[crate::table::TableEntry] = &[
     ladner_fischer_lean::ENTRY,
     butterfly::ENTRY,
     shared::ENTRY,
+    pull::ENTRY,
     shared_chain::ENTRY,
 ];

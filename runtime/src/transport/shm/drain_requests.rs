@@ -6,7 +6,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use tokio::net::UnixDatagram;
 
@@ -15,7 +14,7 @@ use crate::sys::above_stdio;
 
 impl Segment {
     pub(super) fn request_drain(&self, reader: usize) -> io::Result<()> {
-        if self.region(reader).signals.is_drain_requested.swap(true, SeqCst) {
+        if !self.region(reader).signals.drain.claim() {
             return Ok(());
         }
         self.doorbells.request_drain(self.ranks[reader])
@@ -42,6 +41,6 @@ impl DrainRequests {
 
     /// The caller must look at the rings once more, for a writer that has just refrained from asking.
     pub(crate) fn allow_next(&self) {
-        self.segment.region(self.segment.own).signals.is_drain_requested.swap(false, SeqCst);
+        self.segment.region(self.segment.own).signals.drain.clear();
     }
 }

@@ -1,22 +1,30 @@
 //! The shared-memory transport, between the ranks of one host.
 //!
-//! Streams go through rings. Collectives also publish bytes that many ranks read in place. `ring`,
-//! `slot` and `sleep` are the lock-free parts, and `tests/loom.rs` checks them.
+//! Streams go through rings, and a long message may be pulled past them. Collectives also publish
+//! bytes that many ranks read in place. `ring`, `loan`, `slot`, `sleep` and `writer_set` are the
+//! lock-free parts, and `tests/loom.rs` checks them.
 
 mod doorbell;
 pub(crate) mod drain_requests;
 pub(crate) mod handover;
+pub(crate) mod lending;
+mod loan;
 mod primitives;
+mod process;
 pub(crate) mod publications;
 mod ring;
 pub(crate) mod segment;
 mod sleep;
 pub(crate) mod slot;
+mod writer_set;
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
+use self::lending::{BY_PULL, BY_RING, Lender, Load};
+use self::loan::{Loan, Stage};
 use self::primitives::as_bytes;
 use self::publications::Awaited;
 use self::ring::{Reader, Writer};
@@ -24,6 +32,7 @@ use self::segment::Segment;
 use self::sleep::{Fenced, NEW_BYTES, progress_of};
 use super::waiter::Doorbell;
 use super::{Event, Transport};
+use crate::sys::read_process;
 
 /// A full ring is written to again once this part of it is free. Shorter writes would cost a frame
 /// and a wake-up each.
@@ -31,6 +40,9 @@ const RESUME_AT: usize = 4;
 
 /// The looks at a ring in one short spin, each with a pause of some tens of nanoseconds.
 const LOOKS: usize = 100;
+
+/// A read from this length on is timed, for the choice between ring and pull.
+const TIMED_FROM: usize = 4096;
 
 pub(crate) struct ShmTransport {
     segment: Arc<Segment>,
@@ -40,6 +52,8 @@ pub(crate) struct ShmTransport {
     writers: Vec<usize>,
     /// Those whose rings are full.
     blocked: Vec<usize>,
+    /// Those that have an open loan from this rank.
+    borrowers: Vec<usize>,
     watches: Vec<Watch>,
     is_asleep: bool,
 }
@@ -48,6 +62,9 @@ pub(crate) struct ShmTransport {
 struct RingLink {
     writer: Writer,
     reader: Reader,
+    lender: Option<Box<Lender>>,
+    /// The peer's, once this rank has been able to read its memory.
+    process: Option<usize>,
     has_written: bool,
     is_blocked: bool,
     is_closed: bool,
@@ -63,8 +80,9 @@ impl ShmTransport {
     /// There must be no other transport on `segment`.
     pub(crate) fn new(segment: Arc<Segment>) -> ShmTransport {
         let links = segment.ranks.iter().map(|_| RingLink::default()).collect();
-        let (writers, blocked, watches) = Default::default();
-        ShmTransport { segment, links, writers, blocked, watches, is_asleep: false }
+        let (writers, blocked, borrowers, watches) = Default::default();
+        segment.region(segment.own).signals.process.fill_in();
+        ShmTransport { segment, links, writers, blocked, borrowers, watches, is_asleep: false }
     }
 
     #[inline]
@@ -75,21 +93,18 @@ impl ShmTransport {
     /// Has `peer` poll the ring from this rank.
     #[cold]
     fn open(&mut self, peer: usize) {
-        let (own, region) = (self.segment.own, self.segment.region(peer));
-        region.writers[own / 64].fetch_or(1 << (own % 64), Relaxed);
-        region.signals.writer_count.fetch_add(1, Release);
+        self.segment.writers_to(peer).insert(self.segment.own);
         self.links[peer].has_written = true;
     }
 
     #[inline]
     fn has_new_writers(&self) -> bool {
-        let signals = &self.segment.region(self.segment.own).signals;
-        signals.writer_count.load(Acquire) as usize > self.writers.len()
+        self.segment.writers_to(self.segment.own).len() > self.writers.len()
     }
 
     fn all_writers(&self) -> impl Iterator<Item = usize> {
-        let bits = &self.segment.region(self.segment.own).writers;
-        (0..self.links.len()).filter(|peer| bits[peer / 64].load(Relaxed) >> (peer % 64) & 1 == 1)
+        let writers = self.segment.writers_to(self.segment.own);
+        (0..self.links.len()).filter(move |&peer| writers.contains(peer))
     }
 
     #[inline]
@@ -125,10 +140,23 @@ impl ShmTransport {
         self.segment.has_happened(watch.peer, watch.awaited)
     }
 
+    fn loan_to(&self, peer: usize) -> &Loan {
+        &self.segment.lending(self.segment.own, peer).loan
+    }
+
+    fn open_loan_id(&self, peer: usize) -> Option<u32> {
+        Some(self.links[peer].lender.as_ref()?.open?.id)
+    }
+
     /// Says what this rank sleeps for. False if there is an event already.
     fn set_sleep_flag(&mut self) -> bool {
         let awaited = self.blocked.iter().copied().chain(self.watches.iter().map(|one| one.peer));
+        let awaited = awaited.chain(self.borrowers.iter().copied());
         let reasons = awaited.fold(0, |reasons, peer| reasons | progress_of(peer));
+        // The receive may be long in coming, and a send must not depend on it.
+        for &peer in &self.borrowers {
+            self.open_loan_id(peer).map(|id| self.loan_to(peer).withdraw(id));
+        }
         self.segment.region(self.segment.own).sleep.set(reasons);
         let any_room = (0..self.blocked.len()).any(|index| self.can_resume(self.blocked[index]));
         // A rank whose request fails reads its rings when it next waits.
@@ -178,10 +206,17 @@ impl Transport for ShmTransport {
     #[allow(unsafe_code)]
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let (peer, own) = (self.place(peer), self.segment.own);
+        let (reader, ring) = (&mut self.links[peer].reader, self.segment.ring(peer, own));
+        let length = reader.peek(ring).1;
+        let is_long = into[0].len() >= TIMED_FROM && (length == 0 || length >= TIMED_FROM);
+        let start = (is_long && reader.has_bytes(ring)).then(Instant::now);
         // SAFETY: only this rank reads that ring, and only through this link.
-        let read = unsafe { self.links[peer].reader.read(self.segment.ring(peer, own), into) };
+        let read = unsafe { reader.read(ring, into) };
         if read == 0 {
             return Err(ErrorKind::WouldBlock.into());
+        }
+        if let Some(start) = start {
+            self.segment.lending(peer, own).add_read(BY_RING, read, start);
         }
         self.wake_writer(peer)?;
         Ok(read)
@@ -208,13 +243,10 @@ impl Transport for ShmTransport {
         true
     }
 
-    fn spin_for_bytes(&self, peer: usize, length: usize) -> bool {
+    fn spin_for_bytes(&self, peer: usize) -> bool {
         let peer = self.place(peer);
         let (reader, ring) = (&self.links[peer].reader, self.segment.ring(peer, self.segment.own));
         for _ in 0..LOOKS {
-            if crate::sys::X.load(Relaxed) & 4 != 0 {
-                crate::common::copy::prepare_read(reader.likely_next(ring, length));
-            }
             if reader.has_bytes(ring) {
                 return true;
             }
@@ -223,7 +255,57 @@ impl Transport for ShmTransport {
         false
     }
 
+    fn lend(&mut self, peer: usize, id: u32, bytes: &[u8], load: Load) -> bool {
+        let (peer, own) = (self.place(peer), self.segment.own);
+        let link = &mut self.links[peer];
+        let has_room = link.writer.room(self.segment.ring(own, peer), bytes.len()) == bytes.len();
+        let (lender, shared) =
+            (link.lender.get_or_insert_default(), self.segment.lending(own, peer));
+        let has_lent = !self.is_asleep && lender.lend(shared, (id, bytes), has_room, load);
+        if has_lent {
+            self.borrowers.push(peer);
+        }
+        has_lent
+    }
+
+    fn recall(&mut self, peer: usize) -> bool {
+        let peer = self.place(peer);
+        self.borrowers.retain(|&other| other != peer);
+        let open = self.links[peer].lender.as_mut().and_then(|lender| lender.open.take());
+        open.is_some_and(|open| self.loan_to(peer).recall(open.id))
+    }
+
+    fn is_on_loan(&self, peer: usize, id: u32) -> bool {
+        self.segment.lending(self.place(peer), self.segment.own).loan.is_offered(id)
+    }
+
+    fn pull(&mut self, peer: usize, id: u32, into: &mut [u8]) -> io::Result<bool> {
+        let peer = self.place(peer);
+        let shared = self.segment.lending(peer, self.segment.own);
+        let Some(address) = shared.loan.claim(id) else { return Ok(false) };
+        let process = &mut self.links[peer].process;
+        *process = process.or_else(|| self.segment.region(peer).signals.process.verify());
+        let start = Instant::now();
+        let has_read = process.is_some_and(|own| read_process(own, address as usize, into).is_ok());
+        if has_read {
+            shared.add_read(BY_PULL, into.len(), start);
+        }
+        let has_lasted =
+            shared.loan.finish(id, if has_read { Stage::Pulled } else { Stage::Refused });
+        self.segment.wake(peer, self.segment.own_progress, &Fenced::now())?;
+        Ok(has_read && has_lasted)
+    }
+
     fn events(&mut self, into: &mut Vec<Event>) {
+        for index in (0..self.borrowers.len()).rev() {
+            let peer = self.borrowers[index];
+            let loan = &self.segment.lending(self.segment.own, peer).loan;
+            let lender = self.links[peer].lender.as_mut();
+            if let Some(was_pulled) = lender.and_then(|lender| lender.poll(loan)) {
+                self.borrowers.swap_remove(index);
+                into.push(Event::LoanOver { peer: self.segment.ranks[peer], was_pulled });
+            }
+        }
         if self.has_new_writers() {
             self.writers = self.all_writers().collect();
         }
@@ -270,7 +352,10 @@ impl Transport for ShmTransport {
     }
 
     fn is_any_watch_over(&self) -> bool {
+        let is_over =
+            |&peer: &usize| !matches!(self.loan_to(peer).stage(), Stage::Offered | Stage::Claimed);
         self.watches.iter().any(|watch| self.is_watch_over(watch))
+            || self.borrowers.iter().any(is_over)
     }
 
     fn close(&mut self, peer: usize) {

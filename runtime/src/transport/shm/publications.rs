@@ -5,12 +5,12 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
 use super::segment::{ARENA, Segment};
 use super::sleep::Fenced;
-use super::slot::{IN_SLOT, Pair, WITH_KEY};
+use super::slot::{IN_SLOT, Label, Pair, WITH_KEY};
 use crate::common::copy::{prepare_read, prepare_write_all};
 
 /// The arena is handed out in this many bytes at a time, so that one word maps all of it.
@@ -23,9 +23,6 @@ pub(crate) struct PublicationId {
     /// Never 0.
     pub(crate) key: u64,
 }
-
-/// Whose a slot is: the team, the number and the hash of the call, and the publication's key.
-pub(crate) type Label = [u64; 4];
 
 /// The bytes of a publication: in its slot if they fit, and else in the arena from `unit` on.
 #[derive(Clone, Copy)]
@@ -76,9 +73,7 @@ impl Segment {
         label: Label,
         readers: impl Iterator<Item = usize>,
     ) {
-        for (field, value) in self.region(self.own).labels[slot].iter().zip(label) {
-            field.store(value, Relaxed);
-        }
+        self.region(self.own).labels[slot].set(label);
         for reader in readers {
             self.pair(self.own, reader).take(slot);
         }
@@ -161,13 +156,8 @@ impl Segment {
     pub(crate) fn unread(&self, writer: usize) -> impl Iterator<Item = (usize, Label)> {
         let pair = self.pair(writer, self.own);
         let (unread, labels) = (pair.unreleased(), self.region(writer).labels.iter().enumerate());
-        labels.filter(move |(slot, _)| unread >> slot & 1 == 1).filter_map(move |(slot, label)| {
-            let read = || label.each_ref().map(|field| field.load(Acquire));
-            // Another thread of this rank may have released the slot, which is then rewritten.
-            let label = read();
-            Fenced::now();
-            (pair.unreleased() >> slot & 1 == 1 && read() == label).then_some((slot, label))
-        })
+        let labels = labels.filter(move |(slot, _)| unread >> slot & 1 == 1);
+        labels.filter_map(move |(slot, label)| Some((slot, label.of_unreleased(pair, slot)?)))
     }
 
     /// Tells `reader` that a publication for it comes as a message.

@@ -228,13 +228,6 @@ impl Reader {
         self.piece(ring).is_some()
     }
 
-    /// Where the part of a piece of `length` bytes would be that does not fit in its cell.
-    #[inline]
-    pub(super) fn likely_next<'a>(&self, ring: Ring<'a>, length: usize) -> &'a [SharedByte] {
-        let ahead = &ring.buffer[self.position.offset..];
-        &ahead[..length.saturating_sub(IN_CELL).min(PREPARED).min(ahead.len())]
-    }
-
     /// The bytes in the cell of the next piece, and that piece's length, if none of it has been read.
     #[inline]
     pub(super) fn peek<'a>(&self, ring: Ring<'a>) -> (&'a [SharedByte], usize) {

@@ -8,10 +8,13 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::doorbell::Doorbells;
+use super::lending::SharedLending;
 use super::primitives::SharedByte;
+use super::process::ProcessCard;
 use super::ring::{LINE, Ring};
-use super::sleep::{Fenced, SleepFlag, progress_of};
-use super::slot::{SLOTS, Slot};
+use super::sleep::{DrainFlag, Fenced, SleepFlag, progress_of};
+use super::slot::{SLOTS, SharedLabel, Slot};
+use super::writer_set::WriterSet;
 use crate::sys::Mapping;
 
 /// The most shared memory that a rank uses: just under 4 MB, in whole pages of any size.
@@ -28,11 +31,9 @@ const LONGEST_RING: usize = 272 << 10;
 pub(super) struct Region {
     pub(super) sleep: SleepFlag,
     pub(super) signals: Signals,
-    /// A bit for each rank that has written to its ring, so that the others' are never touched.
-    pub(super) writers: [AtomicU64; MOST_RANKS / 64],
+    writers: [AtomicU64; MOST_RANKS / 64],
     pub(super) slots: [Slot; SLOTS],
-    /// For each slot, its [`Label`](super::publications::Label).
-    pub(super) labels: [[AtomicU64; 4]; SLOTS],
+    pub(super) labels: [SharedLabel; SLOTS],
     pub(super) taken: [AtomicU64; MOST_RANKS],
     pub(super) released: [AtomicU64; MOST_RANKS],
     /// How many publications for this rank are on their way as messages instead.
@@ -44,13 +45,13 @@ pub(super) struct Region {
 #[repr(C, align(128))]
 pub(super) struct Signals {
     /// The number of bits in `writers`.
-    pub(super) writer_count: AtomicU32,
+    writer_count: AtomicU32,
     /// A writer has found its ring full since the owner last looked at all of them.
     pub(super) is_ring_full: AtomicBool,
-    /// A writer has asked the owner's control thread to empty the rings.
-    pub(super) is_drain_requested: AtomicBool,
+    pub(super) drain: DrainFlag,
     /// One more than the number of the processor on which the owner last had to wait long.
     pub(super) processor: AtomicU32,
+    pub(super) process: ProcessCard,
 }
 
 pub(crate) struct Segment {
@@ -131,9 +132,29 @@ impl Segment {
     }
 
     #[inline]
-    pub(super) fn ring(&self, writer: usize, reader: usize) -> Ring<'_> {
+    pub(super) fn writers_to(&self, reader: usize) -> WriterSet<'_> {
+        let region = self.region(reader);
+        WriterSet { count: &region.signals.writer_count, bits: &region.writers }
+    }
+
+    #[inline]
+    fn link_start(&self, writer: usize, reader: usize) -> *const u8 {
         assert!(writer < self.ranks.len());
-        let start = self.start(reader).wrapping_add(RINGS_START + writer * self.ring_bytes);
+        self.start(reader).wrapping_add(RINGS_START + writer * self.ring_bytes)
+    }
+
+    /// It fills the ring's first line, behind the reader's count.
+    #[inline]
+    pub(super) fn lending(&self, writer: usize, reader: usize) -> &SharedLending {
+        const OFFSET: usize = size_of::<AtomicU64>();
+        const { assert!(OFFSET + size_of::<SharedLending>() <= LINE) };
+        // SAFETY: as for a ring.
+        unsafe { &*self.link_start(writer, reader).add(OFFSET).cast() }
+    }
+
+    #[inline]
+    pub(super) fn ring(&self, writer: usize, reader: usize) -> Ring<'_> {
+        let start = self.link_start(writer, reader);
         let before_buffer = LINE * (1 + self.cells);
         // SAFETY: as for a region, since `new` has sized the rings to fit in one, in whole lines.
         unsafe {

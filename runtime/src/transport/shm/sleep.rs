@@ -3,9 +3,9 @@
 //! The sleeper sets its flag and then looks for work. A waker makes work and then looks at the flag.
 //! With a fence between the two steps on both sides, at least one sees what the other did.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::primitives::{AtomicU64, fence, fence_after_update};
+use super::primitives::{AtomicU32, AtomicU64, fence, fence_after_update};
 
 /// The reason to wake a rank that has bytes in a ring. It holds for every sleeper.
 pub(super) const NEW_BYTES: u64 = 1;
@@ -36,6 +36,22 @@ impl SleepFlag {
     #[inline]
     pub(super) fn claim(&self, reason: u64, _: &Fenced) -> bool {
         self.0.load(Relaxed) & reason != 0 && self.0.swap(0, Relaxed) != 0
+    }
+}
+
+/// Set while a rank's control thread has been asked to empty the rings, and has not finished.
+#[repr(transparent)]
+pub(super) struct DrainFlag(pub(super) AtomicU32);
+
+impl DrainFlag {
+    /// Whether the caller must ask. If not, the thread will still see what the caller has written.
+    pub(super) fn claim(&self) -> bool {
+        self.0.swap(1, Release) == 0
+    }
+
+    /// The caller must look at the rings once more.
+    pub(super) fn clear(&self) {
+        self.0.swap(0, Acquire);
     }
 }
 

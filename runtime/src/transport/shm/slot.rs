@@ -40,6 +40,30 @@ impl Slot {
     }
 }
 
+/// Whose a slot is: the team, the number and the hash of the call, and the publication's key.
+pub(crate) type Label = [u64; 4];
+
+#[repr(transparent)]
+pub(super) struct SharedLabel(pub(super) [AtomicU64; 4]);
+
+impl SharedLabel {
+    /// For the writer, before it takes the slot.
+    #[inline(always)]
+    pub(super) fn set(&self, label: Label) {
+        for (field, value) in self.0.iter().zip(label) {
+            field.store(value, Release);
+        }
+    }
+
+    /// The label of `slot`, if the reader of `pair` has yet to release that. Another of its threads
+    /// may do so meanwhile, and the label is then written again.
+    pub(super) fn of_unreleased(&self, pair: Pair<'_>, slot: usize) -> Option<Label> {
+        let is_unreleased = || pair.unreleased() >> slot & 1 == 1;
+        let read = || self.0.each_ref().map(|field| field.load(Acquire));
+        is_unreleased().then(read).filter(|label| is_unreleased() && read() == *label)
+    }
+}
+
 /// The two words of one writer and one reader.
 #[derive(Clone, Copy)]
 pub(super) struct Pair<'a> {

@@ -1,0 +1,97 @@
+//! Long messages whose receiver pulls them out of the sender's memory.
+//!
+//! Such a message is opened as any other that has been paid for, but with none of its bytes. If its
+//! loan ends before they have been pulled, they follow in frames as usual.
+
+use super::engine::{Alert, Engine};
+use super::frame::Header;
+use super::inbound::Inbound;
+use super::request::{Memory, Outcome, Purpose, RequestId, State};
+use super::sending::{Outgoing, SendStage};
+use crate::transport::shm::lending::{Load, SHORTEST_LOAN};
+
+impl Engine {
+    /// Says whether the message that `opening` is to open has been lent.
+    #[inline]
+    pub(super) fn try_lend(&mut self, peer: usize, opening: &Header, bytes: &[u8]) -> bool {
+        if bytes.len() < SHORTEST_LOAN || !self.links.is_in_memory(peer) {
+            return false;
+        }
+        let load = match opening.call != 0 || self.pending_count > 0 {
+            _ if self.is_crowded => Load::Crowded,
+            true => Load::Busy,
+            false => Load::Idle,
+        };
+        self.links.lend(peer, opening.id, bytes, load)
+    }
+
+    /// Opens a message that has just been lent.
+    #[inline(never)]
+    pub(super) fn open_loan(
+        &mut self,
+        send: Outgoing,
+        opening: Header,
+        purpose: Purpose,
+    ) -> RequestId {
+        let request = self.add_request(purpose, State::Send(send), Memory::Lent);
+        self.set_stage(request, SendStage::OnLoan);
+        self.peer(send.peer).on_loan = Some(request);
+        self.write(send.peer, opening, &[]);
+        request
+    }
+
+    pub(super) fn end_loan(&mut self, peer: usize, was_pulled: bool) {
+        match self.peer(peer).on_loan.take() {
+            Some(request) if was_pulled => self.complete(request, Outcome::Sent),
+            Some(request) => self.set_stage(request, SendStage::Writable),
+            None => {}
+        }
+    }
+
+    /// If `request` is on loan, takes its memory back for good. Says whether it had been pulled.
+    pub(super) fn recall_loan(&mut self, request: RequestId) -> bool {
+        let Some(&mut Outgoing { peer, stage: SendStage::OnLoan, .. }) = self.outgoing(request)
+        else {
+            return false;
+        };
+        self.peer(peer).on_loan.take().is_some() && self.links.recall(peer)
+    }
+
+    /// Whether the sender of `message` may have lent it.
+    #[inline]
+    pub(super) fn may_pull(&self, message: usize) -> bool {
+        let Inbound { address, total, arrived, .. } = self.messages[message];
+        total >= SHORTEST_LOAN && arrived == 0 && self.links.is_in_memory(address.peer)
+    }
+
+    /// Fills the start of `into` with all of `message`, if that is on loan and fits.
+    #[inline(never)]
+    pub(super) fn pull(&mut self, message: usize, into: &mut [u8]) {
+        let Inbound { address, id, total, .. } = self.messages[message];
+        if into.get_mut(..total).is_some_and(|into| self.pull_from(address.peer, id, into)) {
+            self.messages[message].arrived = total;
+        }
+    }
+
+    /// Says whether `into` now holds message `id`, which has its length.
+    #[inline(never)]
+    pub(super) fn pull_from(&mut self, peer: usize, id: u32, into: &mut [u8]) -> bool {
+        self.links.pull(peer, id, into).unwrap_or_else(|cause| {
+            self.end_link(peer, Alert::LinkLost { peer, cause });
+            false
+        })
+    }
+
+    /// As [`pull`](Self::pull), for a receive that gets the message's own buffer.
+    #[inline(never)]
+    pub(super) fn pull_to_own_buffer(&mut self, message: usize) {
+        let Inbound { address, id, total, .. } = self.messages[message];
+        if self.links.is_on_loan(address.peer, id) {
+            let mut buffer = self.buffers.take(total);
+            buffer.resize(total, 0);
+            self.pull(message, &mut buffer);
+            buffer.truncate(self.messages[message].arrived);
+            self.messages[message].buffer = buffer;
+        }
+    }
+}
