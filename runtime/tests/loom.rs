@@ -4,6 +4,8 @@
 //! only on x86 fails here. It also fails any access to plain bytes that races with another.
 #![allow(unsafe_code, dead_code)]
 
+#[path = "../src/transport/shm/loan.rs"]
+mod loan;
 #[path = "../src/transport/shm/ring.rs"]
 mod ring;
 #[path = "../src/transport/shm/sleep.rs"]
@@ -51,9 +53,11 @@ mod primitives {
 
 use std::io::{IoSlice, IoSliceMut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use loom::thread;
 
+use loan::{Loan, Stage};
 use primitives::{AtomicU32, AtomicU64, Copier, SharedByte, load, store};
 use ring::{Cell, LINE, Reader, Ring, Writer};
 use sleep::{DrainFlag, Fenced, NEW_BYTES, SleepFlag, progress_of};
@@ -74,7 +78,7 @@ impl Sleeper {
 
     fn wake(&self, reason: u64) {
         if self.flag.claim(reason, &Fenced::now()) {
-            self.rings.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            self.rings.fetch_add(1, Relaxed);
         }
     }
 
@@ -85,7 +89,7 @@ impl Sleeper {
     }
 
     fn has_rung(&self) -> bool {
-        self.rings.load(std::sync::atomic::Ordering::Relaxed) > 0
+        self.rings.load(Relaxed) > 0
     }
 }
 
@@ -361,5 +365,56 @@ fn nobody_sleeps_through_a_publication_or_its_release() {
         } else {
             assert!(!writer_sleeps || memory.sleeper.has_rung());
         }
+    });
+}
+
+/// The kernel's read may race with the lender's next write, so here the lent bytes are an atomic.
+struct LentMemory {
+    loan: Loan,
+    bytes: AtomicU64,
+}
+
+impl LentMemory {
+    /// Lends message 1 with the value 1. Gives a reader's thread, which says what it has pulled.
+    fn lend() -> (Arc<LentMemory>, thread::JoinHandle<Option<u64>>) {
+        let loan = Loan { word: AtomicU64::new(0), address: AtomicU64::new(0) };
+        let memory = Arc::new(LentMemory { loan, bytes: AtomicU64::new(0) });
+        let reading = spawn({
+            let memory = memory.clone();
+            move || {
+                let address = memory.loan.claim(1)?;
+                let value = memory.bytes.load(Relaxed);
+                memory.loan.finish(1, Stage::Pulled).then_some(address + value)
+            }
+        });
+        memory.offer(1);
+        (memory, reading)
+    }
+
+    fn offer(&self, id: u32) {
+        self.bytes.store(id.into(), Relaxed);
+        self.loan.offer(id, 100 * u64::from(id));
+    }
+}
+
+#[test]
+fn both_ends_agree_on_whether_a_recalled_loan_was_pulled() {
+    model(|| {
+        let (memory, reading) = LentMemory::lend();
+        let was_pulled = memory.loan.recall(1);
+        memory.offer(2);
+        assert_eq!(reading.join().unwrap(), was_pulled.then_some(101));
+    });
+}
+
+#[test]
+fn a_loan_is_either_withdrawn_or_pulled() {
+    model(|| {
+        let (memory, reading) = LentMemory::lend();
+        let was_withdrawn = memory.loan.withdraw(1);
+        if was_withdrawn || memory.loan.stage() == Stage::Pulled {
+            memory.offer(2);
+        }
+        assert_eq!(reading.join().unwrap(), (!was_withdrawn).then_some(101));
     });
 }

@@ -1,6 +1,6 @@
 //! The costs of algorithms whose ranks publish in shared memory, or pull from one another.
 
-use superstep_runtime::raw::{LONGEST_PUBLICATION, credit_window};
+use superstep_runtime::raw::{LONGEST_PUBLICATION, SHORTEST_LOAN, credit_window};
 
 use super::{Cost, Model};
 use crate::toolkit::chunk_that_fits;
@@ -13,14 +13,14 @@ const VIEW: f64 = 1.2e-7;
 const SWITCH: f64 = 0.6;
 
 /// The seconds of a pull beyond its copy: the system call, the offer and the answer.
-const PULL: f64 = 2.5e-6;
+const PULL: f64 = 8e-7;
 /// The longest block that its reader's cache is taken to hold.
 const PULLED_FROM_CACHE: f64 = 524_288.0;
 /// What a pulled byte costs, in copies through shared memory. Within the cache, the transport takes
 /// the quicker of a pull and a ring. Beyond it, one core does the work of two, and pins the pages.
-const PULLED_BYTE: (f64, f64) = (0.7, 1.5);
-/// On shared cores a sender would rather not wait, so a message up to about this long takes the ring.
-const FITS_IN_RING: f64 = 262_144.0;
+const PULLED_BYTE: (f64, f64) = (0.7, 2.5);
+/// The same on shared cores, where only the work counts: one copy, and the pinning.
+const CROWDED_PULLED_BYTE: f64 = 1.4;
 
 /// What a rank does in one step, or what all ranks do together.
 #[derive(Clone, Copy)]
@@ -87,18 +87,20 @@ impl Model<'_> {
     /// Blocks of `bytes` that are pulled: `most` by one rank, and `all` in the whole team.
     pub fn pulled(&self, bytes: f64, most: f64, all: f64) -> Cost {
         let (count, chunk) = self.chunks(bytes);
-        let is_crowded = self.layout.ranks_per_core() > 1.0;
-        let by_ring = chunk > credit_window(self.layout.ranks()) as f64
-            || (is_crowded && chunk <= FITS_IN_RING);
-        let cached = if is_crowded { 0.0 } else { bytes.min(PULLED_FROM_CACHE) };
-        let copied = match by_ring {
-            true => 2.0 * bytes,
+        let is_lent =
+            (SHORTEST_LOAN..=credit_window(self.layout.ranks())).contains(&(chunk as usize));
+        let cached = bytes.min(PULLED_FROM_CACHE);
+        let copied = match self.layout.ranks_per_core() > 1.0 {
+            _ if !is_lent => 3.0 * bytes,
+            true => CROWDED_PULLED_BYTE * bytes,
             false => PULLED_BYTE.0 * cached + PULLED_BYTE.1 * (bytes - cached),
         };
-        let each = count * PULL + copied * self.parameters.combine;
-        Cost::path(self.within_host().latency + most * each)
-            .with_messages(all * count, 0.0)
-            .with_memory_work(all * copied)
+        let gamma = self.parameters.combine.max(f64::MIN_POSITIVE);
+        let each = count * PULL + copied * gamma;
+        // For each chunk, a rank waits once to pull and once to have been pulled from.
+        Cost::path(self.within_host().latency / 2.0 + most * each)
+            .with_messages(SWITCH * 2.0 * self.ranks() * count, 0.0)
+            .with_memory_work(all * each / gamma)
     }
 
     /// Every rank pulls a block from every other, and copies its own.

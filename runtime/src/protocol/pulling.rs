@@ -17,7 +17,12 @@ impl Engine {
         if bytes.len() < SHORTEST_LOAN || !self.links.is_in_memory(peer) {
             return false;
         }
-        let load = match opening.call != 0 || self.pending_count > 0 {
+        let is_in_call = opening.call != 0;
+        // On a shared core, a program's sender had better run on than wait for its receiver's turn.
+        if self.is_crowded && !is_in_call && self.links.room(peer, bytes.len()) == bytes.len() {
+            return false;
+        }
+        let load = match is_in_call || self.pending_count > 0 {
             _ if self.is_crowded => Load::Crowded,
             true => Load::Busy,
             false => Load::Idle,

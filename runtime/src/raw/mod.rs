@@ -61,6 +61,7 @@ pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
 pub use crate::team::publications::{View, flush, publish, publish_parts, view, view_part};
 pub use crate::team::step::{Arrivals, Step};
+pub use crate::transport::shm::lending::SHORTEST_LOAN;
 
 /// What `bsprun -platform` hands to a program.
 pub mod simulation {

@@ -2,7 +2,8 @@
 
 mod direct;
 mod knomial;
+mod pull;
 mod shared;
 
 pub(crate) static TABLE: &[crate::table::TableEntry] =
-    &[knomial::ENTRY, direct::ENTRY, shared::ENTRY];
+    &[knomial::ENTRY, direct::ENTRY, shared::ENTRY, pull::ENTRY];

@@ -1,8 +1,8 @@
 //! Long messages in one copy, which the kernel makes from the writer's memory to the reader's.
 //!
 //! A ring takes two copies, but on two cores at once, and the kernel has to pin each page. Which is
-//! quicker depends on the processor, on where the ranks run, and on whose cache has the bytes. So a
-//! reader times both, and its writer chooses for each power of two of the length.
+//! quicker depends on the processor, on where the ranks run, and on whose cache has the bytes. So
+//! both are timed now and then, and the writer chooses for each power of two of the length.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -11,32 +11,25 @@ use super::loan::{Loan, Stage};
 use crate::common::adaptive::{Backoff, Trials};
 
 /// Below this length, the system call costs more than a copy saves.
-pub(crate) const SHORTEST_LOAN: usize = 24 << 10;
+pub const SHORTEST_LOAN: usize = 16 << 10;
 const LENGTH_CLASSES: usize = 8;
 
 /// The two ways, as indices.
 pub(super) const BY_RING: usize = 0;
 pub(super) const BY_PULL: usize = 1;
 
+/// How many times as long as the copies through a ring a pull may take. A ring has also to fill
+/// before it can be read, and to be handed back and forth.
+const ALLOWANCE: f32 = 1.125;
+
 /// What else a writer has to do while its message moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Load {
+    /// Its copy into a ring would run beside the reader's.
     Idle,
     Busy,
-    /// Other ranks want its core.
+    /// Other ranks want its core, so the way with the least work is best: a pull.
     Crowded,
-}
-
-impl Load {
-    /// How many times as long as its copy out of the ring a reader's pull may take. A ring also
-    /// costs the writer a copy, of which only the start delays the message if the writer is idle.
-    fn allowance(self) -> f32 {
-        match self {
-            Load::Idle => 1.125,
-            Load::Busy => 2.0,
-            Load::Crowded => 3.0,
-        }
-    }
 }
 
 /// What the two ends of a link share for this.
@@ -64,14 +57,23 @@ impl SharedLending {
 
 /// The writer's side of one link.
 pub(super) struct Lender {
-    /// In nanoseconds a byte.
-    trials: [Trials; LENGTH_CLASSES],
-    /// The class and the way of the last message if it was a trial, and the totals before it.
-    last_trial: Option<(usize, usize, [u32; 2])>,
+    /// In nanoseconds a byte, for an idle and for a busy writer.
+    trials: [[Trials; LENGTH_CLASSES]; 2],
+    last_trial: Option<Trial>,
     /// For a reader that is seldom there in time.
     backoff: Backoff,
     is_refused: bool,
     pub(super) open: Option<OpenLoan>,
+}
+
+/// A message that is being timed. Its reader's time is taken when the next is sent.
+struct Trial {
+    is_busy: bool,
+    class: usize,
+    way: usize,
+    totals_before: [u32; 2],
+    /// The writer's nanoseconds and bytes.
+    written: [f32; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -84,7 +86,7 @@ pub(super) struct OpenLoan {
 impl Default for Lender {
     fn default() -> Lender {
         Lender {
-            trials: [Trials::NEW; LENGTH_CLASSES],
+            trials: [[Trials::NEW; LENGTH_CLASSES]; 2],
             last_trial: None,
             backoff: Backoff::default(),
             is_refused: false,
@@ -107,30 +109,64 @@ impl Lender {
             return false;
         }
         self.note_last_trial(shared);
-        let class = ((bytes.len() / SHORTEST_LOAN).ilog2() as usize).min(LENGTH_CLASSES - 1);
-        if load == Load::Crowded && has_room {
+        let mut deadline = None;
+        if load != Load::Crowded {
+            let Some(by_ring) = self.choose_pull(shared, bytes.len(), load) else { return false };
+            // Waiting for a claim may take as long as the ring would have.
+            deadline = has_room.then(|| Instant::now() + by_ring);
+        }
+        if !self.backoff.is_due() {
             return false;
         }
-        let trial = self.trials[class].begin();
-        let [by_ring, by_pull] = self.trials[class].quickest;
-        let is_best = trial.map_or(by_pull < load.allowance() * by_ring, |way| way == BY_PULL);
-        self.last_trial = trial.map(|way| (class, way, shared.totals(way)));
-        if !is_best || !self.backoff.is_due() {
-            return false;
-        }
-        // Waiting for a claim may take as long as the copy into the ring would have.
-        let patience = Duration::from_nanos((by_ring.min(1.0) * bytes.len() as f32) as u64);
         shared.loan.offer(id, bytes.as_ptr().expose_provenance() as u64);
-        self.open = Some(OpenLoan { id, deadline: has_room.then(|| Instant::now() + patience) });
+        self.open = Some(OpenLoan { id, deadline });
         true
     }
 
+    /// If `length` bytes should be pulled, gives the time that they would take by the ring.
+    fn choose_pull(
+        &mut self,
+        shared: &SharedLending,
+        length: usize,
+        load: Load,
+    ) -> Option<Duration> {
+        let class = ((length / SHORTEST_LOAN).ilog2() as usize).min(LENGTH_CLASSES - 1);
+        let is_busy = load != Load::Idle;
+        let trials = &mut self.trials[usize::from(is_busy)][class];
+        let (trial, [by_ring, by_pull]) = (trials.begin(), trials.quickest);
+        self.last_trial = trial.map(|way| Trial {
+            is_busy,
+            class,
+            way,
+            totals_before: shared.totals(way),
+            written: [0.0; 2],
+        });
+        let is_best = trial.map_or(by_pull < ALLOWANCE * by_ring, |way| way == BY_PULL);
+        // A ring that has not been timed counts as a nanosecond a byte.
+        is_best.then(|| Duration::from_nanos((by_ring.min(1.0) * length as f32) as u64))
+    }
+
+    pub(super) fn is_timing_ring(&self) -> bool {
+        self.last_trial.as_ref().is_some_and(|trial| trial.way == BY_RING)
+    }
+
+    pub(super) fn add_write(&mut self, bytes: usize, start: Instant) {
+        if let Some(Trial { written: [time, length], .. }) = &mut self.last_trial {
+            *time += start.elapsed().as_nanos() as f32;
+            *length += bytes as f32;
+        }
+    }
+
     fn note_last_trial(&mut self, shared: &SharedLending) {
-        let Some((class, way, before)) = self.last_trial.take() else { return };
-        let now = shared.totals(way);
-        let [time, length] = [0, 1].map(|index| now[index].wrapping_sub(before[index]));
+        let Some(trial) = self.last_trial.take() else { return };
+        let now = shared.totals(trial.way);
+        let [time, length] =
+            [0, 1].map(|index| now[index].wrapping_sub(trial.totals_before[index]));
         if length > 0 {
-            self.trials[class].note(way, time as f32 / length as f32);
+            let (read, write) =
+                (time as f32 / length as f32, trial.written[0] / trial.written[1].max(1.0));
+            let both = if trial.is_busy { read + write } else { read.max(write) };
+            self.trials[usize::from(trial.is_busy)][trial.class].note(trial.way, both);
         }
     }
 

@@ -41,7 +41,7 @@ const RESUME_AT: usize = 4;
 /// The looks at a ring in one short spin, each with a pause of some tens of nanoseconds.
 const LOOKS: usize = 100;
 
-/// A read from this length on is timed, for the choice between ring and pull.
+/// A copy from this length on is timed, for the choice between ring and pull.
 const TIMED_FROM: usize = 4096;
 
 pub(crate) struct ShmTransport {
@@ -183,10 +183,18 @@ impl Transport for ShmTransport {
             self.open(peer);
         }
         let ring = self.segment.ring(self.segment.own, peer);
+        let RingLink { writer, lender, .. } = &mut self.links[peer];
+        let length = bytes.iter().map(|slice| slice.len()).sum();
+        let lender =
+            lender.as_mut().filter(|lender| length >= TIMED_FROM && lender.is_timing_ring());
+        let timing = lender.map(|lender| (lender, Instant::now()));
         // SAFETY: only this rank writes to that ring, and only through this link.
-        let written = unsafe { self.links[peer].writer.write(ring, bytes) };
+        let written = unsafe { writer.write(ring, bytes) };
+        if let Some((lender, start)) = timing {
+            lender.add_write(written, start);
+        }
         self.segment.wake(peer, NEW_BYTES, &Fenced::now())?;
-        if written < bytes.iter().map(|slice| slice.len()).sum() {
+        if written < length {
             self.block(peer);
         }
         Ok(written)
