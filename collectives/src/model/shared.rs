@@ -97,9 +97,8 @@ impl Model<'_> {
         };
         let gamma = self.parameters.combine.max(f64::MIN_POSITIVE);
         let each = count * PULL + copied * gamma;
-        // For each chunk, a rank waits once to pull and once to have been pulled from.
         Cost::path(self.within_host().latency / 2.0 + most * each)
-            .with_messages(SWITCH * 2.0 * self.ranks() * count, 0.0)
+            .with_messages(all * count, 0.0)
             .with_memory_work(all * each / gamma)
     }
 
