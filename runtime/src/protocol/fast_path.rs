@@ -36,27 +36,58 @@ impl Engine {
         into: Option<&mut [u8]>,
         may_wait: bool,
     ) -> Option<Outcome> {
-        let address = pattern.exact()?;
-        let is_in_memory = self.links.is_in_memory(address.peer);
-        if self.fast_receives_left == 0 && !(is_in_memory && self.serve_links_but(address.peer)) {
+        let (address, hash) = (pattern.exact()?, call.map(|call| call.hash));
+        if !self.links.is_in_memory(address.peer) {
+            let is_next = self.fast_receives_left > 0 && self.pending_count == 0;
+            let is_next = is_next && !self.has_unmatched(address);
+            return is_next.then(|| self.read_for(address, hash, into, None))?;
+        }
+        let header = self.next_for(address, hash, may_wait)?;
+        let mut owned = if into.is_some() { Vec::new() } else { vec![0; header.total as usize] };
+        let envelope = self.take_peeked(address.peer, &header, into.unwrap_or(&mut owned))?;
+        Some(Outcome::Received(envelope, owned))
+    }
+
+    /// The same for a link in memory alone. It gives only the length: moving an [`Outcome`] about
+    /// takes a quarter of a short receive's time.
+    #[inline(always)]
+    pub(crate) fn try_take(
+        &mut self,
+        address: Address,
+        call: Option<&CallRecord>,
+        into: &mut [u8],
+        may_wait: bool,
+    ) -> Option<usize> {
+        let header = self.next_for(address, call.map(|call| call.hash), may_wait)?;
+        Some(self.take_peeked(address.peer, &header, into)?.length)
+    }
+
+    /// The header of the message that a new receive for `address` would get, if it is the next in
+    /// its link's memory.
+    #[inline(always)]
+    fn next_for(&mut self, address: Address, hash: Option<u64>, may_wait: bool) -> Option<Header> {
+        if self.fast_receives_left == 0 && !self.serve_links_but(address.peer) {
             return None;
         }
         let is_alone = self.pending_count == 0;
-        let is_next_in_line = is_alone || (is_in_memory && self.serve_older_receives(address));
-        if !is_next_in_line
-            || (!self.unmatched.is_empty() && self.unmatched.oldest(pattern).is_some())
-        {
+        if !(is_alone || self.serve_older_receives(address)) || self.has_unmatched(address) {
             return None;
-        }
-        let hash = call.map(|call| call.hash);
-        if !is_in_memory {
-            return self.read_for(address, hash, into, None);
         }
         if is_alone && may_wait && self.early_spin.is_due() {
             let has_come = self.links.spin_for_bytes(address.peer);
             self.early_spin.note(has_come);
         }
-        self.take_in_place(address, hash, into)
+        let header = self.peek(address.peer)?;
+        if !self.is_wanted(&header, address, hash) {
+            return None;
+        }
+        self.fast_receives_left -= 1;
+        Some(header)
+    }
+
+    #[inline(always)]
+    fn has_unmatched(&mut self, address: Address) -> bool {
+        !self.unmatched.is_empty() && self.unmatched.oldest(address.into()).is_some()
     }
 
     /// Serves the other links if that takes no system call, and says whether it has.
@@ -111,25 +142,8 @@ impl Engine {
         Some(Envelope { source: peer, tag: header.tag, length })
     }
 
-    /// Receives the message for `address` from where it lies, if it is the next on its link.
-    #[inline(always)]
-    fn take_in_place(
-        &mut self,
-        address: Address,
-        hash: Option<u64>,
-        into: Option<&mut [u8]>,
-    ) -> Option<Outcome> {
-        let header = self.peek(address.peer)?;
-        if !self.is_wanted(&header, address, hash) {
-            return None;
-        }
-        let mut owned = if into.is_some() { Vec::new() } else { vec![0; header.total as usize] };
-        let envelope = self.take_peeked(address.peer, &header, into.unwrap_or(&mut owned))?;
-        self.fast_receives_left -= 1;
-        Some(Outcome::Received(envelope, owned))
-    }
-
-    /// The same for the next message from `peer`, if a posted receive with attached memory gets it.
+    /// Takes the next message from `peer` where it lies, if a posted receive with attached memory
+    /// gets it.
     #[allow(unsafe_code)]
     pub(super) fn deliver_in_place(&mut self, peer: usize) -> Option<()> {
         let header = self.peek(peer)?;

@@ -85,12 +85,12 @@ pub unsafe fn post_receive(
     let origin = Origin::here(name);
     let pattern = team.pattern(origin, from, tag)?;
     let started = team.with_engine(|engine| {
-        if pattern.peer.is_some_and(|peer| engine.links.is_in_memory(peer)) {
+        if let Some(address) = pattern.exact().filter(|to| engine.links.is_in_memory(to.peer))
             // SAFETY: the caller has promised it.
-            let into = Some(unsafe { span.bytes_mut() });
-            if let Some(outcome) = engine.try_receive(pattern, team.call.as_deref(), into, false) {
-                return ControlFlow::Break(outcome);
-            }
+            && let into = unsafe { span.bytes_mut() }
+            && let Some(length) = engine.try_take(address, team.call.as_deref(), into, false)
+        {
+            return ControlFlow::Break(length);
         }
         let request = engine.start_receive(team.purpose(origin, pattern), Memory::Lent);
         // SAFETY: the caller has promised it, and a `RawRequest` abandons it when it is dropped.
@@ -98,8 +98,10 @@ pub unsafe fn post_receive(
         ControlFlow::Continue(request)
     })?;
     Ok(match started {
-        ControlFlow::Break(outcome) => {
-            RawRequest(RawState::Ended(completion(team, origin, span.len(), outcome)))
+        ControlFlow::Break(length) => {
+            let (source, tag) = from.zip(tag).expect("only such a receive ends at once");
+            team.profile_message(team.job_rank(source), 0, length);
+            RawRequest(RawState::Ended(Ok(Completion::Received(Envelope { source, tag, length }))))
         }
         ControlFlow::Continue(request) => {
             RawRequest::pending(team.clone(), origin, request, span.len())
@@ -220,7 +222,7 @@ impl RawRequest {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn poll_completion(&mut self, cx: &Context<'_>) -> Poll<Result<Completion>> {
         if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
             let outcome = ready!(team.poll_engine(cx, |engine| engine.poll(*request, cx.waker())))?;
@@ -236,6 +238,9 @@ impl Future for RawRequest {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Completion>> {
         let this = self.get_mut();
+        if let RawState::Ended(Ok(completion)) = this.0 {
+            return Poll::Ready(Ok(completion));
+        }
         let polled = this.poll_completion(cx);
         if let RawState::Pending(Pending { team, origin, wait: wait @ None, .. }) = &mut this.0
             && polled.is_pending()

@@ -8,6 +8,7 @@ use super::comm::Comm;
 use super::transfer::{Message, Origin};
 use crate::executor::observer::ObservedWait;
 use crate::executor::tasks::is_in_task;
+use crate::protocol::matching::Pattern;
 use crate::protocol::request::{Memory, Outcome, RequestId};
 use crate::{Envelope, Error, Result};
 
@@ -104,20 +105,58 @@ impl Future for Receiving<'_> {
             new_pattern = Some(comm.pattern(origin, from, tag)?);
             this.wait = comm.profile_wait(origin.name);
         }
+        let mut has_tried = false;
+        if let (Some(address), Some(into)) =
+            (new_pattern.and_then(|new| new.exact()), &mut this.into)
+            && comm.team.rank.segment.as_ref().is_some_and(|segment| segment.is_peer(address.peer))
+        {
+            let (call, may_wait) = (comm.call.as_deref(), !is_in_task());
+            let taken = comm.with_engine(
+                #[inline(always)]
+                |engine| engine.try_take(address, call, into, may_wait),
+            )?;
+            if let (Some(length), Some(source)) = (taken, from) {
+                let (room, tag) = (into.len(), address.tag);
+                this.wait = None;
+                if length != room {
+                    let envelope = Envelope { source: address.peer, tag, length };
+                    return Poll::Ready(Err(this.wrong_length(envelope, room)));
+                }
+                comm.profile_message(address.peer, 0, length);
+                return Poll::Ready(Ok(Message { source, tag, bytes: Vec::new() }));
+            }
+            has_tried = true;
+        }
+        this.poll_request(cx, new_pattern, has_tried)
+    }
+}
+
+impl Receiving<'_> {
+    /// Posts the receive if it has a `new_pattern`, and polls it.
+    #[inline(never)]
+    fn poll_request(
+        &mut self,
+        cx: &Context<'_>,
+        new_pattern: Option<Pattern>,
+        has_tried: bool,
+    ) -> Poll<Result<Message>> {
+        let Receiving { comm, origin, .. } = *self;
         let outcome = ready!(comm.poll_engine(cx, |engine| {
             if let Some(pattern) = new_pattern {
-                let (call, into) = (comm.call.as_deref(), this.into.as_deref_mut());
-                if let Some(outcome) = engine.try_receive(pattern, call, into, !is_in_task()) {
+                let (call, into) = (comm.call.as_deref(), self.into.as_deref_mut());
+                if !has_tried
+                    && let Some(outcome) = engine.try_receive(pattern, call, into, !is_in_task())
+                {
                     return Poll::Ready(outcome);
                 }
-                let memory = if this.into.is_some() { Memory::Lent } else { Memory::Owned };
-                this.request = Some(engine.start_receive(comm.purpose(origin, pattern), memory));
+                let memory = if self.into.is_some() { Memory::Lent } else { Memory::Owned };
+                self.request = Some(engine.start_receive(comm.purpose(origin, pattern), memory));
             }
-            let request = this.request.expect("it has been started");
-            let polled = engine.poll_receive(request, this.into.as_deref_mut(), cx.waker());
+            let request = self.request.expect("it has been started");
+            let polled = engine.poll_receive(request, self.into.as_deref_mut(), cx.waker());
             if polled.is_ready() {
-                this.request = None;
-            } else if let (Some(into), Some(envelope)) = (&this.into, engine.matched(request))
+                self.request = None;
+            } else if let (Some(into), Some(envelope)) = (&self.into, engine.matched(request))
                 && into.len() != envelope.length
             {
                 // The job fails, so the rest of the message is not waited for.
@@ -125,13 +164,11 @@ impl Future for Receiving<'_> {
             }
             polled
         }));
-        let message = outcome.and_then(|outcome| this.conclude(outcome));
-        this.wait = None;
+        let message = outcome.and_then(|outcome| self.conclude(outcome));
+        self.wait = None;
         Poll::Ready(message)
     }
-}
 
-impl Receiving<'_> {
     #[inline]
     fn conclude(&self, outcome: Outcome) -> Result<Message> {
         let Receiving { comm, origin, .. } = *self;

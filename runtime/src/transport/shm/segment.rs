@@ -112,6 +112,12 @@ impl Segment {
         self.places.get(rank).copied().flatten().map(usize::from)
     }
 
+    /// Whether `rank` of the job is another one that this rank talks to through the segment.
+    #[inline]
+    pub(crate) fn is_peer(&self, rank: usize) -> bool {
+        self.place(rank).is_some_and(|place| place != self.own)
+    }
+
     /// The places of the job's ranks, if all have one.
     #[inline]
     pub(crate) fn whole_job(&self) -> Option<&[u16]> {
