@@ -170,7 +170,8 @@ fn a_stream_arrives_whole_while_cells_and_buffer_are_used_again() {
 fn a_header_and_its_bytes_are_taken_in_place() {
     const LENGTH: usize = 70;
     fn try_write(memory: &RingMemory, writer: &mut Writer, number: u8) -> bool {
-        let parts = [&[number; 2][..], &[number + 100; LENGTH]].map(IoSlice::new);
+        let (header, bytes) = ([number; 2], [number + 100; LENGTH]);
+        let parts = [IoSlice::new(&header), IoSlice::new(&bytes)];
         let written = unsafe { writer.write(memory.ring(), &parts) };
         assert!(written == 0 || written == 2 + LENGTH);
         written > 0

@@ -1,7 +1,8 @@
-//! The algorithms that publish in shared memory, where their slots are short, shared or misused.
+//! The algorithms for shared memory, where their slots are short, shared or misused.
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
@@ -9,7 +10,6 @@ use superstep::prelude::*;
 use superstep::testing::Processes;
 use superstep::{Error, Result};
 use superstep_collectives::raw::tuning::{Case, Operation, choice_for};
-use superstep_runtime::raw::read_process;
 
 use crate::support::own_memory;
 
@@ -111,25 +111,79 @@ fn a_rank_that_is_paced_in_code_keeps_to_its_rate() {
     assert!(seconds.unwrap()[1] > 0.95 * 0.1);
 }
 
-/// Without the capability, not even root may read the memory of a process that is not dumpable.
+/// Their publications go as messages, for which neither has credit until the other reads.
 #[test]
-fn a_scatter_is_right_where_ranks_may_not_read_one_another() {
-    let outcome = job(4).run(async |bsp| {
-        let mut capabilities = capabilities(None).unwrap();
-        capabilities.effective.remove(CapabilitySet::SYS_PTRACE);
-        set_capabilities(None, capabilities).unwrap();
-        set_dumpable_behavior(DumpableBehavior::NotDumpable).unwrap();
-        let mut places = [[0; 2]; 4];
-        let own = [std::process::id() as usize, places.as_ptr().addr()];
-        bsp.allgather(&[own], &mut places).await?;
-        let [process, address] = places[bsp.next()];
-        assert!(read_process(process, address, &mut [0]).is_err());
+fn paced_ranks_that_have_no_credit_do_not_wait_for_each_other() {
+    let outcome = job(2).run(async |bsp| {
+        let mut pacing = bsp.pacing();
+        (pacing.packet_size, pacing.send_latency) = (1 << 20, Duration::from_micros(100));
+        bsp.set_pacing(pacing);
+        bsp.send(bsp.next(), 0, &vec![0u8; 2 << 20]).await?;
+        sum(bsp, 0, 100_000).await?;
+        bsp.recv(bsp.next(), 0).await.map(drop)
+    });
+    outcome.unwrap();
+}
 
-        for call in 0..3 {
-            let (input, mut own) = (words(call, 4 * 70_000), vec![0; 70_000]);
-            bsp.using("pull").scatter(call / 2, &input, &mut own).await?;
-            assert!(own == input[bsp.rank() * 70_000..][..70_000]);
+/// Without the capability, not even root may read the memory of a process that is not dumpable.
+fn forbid_reading() {
+    let mut capabilities = capabilities(None).unwrap();
+    capabilities.effective.remove(CapabilitySet::SYS_PTRACE);
+    set_capabilities(None, capabilities).unwrap();
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).unwrap();
+}
+
+#[test]
+fn pulling_is_right_where_ranks_may_not_read_one_another_or_no_longer_may() {
+    const BLOCK: usize = 40_000;
+    for ranks in [2, 3, 4] {
+        let outcome = job(ranks).run(async |bsp| {
+            let (rank, p) = (bsp.rank(), bsp.size());
+            for call in 0..20 {
+                if call == [10, 0][p % 2] {
+                    forbid_reading();
+                }
+                let (input, mut output) = (words(call + rank, p * BLOCK), vec![0; p * BLOCK]);
+                bsp.using("pull").alltoall(&input, &mut output).await?;
+                for (from, block) in output.chunks(BLOCK).enumerate() {
+                    assert!(block == &words(call + from, p * BLOCK)[rank * BLOCK..][..BLOCK]);
+                }
+            }
+            let mut processes = vec![0; p];
+            bsp.allgather(&[std::process::id()], &mut processes).await?;
+            assert!(std::fs::File::open(format!("/proc/{}/mem", processes[bsp.next()])).is_err());
+            bsp.barrier().await
+        });
+        outcome.unwrap();
+    }
+}
+
+/// Rank 1 drops enough calls to leave every slot of rank 0 unread.
+#[test]
+fn dropped_calls_give_their_slots_back() {
+    let outcome = job(2).run(async |bsp| {
+        let teams = Vec::from_iter((0..400).map(|_| bsp.duplicate()));
+        let mut data = [0u8; 500];
+        for team in &teams {
+            team.barrier().await?;
         }
+        if bsp.rank() == 1 {
+            assert!(teams.iter().all(|team| team.bcast(0, &mut data).now_or_never().is_none()));
+        }
+        bsp.barrier().await?;
+        if bsp.rank() == 0 {
+            for team in &teams[..200] {
+                team.bcast(0, &mut data).await?;
+            }
+        }
+        bsp.barrier().await?;
+        let before = own_memory("RssShmem");
+        for _ in 0..1000 {
+            bsp.bcast(0, &mut data).await?;
+            bsp.barrier().await?;
+        }
+        // Without slots, those calls would have gone through a ring, and touched all its pages.
+        assert!(own_memory("RssShmem") < before + 100_000);
         Ok(())
     });
     outcome.unwrap();
@@ -167,6 +221,25 @@ fn a_mismatch_in_which_nobody_reads_is_caught() {
             "{report}"
         );
     }
+}
+
+#[test]
+fn a_mismatch_is_caught_many_calls_later() {
+    let outcome = job(2).run(async |bsp| {
+        let team = bsp.duplicate();
+        if bsp.rank() == 0 {
+            team.bcast(0, &mut [0u8]).await?;
+        }
+        for _ in 0..1000 {
+            bsp.barrier().await?;
+        }
+        if bsp.rank() == 1 {
+            team.bcast(0, &mut [0u8; 2]).await?;
+        }
+        bsp.barrier().await
+    });
+    let Err(Error::Mismatch(report)) = outcome else { panic!("{outcome:?}") };
+    assert!(["of 1 × u8", "of 2 × u8"].iter().all(|call| report.cause.contains(call)), "{report}");
 }
 
 /// A thread that might yet act keeps the job from being taken for deadlocked.

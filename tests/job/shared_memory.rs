@@ -1,11 +1,17 @@
 //! Getting shared memory, doing without it, and keeping it from others.
 
-use std::io::{IoSliceMut, Read, Write};
+use std::fs::File;
+use std::io::{IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
-use rustix::net::{RecvAncillaryBuffer, RecvFlags};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg,
+};
 use rustix::process::Signal;
 use superstep::prelude::*;
 
@@ -86,6 +92,35 @@ fn a_caller_without_the_secret_gets_no_memory() {
     let _silent = UnixStream::connect_addr(&address).unwrap();
     assert!(rank(&program, 1, 2, at).finish().ok().stdout.contains("shares memory: true"));
     first.finish().ok();
+}
+
+/// The name follows from the secret, so anyone who has seen one job can take it before the next.
+#[test]
+fn memory_that_no_rank_has_made_is_not_used() {
+    let (program, at) = (program(async |bsp| say_transport(bsp).await), free_address());
+    let first = rank(&program, 0, 2, at).start();
+    eventually("rank 0 offers its memory", || socket_names(first.id()).len() >= 3);
+    let name = socket_names(first.id()).into_iter().find(|name| name.matches('/').count() == 1);
+    rank(&program, 1, 2, at).finish().ok();
+    first.finish().ok();
+
+    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name.unwrap()).unwrap());
+    let memory = File::from(memfd_create("foreign", MemfdFlags::CLOEXEC).unwrap());
+    memory.set_len(16 << 20).unwrap();
+    let ranks = [0, 1].map(|number| rank(&program, number, 2, at).start());
+    for stream in listener.unwrap().incoming().take(2) {
+        let mut stream = stream.unwrap();
+        stream.write_all(&[0; 16]).unwrap();
+        stream.read_exact(&mut [0; 32]).unwrap();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (mut control, files) = (SendAncillaryBuffer::new(&mut space), [memory.as_fd()]);
+        control.push(SendAncillaryMessage::ScmRights(&files));
+        sendmsg(&stream, &[IoSlice::new(&[0; 8])], &mut control, SendFlags::empty()).unwrap();
+    }
+    for ended in ranks.map(Job::finish) {
+        assert!(ended.ok().stdout.contains("shares memory: false"));
+    }
+    assert_eq!(memory.metadata().unwrap().blocks(), 0);
 }
 
 /// Whether a process has the job's memory mapped, and whether it has it open.

@@ -61,6 +61,26 @@ fn real_processes_record_exact_bytes() {
     check_tracks(&trace);
 }
 
+/// A paced rank sends messages instead of publishing, and must not send more than each reader uses.
+#[test]
+fn a_publication_counts_as_the_part_that_each_reader_uses() {
+    let trace = Trace::new();
+    let outcome = trace.processes(3).setting("BSP_TRANSPORT", "auto").run(async |bsp| {
+        if bsp.rank() == 1 {
+            let mut pacing = bsp.pacing();
+            (pacing.packet_size, pacing.send_latency) = (1 << 20, MILLISECOND);
+            bsp.set_pacing(pacing);
+        }
+        for block in [100, 30_000] {
+            bsp.using("shared").alltoall(&vec![0u8; 3 * block], &mut vec![0; 3 * block]).await?;
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+    let matrix = [0, 1, 2].map(|from| [0, 1, 2].map(|to| trace.bytes_sent(from, to)));
+    assert_eq!(matrix, [[0, 30_100, 30_100], [30_100, 0, 30_100], [30_100, 30_100, 0]]);
+}
+
 #[test]
 fn a_simulation_records_exact_times_and_measures_its_network() {
     let trace = Trace::new();

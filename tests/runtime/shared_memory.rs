@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use superstep::testing::{Processes, processes};
-use superstep::{Bsp, Result};
+use superstep::{Bsp, Collectives, Result};
 
 use crate::pattern;
 use crate::support::{eventually, on_every_transport, own_memory};
@@ -32,6 +32,40 @@ fn messages_of_any_length_arrive_over_every_transport_and_way_of_waiting() {
         for mode in ["spin", "yield", "sleep"] {
             job.clone().setting("BSP_WAIT", mode).run(exchange_with_all).unwrap();
         }
+    }
+}
+
+/// There are enough for the transport to time both ways, and then to use the quicker. A sender
+/// changes its bytes as soon as its send has ended.
+#[test]
+fn long_messages_are_right_whether_they_are_pulled_or_not() {
+    for mode in ["spin", "yield", "sleep"] {
+        let outcome = Processes::new(2).setting("BSP_WAIT", mode).run(async |bsp| {
+            for length in [16_384, 70_001, 600_000] {
+                let (mut data, mut received) = (vec![0u8; length], vec![0u8; length]);
+                for round in 1..60 {
+                    data.fill(round);
+                    let (peer, is_sender) = (bsp.next(), usize::from(round % 2) == bsp.rank());
+                    match round / 20 {
+                        0 => {
+                            _ = tokio::try_join!(
+                                bsp.send(peer, 0, &data),
+                                bsp.recv_into(peer, 0, &mut received)
+                            )?
+                        }
+                        _ if is_sender => {
+                            bsp.send(peer, 0, &data).await?;
+                            continue;
+                        }
+                        1 => bsp.recv_into(peer, 0, &mut received).await?,
+                        _ => received = bsp.recv(None, None).await?.into_bytes(),
+                    }
+                    assert!(received == data);
+                }
+            }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 }
 
@@ -148,4 +182,30 @@ fn sleepers_are_woken_by_messages_and_by_syncs() {
         Ok(())
     })
     .unwrap();
+}
+
+/// Rank 0 is late for a receive, a collective and a sync, each of which waits in its own way.
+#[test]
+fn a_rank_that_waits_long_uses_under_a_hundredth_of_a_core() {
+    use rustix::time::{ClockId, clock_gettime};
+    const WAIT: Duration = Duration::from_secs(5);
+    let used = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap();
+    let times = Processes::new(2).setting("BSP_WAIT", "spin").run(async |bsp| {
+        bsp.barrier().await?;
+        let before = used();
+        for way in 0..3 {
+            if bsp.rank() == 0 {
+                std::thread::sleep(WAIT / 3);
+            }
+            match way {
+                0 if bsp.rank() == 0 => bsp.send(1, 0, &[0u8]).await?,
+                0 => _ = bsp.recv(0, 0).await?,
+                1 => bsp.barrier().await?,
+                _ => bsp.sync().await?,
+            }
+        }
+        Ok(used() - before)
+    });
+    let time = times.unwrap()[1];
+    assert!(time < WAIT / 100, "{time:?}");
 }

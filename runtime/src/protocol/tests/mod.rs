@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod cases;
+mod loans;
 mod model;
 mod property;
 

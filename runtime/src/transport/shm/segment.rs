@@ -204,3 +204,18 @@ impl Segment {
         self.doorbells.wake(self.ranks[place])
     }
 }
+
+#[cfg(test)]
+impl Segment {
+    /// The segments of a job of two ranks, both in this process.
+    pub(crate) fn pair_for_test() -> [Segment; 2] {
+        use std::os::fd::AsFd;
+        let file = crate::sys::sealed_memory(2 * REGION).unwrap();
+        let number = getrandom::u64().unwrap();
+        [0, 1].map(|rank| {
+            let mapping = Mapping::shared(file.as_fd(), 2 * REGION).unwrap();
+            let doorbells = Doorbells::open(number, rank).unwrap();
+            Segment::new(mapping, doorbells, vec![0, 1], (rank, 2), |_| true).unwrap()
+        })
+    }
+}
