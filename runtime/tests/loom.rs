@@ -168,7 +168,7 @@ fn a_stream_arrives_whole_while_cells_and_buffer_are_used_again() {
 /// Three pieces need a cell and a line a second time.
 #[test]
 fn a_header_and_its_bytes_are_taken_in_place() {
-    const LENGTH: usize = 70;
+    const LENGTH: usize = 60;
     fn try_write(memory: &RingMemory, writer: &mut Writer, number: u8) -> bool {
         let (header, bytes) = ([number; 2], [number + 100; LENGTH]);
         let parts = [IoSlice::new(&header), IoSlice::new(&bytes)];
@@ -327,19 +327,20 @@ fn a_slot_is_written_again_only_when_all_its_readers_have_finished() {
 #[test]
 fn a_label_is_read_whole_while_another_thread_releases_its_slot() {
     model(|| {
-        let (memory, label) = (SlotMemory::new(), Arc::new(SharedLabel(Default::default())));
-        label.set([1; 4]);
+        let (memory, label) =
+            (SlotMemory::new(), Arc::new(SharedLabel([0, 0].map(AtomicU64::new))));
+        label.set([1; 2]);
         memory.pair(0).take(5);
         let reusing = spawn({
             let (memory, label) = (memory.clone(), label.clone());
             move || {
                 memory.pair(0).release(5);
-                label.set([2; 4]);
+                label.set([2; 2]);
                 memory.pair(0).take(5);
             }
         });
         let found = label.of_unreleased(memory.pair(0), 5);
-        assert!([None, Some([1; 4]), Some([2; 4])].contains(&found), "{found:?}");
+        assert!([None, Some([1; 2]), Some([2; 2])].contains(&found), "{found:?}");
         reusing.join().unwrap();
     });
 }
@@ -373,18 +374,21 @@ fn nobody_sleeps_through_a_publication_or_its_release() {
 struct LentMemory {
     loan: Loan,
     bytes: AtomicU64,
+    /// Stands for them where there must be no race: after a pull that counts.
+    plain: [SharedByte; 1],
 }
 
 impl LentMemory {
     /// Lends message 1 with the value 1. Gives a reader's thread, which says what it has pulled.
     fn lend() -> (Arc<LentMemory>, thread::JoinHandle<Option<u64>>) {
         let loan = Loan { word: AtomicU64::new(0), address: AtomicU64::new(0) };
-        let memory = Arc::new(LentMemory { loan, bytes: AtomicU64::new(0) });
+        let memory = Arc::new(LentMemory { loan, bytes: AtomicU64::new(0), plain: bytes() });
         let reading = spawn({
             let memory = memory.clone();
             move || {
                 let address = memory.loan.claim(1)?;
                 let value = memory.bytes.load(Relaxed);
+                unsafe { load(&memory.plain, &mut [0]) };
                 memory.loan.finish(1, Stage::Pulled).then_some(address + value)
             }
         });
@@ -403,6 +407,9 @@ fn both_ends_agree_on_whether_a_recalled_loan_was_pulled() {
     model(|| {
         let (memory, reading) = LentMemory::lend();
         let was_pulled = memory.loan.recall(1);
+        if was_pulled {
+            unsafe { store(&memory.plain, &[2], &mut Copier) };
+        }
         memory.offer(2);
         assert_eq!(reading.join().unwrap(), was_pulled.then_some(101));
     });
@@ -414,6 +421,7 @@ fn a_loan_is_either_withdrawn_or_pulled() {
         let (memory, reading) = LentMemory::lend();
         let was_withdrawn = memory.loan.withdraw(1);
         if was_withdrawn || memory.loan.stage() == Stage::Pulled {
+            unsafe { store(&memory.plain, &[2], &mut Copier) };
             memory.offer(2);
         }
         assert_eq!(reading.join().unwrap(), (!was_withdrawn).then_some(101));

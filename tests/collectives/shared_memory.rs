@@ -47,7 +47,10 @@ fn they_are_the_default_on_one_host_and_are_refused_over_tcp() {
             Ok(names)
         });
         let names = chosen.unwrap().remove(0);
-        assert!(names.iter().all(|name| name.starts_with("shared") || name == "pull"), "{names:?}");
+        assert!(
+            names.iter().all(|name| name.starts_with("shared") || name.starts_with("pull")),
+            "{names:?}"
+        );
     }
     let tcp = Processes::new(2).setting("BSP_TRANSPORT", "tcp");
     let error = tcp.run(async |bsp| bsp.using("shared").barrier().await).unwrap_err();

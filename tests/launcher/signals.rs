@@ -120,7 +120,7 @@ fn sigusr1_prints_the_status_and_the_job_goes_on() {
     let mut job = bsprun().args(["-n", "3"]).args(waiter).start();
     job.stdout.expect("up\n", 3);
     job.signal(Signal::USR1);
-    job.stderr.expect("rank 0", 1);
+    job.stderr.expect("superstep 0: computing", 1);
     job.finish().ok();
 }
 

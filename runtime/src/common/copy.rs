@@ -30,7 +30,7 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
             to[..32].copy_from_slice(&from[..32]);
             to[last..][..32].copy_from_slice(&from[last..][..32]);
         }
-        ..=VECTOR_COPY => to.copy_from_slice(from),
+        length if length <= VECTOR_COPY => to.copy_from_slice(from),
         _ => copy_long(to, from),
     }
 }

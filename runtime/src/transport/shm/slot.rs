@@ -43,13 +43,14 @@ impl Slot {
 /// Whose a slot is: the team, the number and the hash of the call, and the publication's key.
 pub(crate) type Label = [u64; 4];
 
+/// Loom checks one of fewer words.
 #[repr(transparent)]
-pub(super) struct SharedLabel(pub(super) [AtomicU64; 4]);
+pub(super) struct SharedLabel<const N: usize = 4>(pub(super) [AtomicU64; N]);
 
-impl SharedLabel {
+impl<const N: usize> SharedLabel<N> {
     /// For the writer, before it takes the slot.
     #[inline(always)]
-    pub(super) fn set(&self, label: Label) {
+    pub(super) fn set(&self, label: [u64; N]) {
         for (field, value) in self.0.iter().zip(label) {
             field.store(value, Release);
         }
@@ -57,7 +58,7 @@ impl SharedLabel {
 
     /// The label of `slot`, if the reader of `pair` has yet to release that. Another of its threads
     /// may do so meanwhile, and the label is then written again.
-    pub(super) fn of_unreleased(&self, pair: Pair<'_>, slot: usize) -> Option<Label> {
+    pub(super) fn of_unreleased(&self, pair: Pair<'_>, slot: usize) -> Option<[u64; N]> {
         let is_unreleased = || pair.unreleased() >> slot & 1 == 1;
         let read = || self.0.each_ref().map(|field| field.load(Acquire));
         is_unreleased().then(read).filter(|label| is_unreleased() && read() == *label)
