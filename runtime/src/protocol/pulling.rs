@@ -87,11 +87,12 @@ impl Engine {
         })
     }
 
-    /// As [`pull`](Self::pull), for a receive that gets the message's own buffer.
+    /// As [`pull`](Self::pull), if `receive` is one that gets the message's own buffer.
     #[inline(never)]
-    pub(super) fn pull_to_own_buffer(&mut self, message: usize) {
+    pub(super) fn pull_to_own_buffer(&mut self, receive: RequestId, message: usize) {
         let Inbound { address, id, total, .. } = self.messages[message];
-        if self.links.is_on_loan(address.peer, id) {
+        let is_owned = matches!(self.requests[receive].memory, Memory::Owned);
+        if is_owned && self.may_pull(message) && self.links.is_on_loan(address.peer, id) {
             let mut buffer = self.buffers.take(total);
             buffer.resize(total, 0);
             self.pull(message, &mut buffer);

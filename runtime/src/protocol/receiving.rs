@@ -118,11 +118,8 @@ impl Engine {
                 let message = *message;
                 self.deliver(receive, message, into);
             }
-            (&mut State::Matched { message, .. }, None)
-                if self.may_pull(message)
-                    && matches!(self.requests[receive].memory, Memory::Owned) =>
-            {
-                self.pull_to_own_buffer(message);
+            (&mut State::Matched { message, .. }, None) => {
+                self.pull_to_own_buffer(receive, message)
             }
             _ => {}
         }
