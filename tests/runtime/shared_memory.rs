@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use superstep::testing::{Processes, processes};
 use superstep::{Bsp, Collectives, Result};
+use superstep_runtime::raw::{self, SendMode};
 
 use crate::pattern;
 use crate::support::{eventually, on_every_transport, own_memory};
@@ -67,6 +68,25 @@ fn long_messages_are_right_whether_they_are_pulled_or_not() {
         });
         outcome.unwrap();
     }
+}
+
+/// The ranks never sleep, and neither receives until its own send has ended.
+#[test]
+#[allow(unsafe_code)]
+fn a_long_send_that_is_only_tested_ends_without_its_receive() {
+    processes(2, async |bsp| {
+        for round in 0..20 {
+            let sent = pattern(round, 400_000);
+            // SAFETY: the bytes are left alone until the request has ended.
+            let mut send = unsafe {
+                raw::post_send(bsp, "send", bsp.next(), 0, sent[..].into(), SendMode::Eager)
+            }?;
+            while send.test()?.is_none() {}
+            assert!(bsp.recv(bsp.next(), 0).await?.bytes() == sent);
+        }
+        Ok(())
+    })
+    .unwrap();
 }
 
 /// The ranks at the other end of this process's TCP connections, and one for its agent.

@@ -14,6 +14,8 @@ const SWITCH: f64 = 0.6;
 
 /// The seconds of a pull beyond its copy: the system call, the offer and the answer.
 const PULL: f64 = 8e-7;
+/// What it adds when a sender must come back to its send, as it has other work meanwhile.
+const LASTING_LOAN: f64 = 1.5e-6;
 /// The longest block that its reader's cache is taken to hold.
 const PULLED_FROM_CACHE: f64 = 524_288.0;
 /// What a pulled byte costs, in copies through shared memory. Within the cache, the transport takes
@@ -106,6 +108,6 @@ impl Model<'_> {
     pub fn pulled_by_all(&self) -> Cost {
         let (p, block) = (self.ranks(), self.block(self.layout.ranks()));
         self.pulled(block, p - 1.0, p * (p - 1.0))
-            + Cost::path(block * self.parameters.combine).with_memory_work(p * block)
+            + Cost::path(LASTING_LOAN + block * self.parameters.combine).with_memory_work(p * block)
     }
 }

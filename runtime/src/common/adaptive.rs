@@ -30,7 +30,7 @@ pub(crate) struct Trials {
     /// Counts the uses since the last trials began.
     count: u32,
     period: u32,
-    /// The least counts, as the others may have met a page fault or an interrupt.
+    /// The shortest time of each way. A longer one may have met a page fault or an interrupt.
     pub(crate) quickest: [f32; 2],
 }
 

@@ -126,7 +126,8 @@ impl Engine {
         (header.kind == Kind::Eager && length == HEADER + payload && is_whole).then_some(header)
     }
 
-    /// Copies the payload of the frame that `peek` has shown to the start of `into`, if it fits.
+    /// Copies or pulls the message that `peek` has shown to the start of `into`, if it fits, and
+    /// settles its credit.
     #[inline(always)]
     fn take_peeked(&mut self, peer: usize, header: &Header, into: &mut [u8]) -> Option<Envelope> {
         let length = header.total as usize;

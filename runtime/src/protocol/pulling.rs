@@ -2,49 +2,66 @@
 //!
 //! Such a message is opened as any other that has been paid for, but with none of its bytes. If its
 //! loan ends before they have been pulled, they follow in frames as usual.
+//!
+//! A loan is over when `start_send` returns, so that no program can tell it from a write to the link.
+//! Only in a call that has asked for *lasting* loans does a send stay pending on one.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::calls::CallRecord;
 use super::engine::{Alert, Engine};
 use super::frame::Header;
 use super::inbound::Inbound;
-use super::request::{Memory, Outcome, Purpose, RequestId, State};
+use super::request::{Memory, Outcome, RequestId};
 use super::sending::{Outgoing, SendStage};
 use crate::transport::shm::lending::{Load, SHORTEST_LOAN};
 
+/// How a message that has been opened on loan stands.
+pub(super) enum Lent {
+    Pulled,
+    Withdrawn,
+    /// The caller must give it a request, and call `keep_loan`.
+    Lasting,
+}
+
 impl Engine {
-    /// Says whether the message that `opening` is to open has been lent.
+    /// Writes `opening` and lends `bytes`, unless they had better go in frames.
     #[inline]
-    pub(super) fn try_lend(&mut self, peer: usize, opening: &Header, bytes: &[u8]) -> bool {
-        if bytes.len() < SHORTEST_LOAN || !self.links.is_in_memory(peer) {
-            return false;
-        }
-        let is_in_call = opening.call != 0;
-        // On a shared core, a program's sender had better run on than wait for its receiver's turn.
-        if self.is_crowded && !is_in_call && self.links.room(peer, bytes.len()) == bytes.len() {
-            return false;
-        }
-        let load = match is_in_call || self.pending_count > 0 {
-            _ if self.is_crowded => Load::Crowded,
-            true => Load::Busy,
-            false => Load::Idle,
-        };
-        self.links.lend(peer, opening.id, bytes, load)
-    }
-
-    /// Opens a message that has just been lent.
-    #[inline(never)]
-    pub(super) fn open_loan(
+    pub(super) fn try_lend(
         &mut self,
-        send: Outgoing,
+        peer: usize,
         opening: Header,
-        purpose: Purpose,
-    ) -> RequestId {
-        let request = self.add_request(purpose, State::Send(send), Memory::Lent);
-        self.set_stage(request, SendStage::OnLoan);
-        self.peer(send.peer).on_loan = Some(request);
-        self.write(send.peer, opening, &[]);
-        request
+        call: Option<&CallRecord>,
+        bytes: &[u8],
+    ) -> Option<Lent> {
+        if bytes.len() < SHORTEST_LOAN || !self.links.is_in_memory(peer) {
+            return None;
+        }
+        let may_last = call.is_some_and(|call| call.has_lasting_loans.load(Relaxed));
+        let load = match (may_last, self.is_crowded) {
+            (true, true) => Load::Crowded,
+            (true, false) => Load::Busy,
+            (false, false) => Load::Idle,
+            // The receiver is unlikely to run while this rank waits.
+            (false, true) => return None,
+        };
+        if self.peer(peer).outbox.is_blocked() || !self.links.lend(peer, opening.id, bytes, load) {
+            return None;
+        }
+        self.write(peer, opening, &[]);
+        Some(match may_last {
+            true => Lent::Lasting,
+            false if self.links.await_loan(peer) => Lent::Pulled,
+            false => Lent::Withdrawn,
+        })
     }
 
+    pub(super) fn keep_loan(&mut self, peer: usize, request: RequestId) {
+        self.set_stage(request, SendStage::OnLoan);
+        self.peer(peer).on_loan = Some(request);
+    }
+
+    /// Ends the send whose lasting loan is over, or has it write its bytes.
     pub(super) fn end_loan(&mut self, peer: usize, was_pulled: bool) {
         match self.peer(peer).on_loan.take() {
             Some(request) if was_pulled => self.complete(request, Outcome::Sent),

@@ -45,7 +45,8 @@ pub(crate) enum Memory {
     /// In a vector of the engine's, which the receive takes when it ends.
     Owned,
     /// With the request's owner, who lends them for each poll. At any other time the engine buffers
-    /// what arrives, so a future that is leaked cannot make it use freed memory.
+    /// what arrives, so a future that is leaked cannot make it use freed memory. Only a lasting
+    /// loan lets another rank read a send's bytes between polls.
     Lent,
     /// In a span that the engine may use at any time. See [`Engine::attach`].
     Attached(Span),

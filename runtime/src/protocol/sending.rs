@@ -7,6 +7,7 @@ use super::engine::{Alert, Engine};
 use super::frame::{DESCRIPTIONS, Header, Kind, MAX_DESCRIPTION, Scope};
 use super::matching::Address;
 use super::peer::Peer;
+use super::pulling::Lent;
 use super::request::{Memory, Outcome, Purpose, RequestId, State};
 
 /// A message that is to be sent.
@@ -55,7 +56,7 @@ impl Outgoing {
 
 impl Engine {
     /// Opens a message. Most need `bytes` no longer when this returns; the others get a request,
-    /// with lent memory. Their receiver may read `bytes` where they are, until the request ends.
+    /// with lent memory.
     #[inline]
     pub(crate) fn start_send(
         &mut self,
@@ -84,10 +85,17 @@ impl Engine {
         }
         let opening = state.opening(&outgoing, to, call, Scope::Link);
         let opening = state.credit.pay_with(opening);
-        if self.try_lend(peer, &opening, bytes) {
-            return Some(self.open_loan(outgoing, opening, purpose()));
-        }
-        outgoing.sent = self.write(peer, opening, bytes);
+        let first = match self.try_lend(peer, opening, call, bytes) {
+            None => opening,
+            Some(Lent::Withdrawn) => Header::new(Kind::Data, id),
+            Some(Lent::Pulled) => return None,
+            Some(Lent::Lasting) => {
+                let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
+                self.keep_loan(peer, request);
+                return Some(request);
+            }
+        };
+        outgoing.sent = self.write(peer, first, bytes);
         if outgoing.sent == length
             && self.peer(peer).outbox.is_empty()
             && self.links.unsent(peer) == 0

@@ -12,6 +12,7 @@ use super::agreement::{self, AgreedValue};
 use super::plan::{SyncPattern, SyncPlan, SyncRound};
 use super::records::recycle;
 use super::shared::{Draft, PUBLISHED_LIMIT};
+use crate::team::call::allow_lasting_loans;
 use crate::team::transfer::Origin;
 use crate::{Comm, Error, Message, Result, join_window};
 
@@ -156,6 +157,7 @@ impl Router {
             if direct.is_empty() {
                 receive_all.await?
             } else {
+                allow_lasting_loans(call);
                 let send_all = Box::pin(join_window(call.size(), direct.iter().map(send)));
                 try_join(receive_all, send_all).await?.0
             }

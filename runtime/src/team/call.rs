@@ -46,6 +46,7 @@ impl Comm {
                 is_over: false.into(),
                 has_published_ahead: false.into(),
                 has_diverted: false.into(),
+                has_lasting_loans: false.into(),
                 child_teams: Default::default(),
             }
         };
@@ -63,6 +64,18 @@ impl Comm {
     pub(super) fn record(&self) -> &Arc<CallRecord> {
         self.call.as_ref().expect("this must be done within a call")
     }
+}
+
+/// Lets the later sends of `call` stay pending until their receivers have pulled them, so that this
+/// rank can do other work meanwhile. No receive of the call may wait for such a send to end.
+///
+/// If such a send is leaked and its bytes change, its receiver may get the new ones.
+///
+/// # Panics
+/// If `call` is not a [`Call`].
+#[inline]
+pub fn allow_lasting_loans(call: &Comm) {
+    call.record().has_lasting_loans.store(true, Relaxed);
 }
 
 impl Call {

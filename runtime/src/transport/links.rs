@@ -130,8 +130,8 @@ impl Links {
         self.transport(peer).unwatch(token);
     }
 
-    pub(crate) fn is_any_watch_over(&self) -> bool {
-        self.transports.iter().any(|transport| transport.is_any_watch_over())
+    pub(crate) fn is_any_wait_over(&self) -> bool {
+        self.transports.iter().any(|transport| transport.is_any_wait_over())
     }
 
     /// Whether the bytes from `peer` can be looked at where they lie.
@@ -161,6 +161,10 @@ impl Links {
 
     pub(crate) fn lend(&mut self, peer: usize, id: u32, bytes: &[u8], load: Load) -> bool {
         !self.is_paced() && self.transport(peer).lend(peer, id, bytes, load)
+    }
+
+    pub(crate) fn await_loan(&mut self, peer: usize) -> bool {
+        self.transport(peer).await_loan(peer)
     }
 
     pub(crate) fn recall(&mut self, peer: usize) -> bool {

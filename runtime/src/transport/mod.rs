@@ -43,7 +43,8 @@ pub(crate) trait Transport: Send {
     /// Reads what has arrived: `WouldBlock` if nothing has, and zero at the end of the stream.
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
 
-    /// Whether its bytes can be looked at where they lie. The next seven methods are for such a one.
+    /// Whether its bytes can be looked at where they lie. Only then are `peek`, `take`,
+    /// `spin_for_bytes` and the methods for loans called.
     fn is_in_memory(&self) -> bool {
         false
     }
@@ -65,8 +66,14 @@ pub(crate) trait Transport: Send {
     }
 
     /// May offer `peer` to [`pull`](Self::pull) `bytes`, as message `id`, and says whether it has.
-    /// An [`Event::LoanOver`] then follows, unless the loan is recalled. A link has one at a time.
+    /// An [`Event::LoanOver`] then follows, unless the loan is awaited or recalled. A link has
+    /// one loan at a time.
     fn lend(&mut self, _peer: usize, _id: u32, _bytes: &[u8], _load: Load) -> bool {
+        false
+    }
+
+    /// Ends the loan to `peer` within about the time of its copy, and says whether it has been pulled.
+    fn await_loan(&mut self, _peer: usize) -> bool {
         false
     }
 
@@ -88,7 +95,7 @@ pub(crate) trait Transport: Send {
     /// Appends what has happened. A link is reported readable for as long as it has unread bytes.
     fn events(&mut self, into: &mut Vec<Event>);
 
-    /// Whether bytes may have arrived that have not been read. A rank that has read all, and still
+    /// Whether bytes or the end of a wait may have come, and not been taken. A rank that has read all, and still
     /// lacks bytes that a peer has written, is taken to be cut off.
     fn has_unread(&self) -> bool;
 
@@ -98,8 +105,8 @@ pub(crate) trait Transport: Send {
 
     fn unwatch(&mut self, _token: usize) {}
 
-    /// Whether such an event is due, or the end of a loan.
-    fn is_any_watch_over(&self) -> bool {
+    /// Whether the end of a watch or of a loan has yet to be reported.
+    fn is_any_wait_over(&self) -> bool {
         false
     }
 

@@ -12,7 +12,10 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         return cx.receive_chunks(cx.root, data.output).await;
     }
     let vector = &*data.output;
-    join_all(cx.others().map(|to| cx.send_chunks(to, vector))).await
+    if cx.comm.size() == 2 {
+        return cx.offer_alone(cx.ahead(1), vector).await;
+    }
+    cx.offer_and_pull(cx.others().map(|to| (to, vector)), std::iter::empty(), (&mut [], &[])).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

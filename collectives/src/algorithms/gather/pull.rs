@@ -9,7 +9,7 @@ pub(super) const ENTRY: TableEntry =
 
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     if cx.comm.rank() != cx.root {
-        return cx.send_chunks(cx.root, data.input.packed().unwrap_or_default()).await;
+        return cx.offer_alone(cx.root, data.input.packed().unwrap_or_default()).await;
     }
     let mut blocks = data.output.into_blocks(cx.blocks);
     let (own, destination) = take_own_block(&data.input, &mut blocks[cx.root]);

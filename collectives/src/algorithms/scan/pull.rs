@@ -13,7 +13,7 @@ pub(super) const ENTRY: TableEntry = entry!("pull")
 
 async fn run(cx: &Context<'_>, mut data: Buffers<'_>) -> Result<()> {
     match cx.comm.rank() {
-        0 => cx.send_chunks(1, data.value()).await,
+        0 => cx.offer_alone(1, data.value()).await,
         _ => cx.receive_chunks(0, data.overwrite()).await,
     }
 }

@@ -18,7 +18,7 @@ impl Rank {
         let Some(reactor) = &self.reactor else { return Activity::Running };
         let sleepers = reactor.sleepers();
         // Unlike bytes on a link, an unread publication does not show in the traffic.
-        if sleepers.is_empty() || self.tasks.any_active() || self.engine().links.is_any_watch_over()
+        if sleepers.is_empty() || self.tasks.any_active() || self.engine().links.is_any_wait_over()
         {
             return Activity::Running;
         }

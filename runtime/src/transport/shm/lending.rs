@@ -20,7 +20,12 @@ pub(super) const BY_PULL: usize = 1;
 
 /// How many times as long as the copies through a ring a pull may take. A ring has also to fill
 /// before it can be read, and to be handed back and forth.
-const ALLOWANCE: f32 = 1.125;
+const ALLOWANCE: f32 = 1.3;
+
+/// How long a writer waits for a pull that has been claimed. Its reader may have been stopped.
+const LONGEST_PULL: Duration = Duration::from_millis(5);
+/// Reading the clock takes as long as several looks at memory.
+const LOOKS_PER_CLOCK: usize = 8;
 
 /// What else a writer has to do while its message moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,8 +84,8 @@ struct Trial {
 #[derive(Clone, Copy)]
 pub(super) struct OpenLoan {
     pub(super) id: u32,
-    /// When to take it back, unless it has been claimed.
-    deadline: Option<Instant>,
+    /// How long the ring would have taken, and so how long a claim is worth waiting for.
+    by_ring: Duration,
 }
 
 impl Default for Lender {
@@ -96,30 +101,25 @@ impl Default for Lender {
 }
 
 impl Lender {
-    /// Offers `bytes` as message `id` if that seems best, and says whether it has. With a ring that
-    /// `has_room`, the writer would not have to wait for the reader.
+    /// Offers `bytes` as message `id` if that seems best, and says whether it has.
     pub(super) fn lend(
         &mut self,
         shared: &SharedLending,
-        (id, bytes): (u32, &[u8]),
-        has_room: bool,
+        id: u32,
+        bytes: &[u8],
         load: Load,
     ) -> bool {
         if self.is_refused || self.open.is_some() {
             return false;
         }
         self.note_last_trial(shared);
-        let mut deadline = None;
-        if load != Load::Crowded {
-            let Some(by_ring) = self.choose_pull(shared, bytes.len(), load) else { return false };
-            // Waiting for a claim may take as long as the ring would have.
-            deadline = has_room.then(|| Instant::now() + by_ring);
-        }
-        if !self.backoff.is_due() {
-            return false;
-        }
+        let by_ring = match load {
+            Load::Crowded => Some(Duration::ZERO),
+            _ => self.choose_pull(shared, bytes.len(), load),
+        };
+        let Some(by_ring) = by_ring.filter(|_| self.backoff.is_due()) else { return false };
         shared.loan.offer(id, bytes.as_ptr().expose_provenance() as u64);
-        self.open = Some(OpenLoan { id, deadline });
+        self.open = Some(OpenLoan { id, by_ring });
         true
     }
 
@@ -142,7 +142,7 @@ impl Lender {
             written: [0.0; 2],
         });
         let is_best = trial.map_or(by_pull < ALLOWANCE * by_ring, |way| way == BY_PULL);
-        // A ring that has not been timed counts as a nanosecond a byte.
+        // A ring counts as a nanosecond a byte at most, also before it has been timed.
         is_best.then(|| Duration::from_nanos((by_ring.min(1.0) * length as f32) as u64))
     }
 
@@ -172,16 +172,36 @@ impl Lender {
 
     /// Whether the open loan has been pulled, once it is over.
     pub(super) fn poll(&mut self, loan: &Loan) -> Option<bool> {
-        let OpenLoan { id, deadline } = self.open?;
-        let is_due = || deadline.is_some_and(|deadline| Instant::now() > deadline);
         let stage = loan.stage();
-        if stage == Stage::Claimed || (stage == Stage::Offered && !(is_due() && loan.withdraw(id)))
-        {
+        if matches!(stage, Stage::Offered | Stage::Claimed) {
             return None;
         }
         self.open = None;
         self.is_refused = stage == Stage::Refused;
         self.backoff.note(stage == Stage::Pulled);
         Some(stage == Stage::Pulled)
+    }
+
+    /// Spins until the open loan has been pulled, or else takes it back. Says which it was.
+    pub(super) fn wait(&mut self, loan: &Loan) -> bool {
+        let (Some(OpenLoan { id, by_ring }), start) = (self.open, Instant::now()) else {
+            return false;
+        };
+        loop {
+            for _ in 0..LOOKS_PER_CLOCK {
+                if let Some(was_pulled) = self.poll(loan) {
+                    return was_pulled;
+                }
+                std::hint::spin_loop();
+            }
+            let waited = start.elapsed();
+            if waited > by_ring + LONGEST_PULL {
+                self.open = None;
+                return loan.recall(id);
+            }
+            if waited > by_ring && loan.is_offered(id) {
+                loan.withdraw(id);
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! One word by which a writer lends the bytes of a message, and a reader pulls them, with no lock.
 //!
-//! The writer can take them back at any time, so a reader that is late, stopped or dead holds no
-//! memory. A pull counts only if the loan has lasted to its end.
+//! The writer can take them back at any time, also from a reader that is stopped or dead. A pull
+//! counts only if the loan has lasted to its end.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 

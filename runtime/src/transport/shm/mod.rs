@@ -148,12 +148,12 @@ impl ShmTransport {
         Some(self.links[peer].lender.as_ref()?.open?.id)
     }
 
-    /// Says what this rank sleeps for. False if there is an event already.
+    /// Says what this rank sleeps for, and withdraws the loans that nobody has claimed. False if there is an event already.
     fn set_sleep_flag(&mut self) -> bool {
         let awaited = self.blocked.iter().copied().chain(self.watches.iter().map(|one| one.peer));
         let awaited = awaited.chain(self.borrowers.iter().copied());
         let reasons = awaited.fold(0, |reasons, peer| reasons | progress_of(peer));
-        // The receive may be long in coming, and a send must not depend on it.
+        // Such bytes then go to the ring, where they wait for no receive.
         for &peer in &self.borrowers {
             self.open_loan_id(peer).map(|id| self.loan_to(peer).withdraw(id));
         }
@@ -265,15 +265,20 @@ impl Transport for ShmTransport {
 
     fn lend(&mut self, peer: usize, id: u32, bytes: &[u8], load: Load) -> bool {
         let (peer, own) = (self.place(peer), self.segment.own);
-        let link = &mut self.links[peer];
-        let has_room = link.writer.room(self.segment.ring(own, peer), bytes.len()) == bytes.len();
-        let (lender, shared) =
-            (link.lender.get_or_insert_default(), self.segment.lending(own, peer));
-        let has_lent = !self.is_asleep && lender.lend(shared, (id, bytes), has_room, load);
+        let lender = self.links[peer].lender.get_or_insert_default();
+        let has_lent =
+            !self.is_asleep && lender.lend(self.segment.lending(own, peer), id, bytes, load);
         if has_lent {
             self.borrowers.push(peer);
         }
         has_lent
+    }
+
+    fn await_loan(&mut self, peer: usize) -> bool {
+        let peer = self.place(peer);
+        self.borrowers.retain(|&other| other != peer);
+        let loan = &self.segment.lending(self.segment.own, peer).loan;
+        self.links[peer].lender.as_mut().is_some_and(|lender| lender.wait(loan))
     }
 
     fn recall(&mut self, peer: usize) -> bool {
@@ -346,7 +351,7 @@ impl Transport for ShmTransport {
         } else {
             self.writers.iter().any(|&peer| self.has_bytes(peer))
         };
-        has_bytes || self.is_any_watch_over()
+        has_bytes || self.is_any_wait_over()
     }
 
     fn watch(&mut self, token: usize, peer: usize, awaited: Awaited) {
@@ -359,7 +364,7 @@ impl Transport for ShmTransport {
         self.watches.retain(|watch| watch.token != token);
     }
 
-    fn is_any_watch_over(&self) -> bool {
+    fn is_any_wait_over(&self) -> bool {
         let is_over =
             |&peer: &usize| !matches!(self.loan_to(peer).stage(), Stage::Offered | Stage::Claimed);
         self.watches.iter().any(|watch| self.is_watch_over(watch))
