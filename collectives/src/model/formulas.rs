@@ -129,6 +129,16 @@ impl Model<'_> {
             .with_messages(n * steps * count as f64, c)
     }
 
+    /// The p − 1 steps of a ring of all ranks, of which those for a host's own blocks stay within it.
+    pub fn host_ring_steps(&self, block: f64) -> Cost {
+        let (count, p, hosts) = (self.layout.ranks(), self.ranks(), self.layout.hosts() as f64);
+        let local = if hosts > 1.0 { (p / hosts).floor() - 1.0 } else { 0.0 };
+        let (n, c) = self.chunks(block);
+        self.ring_steps(count, p - 1.0 - local, block)
+            + Cost::path(local * self.within_host().round_time(1.0, c))
+                .with_messages(n * local * p, c)
+    }
+
     /// The ⌈log₂ p⌉ rounds in which a circulant graph moves p − 1 blocks to or from each rank.
     pub fn circulant_rounds(&self, block: f64) -> Cost {
         let (p, link) = (self.ranks(), self.shared_link());

@@ -167,11 +167,4 @@ impl Groups {
     pub fn index_of(&self, rank: usize) -> usize {
         self.members(self.group_of[rank]).partition_point(|&member| member < rank)
     }
-
-    /// All ranks, group by group, as a ring that starts at `rank`.
-    pub fn ring_from(&self, rank: usize) -> Vec<usize> {
-        let (before, after) =
-            self.ranks.split_at(self.starts[self.group_of[rank]] + self.index_of(rank));
-        [after, before].concat()
-    }
 }
