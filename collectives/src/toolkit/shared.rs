@@ -12,6 +12,9 @@ use superstep_runtime::raw::{self, LONGEST_PUBLICATION, View};
 
 use super::{Blocks, Buffers, Context};
 
+/// About how many ranks can publish all that they may, and still find it in the cache of one core.
+const ARENAS_IN_CACHE: f64 = 3.0;
+
 /// `chunk`, or less if `parts` of them would not fit in one publication.
 pub(crate) fn chunk_that_fits(chunk: usize, element: usize, parts: usize) -> usize {
     if chunk.saturating_mul(parts) <= LONGEST_PUBLICATION {
@@ -25,6 +28,14 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn shared_chunk(&self, parts: usize) -> usize {
         chunk_that_fits(self.chunk, self.element, parts)
+    }
+
+    /// For a chain. Where many ranks share a core, each would else write all that it can in its
+    /// turn, and its bytes would leave the cache before they are read.
+    pub fn keep_in_step(&self) {
+        if self.layout.ranks_per_core() > ARENAS_IN_CACHE {
+            raw::shorten_lead(self.comm);
+        }
     }
 
     /// All ranks of the team.

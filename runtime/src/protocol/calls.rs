@@ -35,6 +35,8 @@ pub(crate) struct CallRecord {
     pub(crate) has_published_ahead: AtomicBool,
     /// One of its publications has gone as messages.
     pub(crate) has_diverted: AtomicBool,
+    /// It has few long publications unread at a time.
+    pub(crate) has_short_lead: AtomicBool,
     /// Its receivers may pull its messages while their sends are pending.
     pub(crate) has_lasting_loans: AtomicBool,
     pub(crate) child_teams: ChildTeams,

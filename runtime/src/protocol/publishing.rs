@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::calls::CallRecord;
@@ -25,6 +26,8 @@ pub const LONGEST_PUBLICATION: usize = ARENA / 2;
 /// Looking for released slots costs a cache miss a reader, so it waits until this many units are in
 /// use. More would spread short publications over more memory.
 const RECLAIM_FROM_UNITS: u32 = 8;
+/// What a call with a short lead may have unread: a small part of a core's cache.
+const SHORT_LEAD_UNITS: u32 = 8;
 /// From the first slot of a call to that of the team's next. It is odd, so that all slots get a turn.
 const SLOTS_APART: usize = 21;
 /// How many abandoned calls are remembered.
@@ -121,6 +124,12 @@ impl Publications {
         self.overdue &= held;
     }
 
+    /// How many units the publications of `call` hold.
+    fn lead_of(&self, call: &Arc<CallRecord>) -> u32 {
+        let occupants = bits(self.slots).filter_map(|slot| self.occupants[slot].as_ref());
+        occupants.filter(|one| Arc::ptr_eq(&one.call, call)).map(|one| one.units.count_ones()).sum()
+    }
+
     /// The first of the lowest `count` adjacent units that are free.
     #[inline]
     fn find_units(&self, count: usize) -> Option<usize> {
@@ -169,8 +178,13 @@ impl Engine {
         let state = &mut self.publications;
         let count = if length <= IN_SLOT { 0 } else { length.div_ceil(UNIT) };
         let is_filling = count > 0 && state.units.count_ones() + count as u32 > RECLAIM_FROM_UNITS;
-        if state.slots >> slot & 1 == 1 || is_filling {
+        let has_short_lead = count > 0 && call.has_short_lead.load(Relaxed);
+        if state.slots >> slot & 1 == 1 || is_filling || has_short_lead {
             state.reclaim(segment);
+        }
+        // One publication can always be written while another is read.
+        if has_short_lead && state.lead_of(call) >= SHORT_LEAD_UNITS.max(2 * count as u32) {
+            return state.obstacle(segment, call, slot);
         }
         let Some(unit) = state.find_units(count).filter(|_| state.slots >> slot & 1 == 0) else {
             return state.obstacle(segment, call, slot);

@@ -60,7 +60,9 @@ pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::credit_window;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
 pub use crate::team::call::allow_lasting_loans;
-pub use crate::team::publications::{View, flush, publish, publish_parts, view, view_part};
+pub use crate::team::publications::{
+    View, flush, publish, publish_parts, shorten_lead, view, view_part,
+};
 pub use crate::team::step::{Arrivals, Step};
 pub use crate::transport::shm::lending::SHORTEST_LOAN;
 

@@ -46,6 +46,7 @@ impl Comm {
                 is_over: false.into(),
                 has_published_ahead: false.into(),
                 has_diverted: false.into(),
+                has_short_lead: false.into(),
                 has_lasting_loans: false.into(),
                 child_teams: Default::default(),
             }

@@ -100,6 +100,16 @@ pub async fn publish_parts(
     }
 }
 
+/// Keeps this rank from running far ahead of its readers in `call`, so that its long publications
+/// use little memory, which stays in a cache.
+///
+/// # Panics
+/// If `call` is not a [`Call`](crate::Call).
+#[inline]
+pub fn shorten_lead(call: &Comm) {
+    call.record().has_short_lead.store(true, Relaxed);
+}
+
 /// Waits until those publications of `call` that go as messages have been sent.
 ///
 /// # Panics

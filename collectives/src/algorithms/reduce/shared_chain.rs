@@ -9,6 +9,7 @@ pub(super) const ENTRY: TableEntry =
     entry!("shared-chain").chunked(Chunked::Vector).only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    cx.keep_in_step();
     let (previous, next) = (cx.comm.previous(), cx.comm.next());
     for (tag, mut chunk) in data.chunks(cx.shared_chunk(1)) {
         if previous == cx.root {

@@ -12,6 +12,7 @@ pub(super) const ENTRY: TableEntry = entry!("shared-chain")
     .only_in_shared_memory();
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
+    cx.keep_in_step();
     let (rank, p) = cx.rank_and_size();
     for (tag, mut chunk) in data.chunks(cx.shared_chunk(1)) {
         if rank == 0 {

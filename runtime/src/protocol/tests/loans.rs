@@ -42,6 +42,7 @@ impl Ranks {
             is_over: false.into(),
             has_published_ahead: false.into(),
             has_diverted: false.into(),
+            has_short_lead: false.into(),
             has_lasting_loans: true.into(),
             child_teams: Default::default(),
         };
