@@ -95,8 +95,8 @@ pub(crate) trait Transport: Send {
     /// Appends what has happened. A link is reported readable for as long as it has unread bytes.
     fn events(&mut self, into: &mut Vec<Event>);
 
-    /// Whether bytes or the end of a wait may have come, and not been taken. A rank that has read all, and still
-    /// lacks bytes that a peer has written, is taken to be cut off.
+    /// Whether bytes or the end of a wait may have come, and not been taken. A rank that has read
+    /// all, and still lacks bytes that a peer has written, is taken to be cut off.
     fn has_unread(&self) -> bool;
 
     /// Gives one [`Event::WatchOver`] when `peer` has done what is `awaited`. This and the next two

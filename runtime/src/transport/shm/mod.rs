@@ -148,7 +148,8 @@ impl ShmTransport {
         Some(self.links[peer].lender.as_ref()?.open?.id)
     }
 
-    /// Says what this rank sleeps for, and withdraws the loans that nobody has claimed. False if there is an event already.
+    /// Says what this rank sleeps for, and withdraws the loans that nobody has claimed.
+    /// False if there is an event already.
     fn set_sleep_flag(&mut self) -> bool {
         let awaited = self.blocked.iter().copied().chain(self.watches.iter().map(|one| one.peer));
         let awaited = awaited.chain(self.borrowers.iter().copied());
