@@ -57,12 +57,11 @@ impl Rank {
         let away = start.elapsed();
         patience.note_yield(away);
         let Some((segment, own)) = location.filter(|_| away >= SHARED_FROM) else { return };
-        let claimed = Vec::from_iter(segment.claimed_processors());
-        if !claimed.contains(&own) || sys::current_processor() != processor {
+        let is_claimed = |processor| segment.claimed_processors().any(|other| other == processor);
+        if !is_claimed(own) || sys::current_processor() != processor {
             return;
         }
-        let free = sys::affinity().into_iter().filter(|other| !claimed.contains(other));
-        if let Some(next) = free.min_by_key(|other| other.wrapping_sub(own)) {
+        if let Some(next) = sys::next_processor(own, |other| !is_claimed(other)) {
             segment.claim_processor(next);
             sys::move_to(next);
         }

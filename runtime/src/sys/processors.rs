@@ -23,6 +23,13 @@ pub(crate) fn affinity() -> Vec<usize> {
     }
 }
 
+/// The first processor after `own`, going round, that the calling thread may use and that `is_free`.
+/// It allocates nothing, as a rank asks while it waits.
+pub(crate) fn next_processor(own: usize, is_free: impl Fn(usize) -> bool) -> Option<usize> {
+    let allowed = sched_getaffinity(None).ok()?;
+    (own + 1..CpuSet::MAX_CPU).chain(0..own).find(|&cpu| allowed.is_set(cpu) && is_free(cpu))
+}
+
 /// The processor that runs the calling thread. Rustix's own way to it crashes under valgrind.
 #[allow(unsafe_code)]
 pub(crate) fn current_processor() -> Option<usize> {
