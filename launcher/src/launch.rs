@@ -203,5 +203,7 @@ fn environment(options: &Options) -> Result<Vec<(OsString, OsString)>, ExitReaso
             .ok_or_else(|| ExitReason::usage(format!("-x {0}: {0} is not set", name.display())))?;
         variables.push((name.to_owned(), value));
     }
+    // A rank needs this setting before it has joined, and so reads it from its own environment.
+    variables.extend(options.transport.iter().map(|value| ("BSP_TRANSPORT".into(), value.into())));
     Ok(variables)
 }

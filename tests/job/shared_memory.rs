@@ -48,6 +48,7 @@ fn a_job_falls_back_to_tcp_and_says_why() {
     };
     assert_eq!(run(&[], ""), (3, String::new()));
     assert_eq!(run(&["--transport", "tcp"], ""), (0, String::new()));
+    assert_eq!(run(&["-x", "BSP_TRANSPORT=tcp", "--transport", "auto"], ""), (3, String::new()));
     let (sharing, reason) = run(&[], "ulimit -f 100");
     assert!(sharing == 0 && reason.contains("`ulimit -f` allows"), "{reason}");
     let (sharing, reason) = run(&[], "[ $BSP_RANK = 1 ] && export BSP_TRANSPORT=tcp");

@@ -57,6 +57,8 @@ impl RankProcesses {
         // Each rank takes a pipe, a control connection and a handle on its process.
         reserve_descriptors(3 * job.ranks)?;
         let profile = ProfileWriter::new(&roster.settings).map_err(setup)?;
+        // A rank needs this one before it has joined, and so reads it from its own environment.
+        let transport = roster.settings.get("BSP_TRANSPORT").cloned().unwrap_or_default();
         let coordinator = Coordinator::new(roster, network.host_timeout);
         let ranks: Vec<usize> = (0..job.ranks).collect();
         let secret = Secret::generate().map_err(setup)?;
@@ -72,7 +74,10 @@ impl RankProcesses {
         let (program, arguments) = (std::env::current_exe().map_err(setup)?, arguments()?);
         for rank in ranks {
             let mut command = Command::new(&program);
-            command.args(&arguments).envs(job.variables.iter().cloned());
+            command
+                .args(&arguments)
+                .env("BSP_TRANSPORT", &transport)
+                .envs(job.variables.iter().cloned());
             let spawned = processes.spawn(rank, command, replay);
             spawned.map_err(|error| setup(format!("cannot start rank {rank}: {error}")))?;
         }
