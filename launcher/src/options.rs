@@ -73,7 +73,7 @@ pub struct Options {
     /// How ranks of one host talk: 'auto' is by shared memory where it can be set up
     /// [env: BSP_TRANSPORT]
     #[arg(long, value_name = "KIND", value_parser = ["auto", "tcp"], help_heading = HOSTS)]
-    transport: Option<String>,
+    pub(crate) transport: Option<String>,
 
     /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us' or
     /// 'switch:16,100Mbps,50us'
