@@ -90,17 +90,10 @@ fn the_rules_hold_under_address_sanitizer_on_five_processes() {
 #[ignore = "needs valgrind, and takes minutes"]
 fn every_rule_is_clean_under_valgrind() {
     let program = program();
-    let check = |rule: &[String; 5]| {
+    for rule in rules_of(&program, |rule| rule[2] != WHOLE_PROGRAM) {
         let arguments = ["-q", "--exit-on-first-error=yes", "--error-exitcode=77"];
         let mut command = bsprun(3);
         command.arg("valgrind").args(arguments).arg(&program).arg(&rule[1]);
-        judge(rule, command.finish());
-    };
-    // A job leaves the cores idle for part of its time, so two run at once.
-    let rules = rules_of(&program, |rule| rule[2] != WHOLE_PROGRAM);
-    std::thread::scope(|scope| {
-        for half in rules.chunks(rules.len().div_ceil(2)) {
-            scope.spawn(|| half.iter().for_each(check));
-        }
-    });
+        judge(&rule, command.finish());
+    }
 }
