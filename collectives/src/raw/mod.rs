@@ -63,7 +63,7 @@ pub use collective::Collective;
 pub use pointers::{lend, lend_mut};
 
 pub use crate::toolkit::{Combine, Elementwise, InPlaceOperator, WholeOperator};
-pub use crate::tuning::tune_sync;
+use crate::tuning::tune_sync;
 use superstep_runtime::raw::StartHook;
 
 /// What every face passes to the runtime's `raw::start`, so that `sync` follows the job's tuning.

@@ -106,7 +106,7 @@ pub async fn search_now(
 
 /// Gives the supersteps of a new team the plan that is forced, in the tuning file, or searched.
 /// Collective, and free of cost in a job without tuning settings.
-pub async fn tune_sync(comm: &Comm) -> Result<()> {
+pub(crate) async fn tune_sync(comm: &Comm) -> Result<()> {
     let settings = &comm.roster().settings;
     let tuning =
         |(name, value): (&String, &String)| name.starts_with("BSP_COLL_") && !value.is_empty();

@@ -84,29 +84,23 @@ impl Outbox {
         if !self.is_empty() || self.blocked {
             return self.send_long(links, peer, header, payload, spare);
         }
-        if payload.len() <= IN_MEMORY && links.is_in_memory(peer) {
-            let head = Header { payload: payload.len() as u32, ..header }.encode();
-            let written = links.write(peer, &[IoSlice::new(&head), IoSlice::new(payload)])?;
-            self.written += written as u64;
-            if written < HEADER + payload.len() {
-                self.queue_rest(&head, payload, written);
-            }
-            return Ok(payload.len());
-        }
-        if payload.len() <= SHORT {
+        let head = Header { payload: payload.len() as u32, ..header }.encode();
+        let written = if payload.len() <= IN_MEMORY && links.is_in_memory(peer) {
+            links.write(peer, &[IoSlice::new(&head), IoSlice::new(payload)])?
+        } else if payload.len() <= SHORT {
             let mut frame = [0; HEADER + SHORT];
-            frame[..HEADER]
-                .copy_from_slice(&Header { payload: payload.len() as u32, ..header }.encode());
             let frame = &mut frame[..HEADER + payload.len()];
+            frame[..HEADER].copy_from_slice(&head);
             frame[HEADER..].copy_from_slice(payload);
-            let written = links.write(peer, &[IoSlice::new(frame)])?;
-            self.written += written as u64;
-            if written < frame.len() {
-                self.queue_rest(frame, &[], written);
-            }
-            return Ok(payload.len());
+            links.write(peer, &[IoSlice::new(frame)])?
+        } else {
+            return self.send_long(links, peer, header, payload, spare);
+        };
+        self.written += written as u64;
+        if written < HEADER + payload.len() {
+            self.queue_rest(&head, payload, written);
         }
-        self.send_long(links, peer, header, payload, spare)
+        Ok(payload.len())
     }
 
     /// Keeps what follows the bytes of a frame that the link has `written`.

@@ -108,10 +108,13 @@ impl PublicationId {
 }
 
 impl Publications {
+    fn in_use(&self) -> impl Iterator<Item = &Occupant> {
+        bits(self.slots).filter_map(|slot| self.occupants[slot].as_ref())
+    }
+
     /// The call in `channel`, if a publication of it may still be unread.
     pub(super) fn call_in(&self, channel: Channel) -> Option<&Arc<CallRecord>> {
-        let occupants = bits(self.slots).filter_map(|slot| self.occupants[slot].as_ref());
-        occupants.map(|occupant| &occupant.call).find(|call| call.channel == channel)
+        self.in_use().map(|occupant| &occupant.call).find(|call| call.channel == channel)
     }
 
     #[inline(never)]
@@ -126,8 +129,8 @@ impl Publications {
 
     /// How many units the publications of `call` hold.
     fn lead_of(&self, call: &Arc<CallRecord>) -> u32 {
-        let occupants = bits(self.slots).filter_map(|slot| self.occupants[slot].as_ref());
-        occupants.filter(|one| Arc::ptr_eq(&one.call, call)).map(|one| one.units.count_ones()).sum()
+        let own = self.in_use().filter(|one| Arc::ptr_eq(&one.call, call));
+        own.map(|one| one.units.count_ones()).sum()
     }
 
     /// The first of the lowest `count` adjacent units that are free.

@@ -168,7 +168,7 @@ impl Engine {
     fn serve_answered(&mut self, pattern: Pattern) {
         let peer = pattern.peer.expect("an answer comes from one peer");
         self.serve_receives(peer, pattern);
-        self.wake_probes(|pattern| pattern.peer.is_none_or(|wanted| wanted == peer));
+        self.wake_probes_of(peer);
     }
 
     /// Makes an early message available to the receives that may have it.
@@ -242,6 +242,10 @@ impl Engine {
         for pattern in stalled {
             self.serve_receives(peer, pattern);
         }
+        self.wake_probes_of(peer);
+    }
+
+    fn wake_probes_of(&mut self, peer: usize) {
         self.wake_probes(|pattern| pattern.peer.is_none_or(|wanted| wanted == peer));
     }
 

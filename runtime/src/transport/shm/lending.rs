@@ -173,7 +173,7 @@ impl Lender {
     /// Whether the open loan has been pulled, once it is over.
     pub(super) fn poll(&mut self, loan: &Loan) -> Option<bool> {
         let stage = loan.stage();
-        if matches!(stage, Stage::Offered | Stage::Claimed) {
+        if stage.is_open() {
             return None;
         }
         self.open = None;

@@ -18,6 +18,12 @@ pub(super) enum Stage {
     Refused,
 }
 
+impl Stage {
+    pub(super) fn is_open(self) -> bool {
+        matches!(self, Stage::Offered | Stage::Claimed)
+    }
+}
+
 #[repr(C)]
 pub(super) struct Loan {
     /// The message's id, above a byte for the stage.

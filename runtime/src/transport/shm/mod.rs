@@ -366,10 +366,8 @@ impl Transport for ShmTransport {
     }
 
     fn is_any_wait_over(&self) -> bool {
-        let is_over =
-            |&peer: &usize| !matches!(self.loan_to(peer).stage(), Stage::Offered | Stage::Claimed);
         self.watches.iter().any(|watch| self.is_watch_over(watch))
-            || self.borrowers.iter().any(is_over)
+            || self.borrowers.iter().any(|&peer| !self.loan_to(peer).stage().is_open())
     }
 
     fn close(&mut self, peer: usize) {
