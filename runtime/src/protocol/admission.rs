@@ -75,6 +75,8 @@ impl Engine {
             Kind::Query => self.take_query(peer, header),
             Kind::NoMatch => self.take_no_match(peer, header)?,
             Kind::Unquery => self.forget_queries(peer),
+            Kind::Widen => self.take_widen(peer, header.total),
+            Kind::Widened => self.take_widened(peer, header.total)?,
         }
         Ok(())
     }

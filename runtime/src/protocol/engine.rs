@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::buffers::BufferPool;
 use super::calls::{CallHistory, CallRecord, RemoteCall};
-use super::credit::Credit;
+use super::credit::{Credit, WIDENING_BUDGET};
 use super::diverting::Diversions;
 use super::fast_path::FAST_RECEIVES;
 use super::frame::{Header, Kind, Malformed};
@@ -63,6 +63,8 @@ pub(crate) struct Notifications {
 pub(crate) struct Engine {
     pub(crate) links: Links,
     pub(super) window: Credit,
+    /// The bytes of credit that this rank can still give beyond that.
+    pub(super) widening_left: usize,
     peers: Vec<Option<Box<Peer>>>,
     pub(super) buffers: BufferPool,
     events: Vec<Event>,
@@ -109,6 +111,7 @@ impl Engine {
     pub(crate) fn new(links: Links, window: Credit) -> Engine {
         Engine {
             window,
+            widening_left: WIDENING_BUDGET,
             peers: (0..links.size()).map(|_| None).collect(),
             links,
             buffers: BufferPool::new(),

@@ -46,6 +46,10 @@ pub(crate) enum Kind {
     NoMatch,
     /// Withdraws all standing queries.
     Unquery,
+    /// Asks for `total` more bytes of credit, for good.
+    Widen,
+    /// Answers that with `total` bytes, which may be fewer or none.
+    Widened,
 }
 
 /// Which messages a query is about. A frame that opens a message says that the message is the
@@ -107,9 +111,9 @@ impl Header {
     #[inline]
     pub(crate) fn decode(bytes: &[u8; HEADER]) -> Result<Header, Malformed> {
         use Kind::*;
-        const KINDS: [Kind; 16] = [
+        const KINDS: [Kind; 18] = [
             Eager, Announce, Data, Grant, Charge, Abandon, Credit, Describe, Goodbye, Revoke,
-            Revoked, Deferring, CaughtUp, Query, NoMatch, Unquery,
+            Revoked, Deferring, CaughtUp, Query, NoMatch, Unquery, Widen, Widened,
         ];
         const SCOPES: [Scope; 3] = [Scope::Link, Scope::Channel, Scope::Tag];
         let kind =

@@ -34,3 +34,4 @@ pub(crate) mod sending;
 pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
+mod widening;

@@ -131,16 +131,21 @@ impl Engine {
         let Some(&mut outgoing) = self.outgoing(request) else { return };
         let purpose = &self.requests[request].purpose;
         let to = purpose.pattern.exact().expect("a send has a peer and a tag");
-        let (call, window) = (purpose.call.clone(), self.window);
+        let call = purpose.call.clone();
         let state = self.peer(to.peer);
         let opening = state.opening(&outgoing, to, call.as_deref(), scope);
+        let is_short = opening.kind == Kind::Announce && !outgoing.is_rendezvous;
+        let is_first_short = is_short && state.short_of_credit.is_empty();
         if opening.kind == Kind::Announce {
             state.announced.insert(outgoing.id, request);
-            if !outgoing.is_rendezvous && outgoing.length <= window.bytes {
-                state.short_of_credit.push_back(outgoing.id);
-            }
+        }
+        if is_short && outgoing.length <= state.credit.sending.bytes {
+            state.short_of_credit.push_back(outgoing.id);
         }
         self.send_control(to.peer, opening);
+        if is_first_short {
+            self.ask_to_widen(to.peer, outgoing.length);
+        }
         let is_eager = opening.kind == Kind::Eager;
         self.set_stage(request, if is_eager { SendStage::Writable } else { SendStage::Announced });
     }

@@ -57,7 +57,7 @@ pub use crate::diagnose::profile::{DEFAULT_PROFILE, PROFILE_SETTING};
 pub use crate::executor::face::Face;
 pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
-pub use crate::protocol::credit::credit_window;
+pub use crate::protocol::credit::{credit_window, widened_credit_window};
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
 pub use crate::team::call::allow_lasting_loans;
 pub use crate::team::publications::{

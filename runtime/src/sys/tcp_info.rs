@@ -15,6 +15,8 @@ pub(crate) struct TcpInfo {
     pub(crate) losses: u32,
     /// The smoothed round-trip time, which includes the time spent in queues.
     pub(crate) round_trip: Duration,
+    /// The latest rate of delivery × the shortest round trip.
+    pub(crate) round_trip_bytes: usize,
     /// Data or a window probe has been sent, and not acknowledged.
     pub(crate) awaits_ack: bool,
     /// Data waits to be sent, as it does while the receiver's window is closed.
@@ -34,6 +36,8 @@ impl TcpInfo {
             segments_received: info.tcpi_data_segs_in,
             losses: info.tcpi_total_retrans.wrapping_add(info.tcpi_rcv_ooopack),
             round_trip: Duration::from_micros(info.tcpi_rtt.into()),
+            round_trip_bytes: (info.tcpi_delivery_rate as f64 * f64::from(info.tcpi_min_rtt) / 1e6)
+                as usize,
             awaits_ack: info.tcpi_unacked > 0 || info.tcpi_probes > 0,
             has_unsent: info.tcpi_notsent_bytes > 0,
         })

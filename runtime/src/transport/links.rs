@@ -107,6 +107,10 @@ impl Links {
         }
     }
 
+    pub(crate) fn round_trip_bytes(&mut self, peer: usize) -> usize {
+        if peer == self.own_rank { 0 } else { self.transport(peer).round_trip_bytes(peer) }
+    }
+
     /// Whether the rank has written bytes to itself. No event reports those.
     #[inline]
     pub(crate) fn has_own_bytes(&self) -> bool {

@@ -22,6 +22,8 @@ pub(crate) struct Streams {
     sleepers: BTreeMap<usize, Arc<Bell>>,
     /// The most unread bytes in one stream.
     pub(crate) capacity: usize,
+    /// What every link says that it carries in a round trip.
+    pub(crate) round_trip_bytes: usize,
     /// Each gives the most bytes that the next read, or the next write, moves.
     pub(crate) read_limit: Limit,
     pub(crate) write_limit: Limit,
@@ -41,6 +43,7 @@ impl MemoryNetwork {
             blocked: BTreeSet::new(),
             sleepers: BTreeMap::new(),
             capacity: usize::MAX,
+            round_trip_bytes: 0,
             read_limit: Box::new(|| usize::MAX),
             write_limit: Box::new(|| usize::MAX),
             damage: Box::new(|_| {}),
@@ -101,6 +104,10 @@ impl Transport for MemoryTransport {
             streams.ring(self.rank);
         }
         if taken == 0 { Err(ErrorKind::WouldBlock.into()) } else { Ok(taken) }
+    }
+
+    fn round_trip_bytes(&self, _: usize) -> usize {
+        self.network.streams().round_trip_bytes
     }
 
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {

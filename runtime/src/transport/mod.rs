@@ -40,6 +40,11 @@ pub(crate) trait Transport: Send {
         0
     }
 
+    /// The link's rate × its round trip without queues, as far as the transport knows.
+    fn round_trip_bytes(&self, _peer: usize) -> usize {
+        0
+    }
+
     /// Reads what has arrived: `WouldBlock` if nothing has, and zero at the end of the stream.
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
 

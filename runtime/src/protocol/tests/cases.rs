@@ -262,3 +262,37 @@ fn each_peer_is_reached_over_its_own_transport() {
     assert_eq!(ranks.take(0, None, None), Some(b"near".to_vec()));
     assert!(!ranks.engines[0].links.has_unread());
 }
+
+/// How many bytes `from` can send to rank 0 in messages of 1,000, before one has to wait for rank 0.
+fn send_until_short(ranks: &mut Ranks, from: usize) -> usize {
+    let mut sends = 0;
+    while ranks.send(from, 0, 0, &[0; 1000]).is_none() {
+        sends += 1;
+    }
+    for _ in 0..=sends {
+        assert!(ranks.take(0, Some(from), None).is_some());
+    }
+    ranks.on(0, |engine| engine.return_credit_now(from));
+    ranks.run();
+    1000 * sends
+}
+
+#[test]
+fn a_window_doubles_until_it_holds_four_round_trips() {
+    for (round_trip_bytes, windows) in
+        [(500, [2000; 5]), (5000, [2000, 4000, 8000, 16_000, 16_000])]
+    {
+        let mut ranks = Ranks::new(2, Credit { bytes: 2000, messages: 100 });
+        ranks.network.streams().round_trip_bytes = round_trip_bytes;
+        assert_eq!([(); 5].map(|()| send_until_short(&mut ranks, 1)), windows);
+    }
+}
+
+#[test]
+fn windows_together_stay_within_the_receivers_budget() {
+    let mut ranks = Ranks::new(3, Credit { bytes: 2000, messages: 100 });
+    ranks.network.streams().round_trip_bytes = 1 << 30;
+    ranks.engines[0].widening_left = 3000;
+    let windows = [1, 2, 1, 2, 1, 2].map(|from| send_until_short(&mut ranks, from));
+    assert_eq!(windows, [2000, 2000, 4000, 3000, 4000, 3000]);
+}

@@ -101,6 +101,7 @@ impl Trial {
         streams.read_limit = reads;
         streams.write_limit = writes;
         streams.capacity = most * (1 + random.below(4));
+        streams.round_trip_bytes = window.bytes * [0, 0, 1, 8][random.below(4)];
         drop(streams);
         Trial { random, ranks, window, longest: (40 * most).min(300_000), operations: Vec::new() }
     }
@@ -300,7 +301,8 @@ impl Trial {
             let prices =
                 || messages().filter(|m| m.address.peer == peer).map(|message| message.price);
             assert!(prices().map(|price| price.messages).sum::<usize>() <= self.window.messages);
-            assert!(prices().map(|price| price.bytes).sum::<usize>() <= self.window.bytes);
+            let widest = self.window.bytes.max(4 * self.ranks.network.streams().round_trip_bytes);
+            assert!(prices().map(|price| price.bytes).sum::<usize>() <= widest);
         }
     }
 

@@ -37,6 +37,10 @@ impl Transport for SimTransport {
         lock(&self.world).network.unsent(self.rank, peer)
     }
 
+    fn round_trip_bytes(&self, peer: usize) -> usize {
+        lock(&self.world).network.round_trip_bytes(self.rank, peer)
+    }
+
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let mut world = lock(&self.world);
         let read = world.network.read(peer, self.rank, into)?;

@@ -11,6 +11,10 @@ use super::sharing::Sharing;
 use super::topology::Topology;
 use crate::transport::Event;
 
+/// The bytes that may wait to leave on one connection. As in a socket's buffer they keep their order,
+/// so the chunks of a pipeline take turns, and a grant never waits behind much more than this.
+const QUEUED: u64 = 1 << 20;
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum SimEvent {
     Departure { flow: usize },
@@ -85,7 +89,7 @@ impl SimNetwork {
         self.now
     }
 
-    /// Takes all of `bytes` if nothing of an earlier write is still to leave, and otherwise none.
+    /// Takes all of `bytes` unless much of the earlier writes is still to leave, and then none.
     pub(crate) fn write(
         &mut self,
         from: usize,
@@ -97,19 +101,21 @@ impl SimNetwork {
             self.flows.push(Flow::new(from, to));
         }
         let flow = &mut self.flows[index];
-        if flow.unsent > 0 || bytes.iter().all(|slice| slice.is_empty()) {
+        if flow.unsent >= QUEUED || bytes.iter().all(|slice| slice.is_empty()) {
             return Ok(0);
         }
-        let mut path = self.topology.path(from, to).ok_or(NoRoute)?;
-        path.shared.extend(self.ranks[from].pacer);
-        // All say goodbye at once, when no program can see the clock any more. Sharing the links
-        // among them would be most of the work of a large job.
-        if (self.framing.is_last)(bytes) {
-            (path.shared, path.ceiling) = (Vec::new(), 1.0);
+        let queued = flow.unsent;
+        if queued == 0 {
+            let mut path = self.topology.path(from, to).ok_or(NoRoute)?;
+            path.shared.extend(self.ranks[from].pacer);
+            // All say goodbye at once, when no program can see the clock any more. Sharing the
+            // links among them would be most of the work of a large job.
+            if (self.framing.is_last)(bytes) {
+                (path.shared, path.ceiling) = (Vec::new(), 1.0);
+            }
+            flow.latency = path.latency;
+            flow.transfer = self.sharing.begin(index, path.shared, path.ceiling);
         }
-        flow.latency = path.latency;
-        flow.transfer = self.sharing.begin(index, path.shared, path.ceiling);
-
         for mut frame in (self.framing.split)(bytes) {
             // TCP may cut a stream anywhere.
             let cut = self.jitter.as_mut().map(|jitter| 1 + jitter.below(8 * frame.len()));
@@ -119,7 +125,12 @@ impl SimNetwork {
                 flow.push(tail, self.now);
             }
         }
-        Ok(flow.unsent as usize)
+        Ok((flow.unsent - queued) as usize)
+    }
+
+    pub(crate) fn round_trip_bytes(&mut self, from: usize, to: usize) -> usize {
+        let path = self.topology.path(from, to);
+        path.map_or(0, |path| (2.0 * path.latency as f64 * path.narrowest) as usize)
     }
 
     pub(crate) fn unsent(&self, from: usize, to: usize) -> u64 {

@@ -20,6 +20,8 @@ pub(crate) struct RankPath {
     pub(crate) shared: Vec<usize>,
     /// Bytes a nanosecond that the other links allow.
     pub(crate) ceiling: f64,
+    /// Bytes a nanosecond on its slowest link.
+    pub(crate) narrowest: f64,
 }
 
 impl Topology {
@@ -44,7 +46,8 @@ impl Topology {
         let latency = (crossed().map(|link| link.latency).sum::<f64>() * 1e9).round() as u64;
         let unshared = crossed().filter(|link| !link.shared).map(|link| link.bandwidth / 1e9);
         let ceiling = unshared.fold(f64::INFINITY, f64::min);
+        let narrowest = crossed().map(|link| link.bandwidth / 1e9).fold(f64::INFINITY, f64::min);
         shared.retain(|&link| self.links[link].shared);
-        Some(RankPath { latency, shared, ceiling })
+        Some(RankPath { latency, shared, ceiling, narrowest })
     }
 }

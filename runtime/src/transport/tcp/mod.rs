@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use super::waiter::Doorbell;
 use super::{Event, Transport};
 use crate::common::lock;
-use crate::sys::{Poller, above_stdio};
+use crate::sys::{Poller, TcpInfo, above_stdio};
 
 /// Where connections are handed to a rank.
 pub(crate) struct Handoff {
@@ -104,6 +104,11 @@ impl Transport for TcpTransport {
             self.handoff.poller.watch_writes(stream, peer, true)?;
         }
         Ok(written)
+    }
+
+    fn round_trip_bytes(&self, peer: usize) -> usize {
+        let Connection::Open(stream) = &self.connections[peer] else { return 0 };
+        TcpInfo::of(stream).map_or(0, |info| info.round_trip_bytes)
     }
 
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
