@@ -7,16 +7,15 @@ use superstep_runtime::Result;
 
 use crate::algorithms;
 use crate::model::{Case, Cost, Layout, Model, ModelParameters, Operation, Order};
-use crate::toolkit::{BlockBuffers, Buffers, Context, OneStep};
+use crate::toolkit::{BlockBuffers, Buffers, Context, InFlight, OneStep};
 
 /// The degrees that are tried if the user names none, besides the number of ranks.
 const DEGREES: [usize; 8] = [2, 3, 4, 6, 8, 16, 32, 64];
 
 /// The smallest and the largest chunk that is tried if the user names none.
-const CHUNKS: (usize, usize) = (1 << 10, 1 << 20);
-
-/// The most temporary memory that a choice may need, if any other will do.
-const SCRATCH: f64 = (4 << 20) as f64;
+const CHUNKS: (usize, usize) = (1 << 8, 1 << 20);
+/// The least chunk that is named for a vector which needs no splitting.
+const WHOLE: usize = 1 << 10;
 
 pub(crate) type RunPacked = for<'a> fn(&'a Context<'a>, Buffers<'a>) -> BoxFuture<'a, Result<()>>;
 
@@ -181,16 +180,27 @@ impl TableEntry {
     }
 
     /// Its degrees and chunks that are worth trying; at least one.
-    pub fn candidates(&'static self, case: &Case, layout: &Layout) -> Vec<Choice> {
-        within_memory_limit(self.choices(case, layout).collect(), case, layout)
+    pub fn candidates(
+        &'static self,
+        case: &Case,
+        layout: &Layout,
+        parameters: &ModelParameters,
+    ) -> Vec<Choice> {
+        within_memory_limit(
+            self.choices(case, layout, parameters).collect(),
+            case,
+            layout,
+            parameters,
+        )
     }
 
     fn choices(
         &'static self,
         case: &Case,
         layout: &Layout,
+        parameters: &ModelParameters,
     ) -> impl Iterator<Item = Choice> + use<> {
-        let p = layout.ranks().max(2);
+        let (p, in_flight) = (layout.ranks().max(2), parameters.in_flight(layout));
         let degrees = if self.degree {
             DEGREES.into_iter().filter(|&degree| degree < p).chain([p]).collect()
         } else {
@@ -203,11 +213,17 @@ impl TableEntry {
                 Chunked::Blocks => case.bytes.div_ceil(layout.ranks()),
                 Chunked::HostBlocks => case.bytes.div_ceil(layout.groups(case.order).count()),
             };
-            let largest = span.clamp(CHUNKS.0, CHUNKS.1).next_power_of_two();
-            (CHUNKS.0.ilog2()..=largest.ilog2()).map(|power| 1 << power).collect()
+            let largest = span.clamp(WHOLE, CHUNKS.1).next_power_of_two();
+            let splitting = (CHUNKS.0.ilog2()..largest.ilog2()).map(|power| 1 << power);
+            splitting.filter(|&chunk| chunk < span).chain([largest]).collect()
         });
         degrees.into_iter().flat_map(move |degree| {
-            chunks.clone().into_iter().map(move |chunk| Choice { algorithm: self, degree, chunk })
+            chunks.clone().into_iter().map(move |chunk| Choice {
+                algorithm: self,
+                degree,
+                chunk,
+                in_flight,
+            })
         })
     }
 }
@@ -236,6 +252,8 @@ pub struct Choice {
     pub degree: usize,
     /// Its chunk in bytes, or 0 if it has none.
     pub chunk: usize,
+    /// What its pipelines must keep on a link.
+    pub in_flight: InFlight,
 }
 
 impl Choice {
@@ -246,7 +264,14 @@ impl Choice {
 
     fn predict(&self, case: &Case, layout: &Layout, parameters: &ModelParameters) -> Cost {
         let (degree, chunk) = self.fitted(layout.ranks(), case.element);
-        (self.algorithm.cost)(&Model { case, layout, parameters, degree, chunk })
+        (self.algorithm.cost)(&Model {
+            case,
+            layout,
+            parameters,
+            degree,
+            chunk,
+            in_flight: self.in_flight,
+        })
     }
 
     /// The degree and the chunk that the algorithm is given.
@@ -295,22 +320,23 @@ impl Operation {
 }
 
 /// Every choice that is worth trying for a case; at least one.
-pub fn candidates(case: &Case, layout: &Layout) -> Vec<Choice> {
+pub fn candidates(case: &Case, layout: &Layout, parameters: &ModelParameters) -> Vec<Choice> {
     let entries = case
         .operation
         .algorithms()
         .iter()
         .filter(|entry| entry.automatic && entry.applies(case, layout));
     within_memory_limit(
-        entries.flat_map(|entry| entry.choices(case, layout)).collect(),
+        entries.flat_map(|entry| entry.choices(case, layout, parameters)).collect(),
         case,
         layout,
+        parameters,
     )
 }
 
 /// The candidate that the model expects to be fastest.
 pub fn cheapest(case: &Case, layout: &Layout, parameters: &ModelParameters) -> Choice {
-    cheapest_of(candidates(case, layout), case, layout, parameters)
+    cheapest_of(candidates(case, layout, parameters), case, layout, parameters)
 }
 
 pub(crate) fn cheapest_of(
@@ -324,10 +350,15 @@ pub(crate) fn cheapest_of(
 }
 
 /// The choices that need little temporary memory, or else those that need the least.
-fn within_memory_limit(mut choices: Vec<Choice>, case: &Case, layout: &Layout) -> Vec<Choice> {
-    let scratch =
-        |choice: &Choice| choice.predict(case, layout, &ModelParameters::LOOPBACK).scratch;
-    let limit = choices.iter().map(scratch).fold(f64::INFINITY, f64::min).max(SCRATCH);
+fn within_memory_limit(
+    mut choices: Vec<Choice>,
+    case: &Case,
+    layout: &Layout,
+    parameters: &ModelParameters,
+) -> Vec<Choice> {
+    let scratch = |choice: &Choice| choice.predict(case, layout, parameters).scratch;
+    let least = choices.iter().map(scratch).fold(f64::INFINITY, f64::min);
+    let limit = least.max(parameters.in_flight(layout).scratch_limit() as f64);
     choices.retain(|choice| scratch(choice) <= limit);
     choices
 }

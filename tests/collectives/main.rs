@@ -1,6 +1,7 @@
 //! The collectives, on real processes, against sequential answers.
 
 mod check;
+mod defaults;
 mod errors;
 mod grid;
 mod hosts;
@@ -12,4 +13,5 @@ mod shared_memory;
 #[path = "../support/mod.rs"]
 mod support;
 mod teams;
+mod uneven;
 mod values;

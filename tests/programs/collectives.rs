@@ -8,10 +8,21 @@ fn every_operation_is_timed_and_checked() {
     assert_eq!(rows.len(), 12 * 3);
     for (row, bytes) in rows.iter().zip([0, 8, 70001].into_iter().cycle()) {
         let mut keys = keys(row);
-        keys.retain(|key| !["degree", "chunk"].contains(key));
+        keys.retain(|key| !["degree", "chunk", "predicted_us"].contains(key));
         assert_eq!(keys, ["algorithm", "bytes", "median_us", "min_us", "op", "ranks", "runs"]);
         assert_eq!([&row["ranks"], &row["bytes"], &row["runs"]], [3, bytes, 5]);
         assert!(row["min_us"].as_f64().unwrap() <= row["median_us"].as_f64().unwrap());
+    }
+}
+
+#[test]
+fn the_prediction_is_near_the_time_on_a_simulated_switch() {
+    let command = "-platform switch:5,25Gbps,50us bspbench collectives allreduce,alltoall 400K 0";
+    let rows = bsprun(command).json();
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        let ratio = row["predicted_us"].as_f64().unwrap() / row["median_us"].as_f64().unwrap();
+        assert!((0.8..1.25).contains(&ratio), "{row}");
     }
 }
 

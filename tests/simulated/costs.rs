@@ -44,7 +44,8 @@ fn ratios(operation: Operation, regime: Regime) -> Vec<(Choice, f64)> {
             };
             for &degree in if algorithm.has_degree() { &[2, 4][..] } else { &[0] } {
                 let chunk = if algorithm.has_chunk() { CHUNK } else { 0 };
-                let choice = Choice { algorithm, degree, chunk };
+                let choice =
+                    Choice { algorithm, degree, chunk, in_flight: parameters.in_flight(&layout) };
                 // All begin together, on the next whole second.
                 let start = bsp.time().floor() + 1.0;
                 bsp.compute(Duration::from_secs_f64(start - bsp.time())).await;
@@ -130,7 +131,8 @@ fn the_chain_scan_is_charged_for_the_ranks_that_combine() {
         let job = Simulated::new(ranks).run(async |bsp| {
             Ok([Operation::Scan, Operation::Exscan].map(|operation| {
                 let algorithm = operation.algorithm("chain").unwrap();
-                let choice = Choice { algorithm, degree: 0, chunk: LEN };
+                let choice =
+                    Choice { algorithm, degree: 0, chunk: LEN, in_flight: Default::default() };
                 let cost = choice.cost(&Case::new(operation, LEN), &Layout::of(bsp), &parameters);
                 cost.round() as usize
             }))

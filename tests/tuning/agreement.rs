@@ -19,7 +19,11 @@ async fn overlapping(bsp: &mut Bsp) -> Result<Vec<String>> {
     let mut asked = Vec::new();
     for (index, bytes) in SIZES.into_iter().enumerate() {
         let call = bsp.begin(Signature::new("allreduce"));
-        asked.push((index, choose(&call, &Case::new(Operation::Allreduce, bytes), None), call));
+        asked.push((
+            index,
+            choose(&call, &Case::new(Operation::Allreduce, bytes), None, None),
+            call,
+        ));
         bsp.compute(Duration::from_millis(40 * ((bsp.rank() + index) % 3) as u64)).await;
     }
     asked.rotate_left(bsp.rank() % SIZES.len());
@@ -89,7 +93,7 @@ fn a_search_finds_the_best_despite_a_wrong_model() {
             let searched = chosen(bsp, case.operation, case.bytes).await?;
             let (mut trial, mut times) = (Trial::new(&case, bsp.size()), Vec::new());
             time(bsp, &mut trial, model).await?;
-            for choice in candidates(&case, &layout) {
+            for choice in candidates(&case, &layout, &parameters) {
                 times.push((choice.to_string(), time(bsp, &mut trial, choice).await?));
             }
             let of = |name: String| times.iter().find(|time| time.0 == name).unwrap().1;

@@ -23,7 +23,7 @@ pub(crate) mod scatter;
 mod prelude {
     pub(crate) use superstep_runtime::{Bsp, Result, join_window};
 
-    pub(crate) use crate::model::{Cost, LinkModel, MOST_COPIES, Model, Operation, Order, Work};
+    pub(crate) use crate::model::{Cost, LinkModel, Model, Operation, Order, Work};
     pub(crate) use crate::table::{Chunked, TableEntry, entry};
     pub(crate) use crate::toolkit::*;
 }

@@ -80,7 +80,7 @@ impl Algorithm {
                 usable()
             ));
         }
-        let mut choices = entry.candidates(case, layout);
+        let mut choices = entry.candidates(case, layout, parameters);
         for choice in &mut choices {
             choice.degree = self.degree.filter(|_| entry.has_degree()).unwrap_or(choice.degree);
             choice.chunk = self.chunk.filter(|_| entry.has_chunk()).unwrap_or(choice.chunk);

@@ -34,7 +34,7 @@ impl Trial {
             words
         };
         Trial {
-            case: Case { bytes, element, uneven: false, counts_at_root: false, ..*case },
+            case: Case { bytes, element, uneven: false, counts_at_root: false, skew: 0, ..*case },
             ranks,
             input: zeros(),
             output: zeros(),

@@ -11,7 +11,7 @@ use super::running::{BegunCall, Geometry};
 use crate::Algorithm;
 use crate::api::Caller;
 use crate::model::{Case, Order};
-use crate::toolkit::{Combine, InputMemory, OutputMemory};
+use crate::toolkit::{Blocks, Combine, InputMemory, OutputMemory};
 use crate::tuning::{Choosing, choose};
 
 /// A call's arguments, without the data. All lengths are in bytes.
@@ -72,6 +72,7 @@ impl<'a> CallArguments<'a> {
     pub fn shared_counts(&mut self, starts: Vec<usize>) -> usize {
         self.signature = self.signature.detail(digest(&starts));
         self.vector(total(&starts));
+        self.geometry.case.skew = Blocks::Listed(&starts).skew().ilog2() as u8;
         self.local_counts(starts)
     }
 
@@ -255,7 +256,7 @@ impl<'a> CallArguments<'a> {
         let choosing =
             match team.latest_choices.get(case.operation, fingerprint).filter(|_| is_plain) {
                 Some(choice) => Ok(Choosing::Known(choice)),
-                None => CallArguments::choose(caller, (*case, error), &call, team, forced),
+                None => CallArguments::choose(caller, (&geometry, error), &call, team, forced),
             };
         BegunCall { call, choosing, geometry }
     }
@@ -264,7 +265,7 @@ impl<'a> CallArguments<'a> {
     #[track_caller]
     fn choose(
         caller: Caller<'_>,
-        (case, error): (Case, Option<String>),
+        (geometry, error): (&Geometry, Option<String>),
         call: &Comm,
         team: &TeamState,
         forced: Option<&Algorithm>,
@@ -272,7 +273,7 @@ impl<'a> CallArguments<'a> {
         let error = error.or_else(|| team.reproducible.clone().err());
         match error.or_else(|| caller.algorithm?.check().err()) {
             Some(cause) => Err(call.invalid(cause)),
-            None => Ok(choose(call, &case, forced)),
+            None => Ok(choose(call, &geometry.case, geometry.own_bytes(), forced)),
         }
     }
 }

@@ -91,6 +91,13 @@ impl Geometry {
         self.lists.as_ref().map_or(&[], |lists| &lists.received_starts)
     }
 
+    /// The most that this rank sends or receives, where no other rank knows that.
+    pub fn own_bytes(&self) -> Option<usize> {
+        let totals = [self.starts().last(), self.received_starts().last()];
+        let is_private = self.case.has_local_counts() || self.case.counts_at_root;
+        is_private.then(|| totals.into_iter().flatten().copied().max().unwrap_or(0))
+    }
+
     /// Says whether the one-step form of `choice` has made the call.
     #[inline]
     fn try_one_step(
@@ -174,7 +181,12 @@ impl Geometry {
                 Blocks::Listed(received_starts)
             },
             degree,
-            chunk: chunk.min(case.bytes.max(case.element)),
+            chunk: if case.has_local_counts() {
+                chunk
+            } else {
+                chunk.min(case.bytes.max(case.element))
+            },
+            in_flight: choice.in_flight,
         }
     }
 }

@@ -95,6 +95,8 @@ pub struct Case {
     pub uneven: bool,
     /// Whether only the root knows those lengths.
     pub counts_at_root: bool,
+    /// The longest block is about 2 to this power times the mean, if all ranks know the lengths.
+    pub skew: u8,
 }
 
 impl Case {
@@ -110,7 +112,14 @@ impl Case {
             blocking: true,
             uneven: false,
             counts_at_root: false,
+            skew: 0,
         }
+    }
+
+    /// Whether each rank knows only the lengths of the blocks that it sends and receives.
+    #[inline]
+    pub(crate) fn has_local_counts(&self) -> bool {
+        self.uneven && self.operation == Operation::Alltoall
     }
 
     /// All of it in one number that is never 0, for a call's signature.
@@ -132,8 +141,10 @@ impl Case {
             blocking,
             uneven,
             counts_at_root,
+            skew,
         } = *self;
-        let fields = (element as u64) << 6 | (operation as u64) << 2 | order as u64;
+        let fields =
+            (element as u64) << 12 | u64::from(skew) << 6 | (operation as u64) << 2 | order as u64;
         let flags = [in_place, blocking, uneven, counts_at_root];
         flags.into_iter().fold(fields, |code, flag| code << 1 | u64::from(flag))
     }

@@ -66,6 +66,15 @@ impl Cost {
         }
     }
 
+    /// The same `count` times, `window` at once. Each has `phases` that wait for one `latency`, and
+    /// the others use the link meanwhile.
+    pub fn overlapped(self, count: f64, window: f64, phases: f64, latency: f64) -> Cost {
+        let (busy, turns) = ((self.path - phases * latency).max(0.0), (count / window).ceil());
+        let behind = (count - (turns - 1.0) * window - 1.0) * busy / phases.max(1.0);
+        let path = (turns * self.path + behind).max(count * busy + latency.min(self.path));
+        Cost { path, ..self.times(count) }
+    }
+
     pub fn seconds(&self, layout: &Layout, parameters: &ModelParameters) -> f64 {
         let work = self.messages * parameters.overhead * SWITCHING
             + self.bytes_sent * parameters.copy

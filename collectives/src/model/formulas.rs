@@ -1,15 +1,12 @@
 //! What an algorithm's cost function is given, and the costs of patterns that several share.
 
+use superstep_runtime::raw::widened_credit_window;
+
 use super::{Case, Cost, Groups, Layout, LinkModel, ModelParameters};
-use crate::toolkit::{WINDOW, skips};
+use crate::toolkit::{InFlight, Window, skips};
 
-/// What limits a link within one machine is a token bucket: about this many bytes pass in its burst,
-/// for this fraction of the sustained cost.
-const BUCKET: f64 = 16384.0;
-const WITHIN_BUCKET: f64 = 0.125;
-
-/// About the most times that an algorithm for short vectors sends one over the same link.
-pub(crate) const MOST_COPIES: f64 = 8.0;
+/// What TCP sends before it needs an acknowledgement: ten segments (RFC 6928).
+const INITIAL_WINDOW: f64 = 14_600.0;
 
 /// The longest operands that stay in a core's cache, and how much more each further byte costs.
 const CACHED: f64 = 262_144.0;
@@ -23,6 +20,7 @@ pub(crate) struct Model<'a> {
     pub parameters: &'a ModelParameters,
     pub degree: usize,
     pub chunk: usize,
+    pub in_flight: InFlight,
 }
 
 impl Model<'_> {
@@ -52,6 +50,28 @@ impl Model<'_> {
         ((self.case.bytes / element).div_ceil(parts) * element) as f64
     }
 
+    /// The most bytes that `count` blocks can have, if their mean is `block`.
+    pub fn longest(&self, count: f64, block: f64) -> f64 {
+        let skewed = count * block * f64::from(self.case.skew).exp2();
+        skewed.min(self.bytes()).max(count * block)
+    }
+
+    /// The chunks that `window` lets be under way, of the `count` that there are.
+    pub fn window(&self, window: Window, count: f64) -> f64 {
+        count.min(window.size(self.chunk.min(self.case.bytes.max(1)), self.in_flight) as f64)
+    }
+
+    /// The cost of `count` chunks in `window`, each of which waits for `latencies` between hosts.
+    pub fn pipelined(&self, each: Cost, count: f64, window: Window, latencies: f64) -> Cost {
+        let latency = if self.layout.hosts() > 1 { self.parameters.alpha } else { 0.0 };
+        each.overlapped(count, self.window(window, count), latencies, latency)
+    }
+
+    /// The unmatched bytes that one rank may send to another.
+    pub fn credit(&self) -> f64 {
+        widened_credit_window(self.layout.ranks(), self.in_flight.0.saturating_mul(2)) as f64
+    }
+
     /// The seconds to combine or copy `bytes`: γm.
     pub fn combine_time(&self, bytes: f64) -> f64 {
         self.parameters.combine * (bytes + UNCACHED * (bytes - CACHED).max(0.0))
@@ -64,44 +84,52 @@ impl Model<'_> {
 
     /// The link between ranks of one host.
     pub fn within_host(&self) -> LinkModel {
-        let ModelParameters { overhead, copy, framing, interference, .. } = *self.parameters;
+        let ModelParameters { overhead, copy, framing, .. } = *self.parameters;
         let latency = overhead + self.core_wait();
-        LinkModel { latency, byte: 0.0, framing, interference, overhead, copy }
+        LinkModel { latency, byte: 0.0, framing, overhead, copy, work: 0.0, credit: self.credit() }
     }
 
-    /// The link between hosts. It carries the messages of `sharers` ranks at once, and `copies` of
-    /// the vector in the whole call.
-    fn between_hosts(&self, sharers: f64, copies: f64) -> LinkModel {
+    /// The link between hosts. It carries the messages of `sharers` ranks at once.
+    fn between_hosts(&self, sharers: f64) -> LinkModel {
         if self.layout.hosts() == 1 {
             return self.within_host();
         }
-        let is_in_burst = self.layout.is_one_machine() && copies * self.bytes() <= BUCKET;
         LinkModel {
             latency: self.parameters.alpha + self.core_wait(),
-            byte: self.parameters.beta * sharers * if is_in_burst { WITHIN_BUCKET } else { 1.0 },
+            byte: self.parameters.beta * sharers,
             ..self.within_host()
         }
     }
 
-    /// The link between hosts, when one rank of each uses it at a time.
-    pub fn unshared_link(&self) -> LinkModel {
-        self.between_hosts(1.0, MOST_COPIES)
+    /// The same `link` for flows of `bytes` each that meet others at a port: those to several ranks
+    /// at once, or to a new rank while the last may still be under way.
+    pub fn contended(&self, link: LinkModel, bytes: f64) -> LinkModel {
+        if self.layout.hosts() <= 2 || bytes <= INITIAL_WINDOW {
+            return link;
+        }
+        let slowed = self.parameters.contention * (1.0 - INITIAL_WINDOW / bytes);
+        LinkModel { byte: link.byte * (1.0 + slowed), ..link }
     }
 
-    /// The link between the leaders of `groups`, over which each sends `copies` of the vector.
-    pub fn between_leaders(&self, groups: &Groups, copies: f64) -> LinkModel {
-        self.between_hosts((groups.count() as f64 / self.layout.hosts() as f64).ceil(), copies)
+    /// The link between hosts, when one rank of each uses it at a time.
+    pub fn unshared_link(&self) -> LinkModel {
+        self.between_hosts(1.0)
+    }
+
+    /// The link between the leaders of `groups`.
+    pub fn between_leaders(&self, groups: &Groups) -> LinkModel {
+        self.between_hosts((groups.count() as f64 / self.layout.hosts() as f64).ceil())
     }
 
     /// The link of an algorithm that ignores hosts, so that all ranks of a host may use it at once.
     pub fn shared_link(&self) -> LinkModel {
-        self.between_hosts(self.layout.most_per_host() as f64, MOST_COPIES)
+        self.between_hosts(self.layout.most_per_host() as f64)
     }
 
     /// The link between ranks that each send to all others, some of which share their host.
     pub fn all_pairs_link(&self) -> LinkModel {
         let (p, local) = (self.ranks(), self.layout.most_per_host() as f64);
-        self.between_hosts(local * (p - local) / (p - 1.0).max(1.0), MOST_COPIES)
+        self.between_hosts(local * (p - local) / (p - 1.0).max(1.0))
     }
 
     /// The ⌈log_k count⌉ rounds of a scheme of degree k: in each, how many peers a rank has, and how
@@ -117,26 +145,42 @@ impl Model<'_> {
 
     /// Each of `count` ranks exchanges `bytes` with every other, by chunks, `degree − 1` at a time.
     pub fn all_pairs_exchange(&self, count: usize, link: LinkModel, bytes: f64) -> Cost {
-        let ((n, c), p) = (self.chunks(bytes), count as f64);
-        Cost::path(link.windowed_round_time(n * (p - 1.0), self.degree as f64 - 1.0, c))
+        let ((n, c), p, window) = (self.chunks(bytes), count as f64, self.degree as f64 - 1.0);
+        // Messages to different ranks share the link and end together, so none hides a latency.
+        let turns = if window > n { (n * (p - 1.0) / window).ceil() } else { 0.0 };
+        let link = if window > n { self.contended(link, bytes) } else { link };
+        let together = turns * link.latency + n * (p - 1.0) * link.wire_time(c);
+        Cost::path(link.windowed_round_time(n * (p - 1.0), window, c).max(together))
             .with_messages(n * p * (p - 1.0), c)
     }
 
     /// `steps` steps around a ring of `count` ranks, in each of which all pass on a block by chunks.
-    pub fn ring_steps(&self, count: usize, steps: f64, block: f64) -> Cost {
-        let ((n, c), link) = (self.chunks(block), self.unshared_link());
-        Cost::path(link.windowed_round_time(n * steps, n.min(WINDOW as f64), c))
-            .with_messages(n * steps * count as f64, c)
+    /// A part of the steps is `combining`.
+    pub fn ring_steps(&self, count: usize, steps: f64, block: f64, combining: f64) -> Cost {
+        let ((n, c), skew) = (self.chunks(self.longest(1.0, block)), 1 << self.case.skew);
+        let link = self.unshared_link().with_work(combining * self.combine_time(c));
+        let window = self.window(Window::ring(skew).holding(usize::from(combining > 0.0)), n);
+        // The last chunks take as long to go round, however few of them are left.
+        let turns = (n / window).ceil();
+        let behind = (n - (turns - 1.0) * window - 1.0) * link.forward_time(c);
+        let waiting = turns * steps * link.round_time(1.0, c) + behind;
+        let whole_chunks = (n * steps / skew as f64).max(n.min(n * steps));
+        let path = link.windowed_round_time(whole_chunks, window, c).max(waiting);
+        Cost::path(path.max((whole_chunks - 1.0) * link.credit_time(c)))
+            .with_messages(n * steps * count as f64, block / n)
+            .with_memory_work(combining * steps * count as f64 * block)
     }
 
     /// The p − 1 steps of a ring of all ranks, of which those for a host's own blocks stay within it.
-    pub fn host_ring_steps(&self, block: f64) -> Cost {
+    pub fn host_ring_steps(&self, block: f64, combining: f64) -> Cost {
         let (count, p, hosts) = (self.layout.ranks(), self.ranks(), self.layout.hosts() as f64);
         let local = if hosts > 1.0 { (p / hosts).floor() - 1.0 } else { 0.0 };
         let (n, c) = self.chunks(block);
-        self.ring_steps(count, p - 1.0 - local, block)
-            + Cost::path(local * self.within_host().round_time(1.0, c))
+        let within = self.within_host().with_work(combining * self.combine_time(c));
+        self.ring_steps(count, p - 1.0 - local, block, combining)
+            + Cost::path(local * within.round_time(1.0, c))
                 .with_messages(n * local * p, c)
+                .with_memory_work(combining * local * p * block)
     }
 
     /// The ⌈log₂ p⌉ rounds in which a circulant graph moves p − 1 blocks to or from each rank.
@@ -144,9 +188,10 @@ impl Model<'_> {
         let (p, link) = (self.ranks(), self.shared_link());
         let rounds = skips(self.layout.ranks()).map(|skip| {
             let blocks = skip.len() as f64;
+            let longest = self.longest(blocks, block);
             // Blocks that wrap around the vector's end take a second message.
             let messages = p + blocks - 1.0;
-            Cost::path(link.round_time(1.0, blocks * block))
+            Cost::path(self.contended(link, longest).round_time(1.0, longest))
                 .with_messages(messages, p * blocks * block / messages)
         });
         rounds.sum()

@@ -13,7 +13,6 @@ pub struct Layout {
     in_order: Groups,
     cores: f64,
     ranks_per_core: f64,
-    is_one_machine: bool,
     can_publish: bool,
 }
 
@@ -54,7 +53,6 @@ impl Layout {
             in_order: Groups::new(in_order.collect()),
             cores: members.len() as f64 / ranks_per_core.max(1.0),
             ranks_per_core,
-            is_one_machine: !roster.simulated && kernels.len() == 1,
             can_publish: roster.can_publish_among(members.iter().copied()),
         }
     }
@@ -82,11 +80,6 @@ impl Layout {
     /// How many ranks can run at once, were all hosts as crowded as the worst.
     pub fn cores(&self) -> f64 {
         self.cores
-    }
-
-    /// Whether all hosts share a kernel, as containers do, and so have no wire between them.
-    pub(crate) fn is_one_machine(&self) -> bool {
-        self.is_one_machine
     }
 
     /// Whether all ranks can read what any of them publishes in memory.

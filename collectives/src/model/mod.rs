@@ -11,7 +11,7 @@ mod trees;
 
 pub use case::{Case, Operation, Order};
 pub(crate) use cost::Cost;
-pub(crate) use formulas::{MOST_COPIES, Model};
+pub(crate) use formulas::Model;
 pub(crate) use layout::Groups;
 pub use layout::Layout;
 pub(crate) use link::LinkModel;

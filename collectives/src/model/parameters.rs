@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Layout;
+use crate::toolkit::InFlight;
+
 /// What messages and computation cost, in seconds. The cost model needs more than the BSP
 /// [`Parameters`](crate::Parameters) hold, and estimates those from these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,8 +21,9 @@ pub struct ModelParameters {
     pub combine: f64,
     /// The bytes that a message adds to a link: headers, its last packet's, and an acknowledgement.
     pub framing: f64,
-    /// How much longer bytes take on a link on which TCP has built a queue.
-    pub interference: f64,
+    /// How much longer bytes take when several flows compete for a port. After a loss, TCP halves its
+    /// rate and climbs back, so it averages three quarters of the link's.
+    pub contention: f64,
 }
 
 impl ModelParameters {
@@ -31,7 +35,7 @@ impl ModelParameters {
         copy: 2e-10,
         combine: 5e-11,
         framing: 160.0,
-        interference: 0.25,
+        contention: 1.0 / 3.0,
     };
 
     /// Shared memory, with a core for each rank. A byte is copied into a ring and out of it, and a
@@ -61,8 +65,14 @@ impl ModelParameters {
         overhead: 0.0,
         copy: 0.0,
         combine: 0.0,
-        framing: 64.0,
-        interference: 0.0,
+        framing: 40.0,
+        contention: 0.0,
         ..ModelParameters::GIGABIT
     };
+
+    /// What a link between the hosts of `layout` carries during one latency.
+    pub fn in_flight(&self, layout: &Layout) -> InFlight {
+        let byte = self.beta.max(self.copy);
+        InFlight(if layout.hosts() > 1 { (self.alpha / byte) as usize } else { 0 })
+    }
 }

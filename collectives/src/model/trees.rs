@@ -1,9 +1,7 @@
 //! The cost of moving data up and down a [`Tree`](crate::toolkit::Tree).
 
-use superstep_runtime::raw::credit_window;
-
-use super::{Cost, LinkModel, MOST_COPIES, Model, Order};
-use crate::toolkit::{TreeShape, window};
+use super::{Cost, LinkModel, Model, Order};
+use crate::toolkit::TreeShape;
 
 /// The unreceived messages that a rank may hold before they count as temporary memory.
 const UNRECEIVED: f64 = (8 << 20) as f64;
@@ -15,8 +13,17 @@ pub(crate) struct ChunkTimes {
     pub latency: f64,
     /// The seconds that it occupies the busiest rank, by which the next chunk follows it.
     pub gap: f64,
+    /// The same for a chunk from the deepest ranks. Those of nearer ranks need not wait for it on
+    /// their way up, and use the links meanwhile.
+    pub deepest_gap: f64,
     /// The most children of a rank.
     pub children: f64,
+}
+
+impl ChunkTimes {
+    fn new(latency: f64, gap: f64, children: f64) -> ChunkTimes {
+        ChunkTimes { latency, gap, deepest_gap: gap, children }
+    }
 }
 
 impl Model<'_> {
@@ -29,33 +36,35 @@ impl Model<'_> {
         bytes: f64,
         combining: bool,
     ) -> ChunkTimes {
-        let link = if let TreeShape::Chain = shape { link } else { link.congested() };
-        let combine = if combining { self.combine_time(bytes) } else { 0.0 };
-        let (hop, forward) = (link.hop_time(bytes) + combine, link.forward_time(bytes) + combine);
-        let send = link.send_time(bytes) + combine;
+        let link =
+            if let TreeShape::Chain = shape { link } else { self.contended(link, self.bytes()) };
+        let link = link.with_work(if combining { self.combine_time(bytes) } else { 0.0 });
+        let (hop, forward) = (link.hop_time(bytes), link.forward_time(bytes));
+        let send = link.send_time(bytes);
         match shape {
             _ if count == 1 => ChunkTimes::default(),
             TreeShape::Knomial(_) => {
                 let peers = || self.rounds(count).map(|(peers, _)| peers);
                 let children: f64 = peers().sum();
                 let messages: f64 = peers().map(|peers| link.fan_out_time(peers, bytes)).sum();
+                let top = peers().next().unwrap_or(0.0);
+                let deepest = if combining { top.max(children - top) } else { children };
                 ChunkTimes {
-                    latency: messages + children * combine,
+                    latency: messages,
                     gap: children * send,
+                    deepest_gap: deepest * send,
                     children,
                 }
             }
-            _ if count == 2 => ChunkTimes { latency: hop, gap: send, children: 1.0 },
-            TreeShape::Chain => {
-                ChunkTimes { latency: (count - 1) as f64 * hop, gap: forward, children: 1.0 }
-            }
+            _ if count == 2 => ChunkTimes::new(hop, send, 1.0),
+            TreeShape::Chain => ChunkTimes::new((count - 1) as f64 * hop, forward, 1.0),
             TreeShape::Binary { .. } => {
                 let depth = f64::from(((count - 1) & !1).ilog2());
                 // The root has one child, and so does an odd node that sits above both trees.
                 let single_children = (1 + (count - 1) % 2) as f64;
-                let fork = link.fan_out_time(2.0, bytes) + 2.0 * combine;
+                let fork = link.fan_out_time(2.0, bytes);
                 let latency = single_children * hop + depth * fork;
-                ChunkTimes { latency, gap: forward, children: 2.0 }
+                ChunkTimes::new(latency, forward, 2.0)
             }
         }
     }
@@ -69,21 +78,20 @@ impl Model<'_> {
         combining: bool,
     ) -> ChunkTimes {
         let groups = self.layout.groups(order);
-        let copies = if let TreeShape::Chain = shape { 1.0 } else { MOST_COPIES };
         let level = |count, link| self.chunk_through_level(shape, count, link, bytes, combining);
-        let upper = level(groups.count(), self.between_leaders(groups, copies));
+        let upper = level(groups.count(), self.between_leaders(groups));
         let lower = level(groups.largest(), self.within_host());
         ChunkTimes {
             latency: upper.latency + lower.latency,
             gap: upper.gap.max(lower.gap),
+            deepest_gap: upper.deepest_gap.max(lower.deepest_gap),
             children: upper.children + lower.children,
         }
     }
 
     /// The temporary memory for what `children` send ahead when nothing but credit holds them back.
     pub fn unreceived_bytes(&self, children: f64) -> f64 {
-        let each = self.case.bytes.min(credit_window(self.layout.ranks()));
-        (children * each as f64 - UNRECEIVED).max(0.0)
+        (children * self.bytes().min(self.credit()) - UNRECEIVED).max(0.0)
     }
 
     /// The whole vector, by chunks, down a tree.
@@ -103,20 +111,24 @@ impl Model<'_> {
         let (p, m) = self.ranks_and_bytes();
         let (n, c) = self.chunks(m);
         let chunk = self.chunk_through_tree(shape, self.case.order, c, combining);
-        let cost =
-            Cost::path(chunk.latency + (n - 1.0) * chunk.gap).with_messages(n * (p - 1.0), c);
+        let gap = chunk.deepest_gap.max(self.unshared_link().credit_time(c));
+        // The two trees' chunks differ by up to a whole latency, which the window must span.
+        let held = if combining { chunk.children as usize + 2 } else { 0 };
+        let window = self.window(shape.window_one_way(self.layout.ranks()).holding(held), n);
+        let gap = match shape {
+            TreeShape::Binary { .. } if window < n => gap.max(chunk.latency / window),
+            _ => gap,
+        };
+        let busiest =
+            (n - 1.0) * chunk.gap + chunk.latency.min(self.unshared_link().latency + chunk.gap);
+        let cost = Cost::path(busiest.max(chunk.latency + (n - 1.0) * gap))
+            .with_messages(n * (p - 1.0), c);
         (cost, chunk.children)
     }
 
-    /// The whole vector, by chunks, up a tree and down again, `wanted` chunks at a time. The
-    /// busiest rank takes `busy` times as long for a chunk as it does one way.
-    pub fn tree_up_and_down(
-        &self,
-        shape: TreeShape,
-        order: Order,
-        wanted: usize,
-        busy: f64,
-    ) -> Cost {
+    /// The whole vector, by chunks, up a tree and down again. The busiest rank
+    /// takes `busy` times as long for a chunk as it does one way.
+    pub fn tree_up_and_down(&self, shape: TreeShape, order: Order, busy: f64) -> Cost {
         let (p, m) = self.ranks_and_bytes();
         let (n, c) = self.chunks(m);
         let up = self.chunk_through_tree(shape, order, c, true);
@@ -130,9 +142,11 @@ impl Model<'_> {
             }
             _ => 0.0,
         };
-        let gap =
-            (busy * up.gap).max(root).max(round_trip / window(wanted, scratch as usize) as f64);
-        Cost::path(round_trip + (n - 1.0) * gap)
+        let window = shape.window_up_and_down(self.layout.ranks());
+        let window = self.window(window.holding(up.children as usize + 2), n);
+        let (gap, turns) = ((busy * up.gap).max(root), (n / window).ceil());
+        let waiting = turns * round_trip + (n - (turns - 1.0) * window - 1.0) * gap;
+        Cost::path(waiting.max(round_trip + (n - 1.0) * gap))
             .with_messages(2.0 * n * (p - 1.0), c)
             .with_memory_work((p - 1.0) * m)
             .with_scratch(scratch)
@@ -145,12 +159,14 @@ impl Model<'_> {
             self.rounds(count).map(move |(peers, nodes)| {
                 let bytes = nodes * ranks_per_node * block;
                 let parents = p / (ranks_per_node * nodes * (peers + 1.0));
-                Cost::path(link.fan_out_time(peers, bytes))
+                let link = self.contended(link, bytes);
+                let longest = self.longest(nodes * ranks_per_node, block);
+                Cost::path((peers - 1.0) * link.send_time(bytes) + link.hop_time(longest))
                     .with_messages(parents * peers, bytes)
                     .with_scratch(bytes)
             })
         };
-        let link = self.between_leaders(groups, MOST_COPIES).congested();
+        let link = self.between_leaders(groups);
         let upper = level(groups.count(), link, p / groups.count() as f64);
         upper.chain(level(groups.largest(), self.within_host(), 1.0)).sum()
     }

@@ -67,6 +67,13 @@ impl Blocks<'_> {
         }
     }
 
+    /// How many times as long as the mean the longest block is, to the nearest power of two.
+    pub fn skew(&self) -> usize {
+        let Blocks::Listed(_) = self else { return 1 };
+        let mean = self.span(0..self.count()).len() as f64 / self.count() as f64;
+        1 << (self.longest() as f64 / mean.max(1.0)).log2().round() as u32
+    }
+
     /// How many chunks the longest block has. An empty one has one.
     pub fn chunks(&self, chunk: usize) -> usize {
         self.longest().div_ceil(chunk).max(1)

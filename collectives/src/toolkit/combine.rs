@@ -9,6 +9,7 @@ use bytemuck::{Pod, bytes_of, pod_read_unaligned, try_cast_slice, try_cast_slice
 use superstep_runtime::Comm;
 
 use super::scratch::Word;
+use super::vectors::with_widest_vectors;
 use super::{Pool, split_equally};
 use crate::Operator;
 
@@ -90,10 +91,15 @@ impl<T: Pod, O: Operator<T>> Elementwise<T, O> {
     #[inline]
     fn update(target: &mut [u8], other: &[u8], merge: impl Fn(T, T) -> T) {
         if let (Ok(target), Ok(other)) = (try_cast_slice_mut(target), try_cast_slice(other)) {
-            for (ours, &theirs) in zip(target, other) {
-                *ours = merge(*ours, theirs);
-            }
-            return;
+            return with_widest_vectors(
+                size_of_val::<[T]>(other),
+                #[inline(always)]
+                || {
+                    for (ours, &theirs) in zip(target, other) {
+                        *ours = merge(*ours, theirs);
+                    }
+                },
+            );
         }
         // Scratch memory is not aligned for every type.
         let size = size_of::<T>().max(1);
@@ -121,10 +127,15 @@ impl<T: Pod, O: Operator<T>> Combine for Elementwise<T, O> {
         if let (Ok(result), Ok(left), Ok(right)) =
             (try_cast_slice_mut::<u8, T>(result), try_cast_slice(left), try_cast_slice(right))
         {
-            for (result, (&left, &right)) in zip(result, zip(left, right)) {
-                *result = self.0.combine(left, right);
-            }
-            return;
+            return with_widest_vectors(
+                size_of_val(result),
+                #[inline(always)]
+                || {
+                    for (result, (&left, &right)) in zip(result, zip(left, right)) {
+                        *result = self.0.combine(left, right);
+                    }
+                },
+            );
         }
         result.copy_from_slice(left);
         self.append(result, right);

@@ -4,14 +4,8 @@ use futures_util::TryFutureExt;
 use futures_util::future::try_join;
 use superstep_runtime::{Comm, Result, join_window};
 
-use super::{Blocks, Combine, Pool};
+use super::{Blocks, Combine, InFlight, Pool, Window};
 use crate::model::{Layout, Order};
-
-/// How many chunks a pipeline works on at once, unless it must cover a long round trip.
-pub(crate) const WINDOW: usize = 4;
-
-/// The scratch memory that the chunks of one pipeline may hold between them.
-const PIPELINE_SCRATCH: usize = 4 << 20;
 
 /// One call's team, arguments and tuning.
 #[derive(Clone, Copy)]
@@ -35,9 +29,22 @@ pub(crate) struct Context<'a> {
     pub degree: usize,
     /// The most bytes in a message: a whole number of elements.
     pub chunk: usize,
+    pub in_flight: InFlight,
 }
 
 impl Context<'_> {
+    /// Runs the futures of a pipeline's chunks, as many at once as `window` needs on this network.
+    #[inline]
+    pub fn pipeline<F: Future<Output = Result<()>> + Send>(
+        &self,
+        window: Window,
+        chunks: impl Iterator<Item = F> + Send,
+    ) -> impl Future<Output = Result<()>> + Send {
+        // Most calls have one chunk, and are spared the divisions.
+        let is_single = chunks.size_hint().1 == Some(1);
+        join_window(if is_single { 1 } else { window.size(self.chunk, self.in_flight) }, chunks)
+    }
+
     /// This rank, and the number of ranks.
     pub fn rank_and_size(&self) -> (usize, usize) {
         (self.comm.rank(), self.comm.size())
@@ -95,11 +102,6 @@ pub(crate) fn join_all<F: Future<Output = Result<()>> + Send>(
     futures: impl Iterator<Item = F> + Send,
 ) -> impl Future<Output = Result<()>> + Send {
     join_window(usize::MAX, futures)
-}
-
-/// The window of a pipeline that wants `wanted` chunks at once, each holding `scratch` bytes.
-pub(crate) fn window(wanted: usize, scratch: usize) -> usize {
-    (PIPELINE_SCRATCH / scratch.max(1)).clamp(1, wanted)
 }
 
 /// 1, `base`, `base²` and so on, while below `limit`.

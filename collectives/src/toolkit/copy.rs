@@ -1,8 +1,33 @@
 //! Copies that may be long.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
+use std::task::Poll;
 
+use superstep_runtime::Result;
 use superstep_runtime::raw::{Copier, copy};
+
+/// About as much as a socket's buffer holds at first, so that a link stays busy while this is copied.
+const SLICE: usize = 128 << 10;
+
+/// A copy for a rank that also sends or receives. It lets the links be served between its slices.
+pub(crate) fn copy_between_messages<'a>(
+    to: &'a mut [u8],
+    from: &'a [u8],
+) -> impl Future<Output = Result<()>> + Send {
+    assert_eq!(to.len(), from.len());
+    let mut slices = to.chunks_mut(SLICE).zip(from.chunks(SLICE));
+    poll_fn(move |context| {
+        if let Some((to, from)) = slices.next() {
+            copy(to, from);
+        }
+        if slices.len() == 0 {
+            return Poll::Ready(Ok(()));
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
 
 pub(crate) trait CopyFrom {
     /// As `copy_from_slice`, but quick at any alignment.

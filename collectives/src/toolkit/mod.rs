@@ -13,6 +13,8 @@ mod pulling;
 mod scratch;
 mod shared;
 mod tree;
+mod vectors;
+mod window;
 
 pub(crate) use block_buffers::{
     BlockBuffers, InputMemory, OutputMemory, copy_unless_in_place, take_own_block,
@@ -22,10 +24,12 @@ pub(crate) use buffers::Buffers;
 pub(crate) use circulant::skips;
 pub(crate) use combine::NoOperator;
 pub use combine::{Combine, Elementwise, InPlaceOperator, WholeOperator};
-pub(crate) use context::{Context, WINDOW, join_all, powers, send_while_receiving, window};
-pub(crate) use copy::CopyFrom;
+pub(crate) use context::{Context, join_all, powers, send_while_receiving};
+pub(crate) use copy::{CopyFrom, copy_between_messages};
 pub(crate) use host_rings::HostRings;
 pub(crate) use one_step::OneStep;
 pub(crate) use scratch::{Pool, Scratch};
 pub(crate) use shared::{Row, chunk_that_fits, chunks_of, clipped};
 pub(crate) use tree::{Tree, TreeShape};
+pub use window::InFlight;
+pub(crate) use window::{WINDOW, Window};

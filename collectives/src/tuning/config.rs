@@ -76,6 +76,12 @@ impl TeamConfig {
         } else {
             ModelParameters::SHARED_MEMORY
         };
+        if let Some(observed) = observed {
+            let or = |seen: f64, assumed| if seen > 0.0 { seen } else { assumed };
+            parameters.overhead = or(observed.overhead, parameters.overhead);
+            parameters.copy = or(observed.copy, parameters.copy);
+            parameters.combine = or(observed.combine, parameters.combine);
+        }
         let (alpha, beta) = if crosses {
             (&mut parameters.alpha, &mut parameters.beta)
         } else {

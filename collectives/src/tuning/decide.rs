@@ -10,11 +10,14 @@ use super::size::{show_size, show_time};
 use super::team_entries::TeamEntries;
 use crate::Algorithm;
 use crate::machine::ObservedLink;
-use crate::model::{Case, ModelParameters, Order};
+use crate::model::{Case, Layout, ModelParameters, Order};
 use crate::table::{Choice, candidates, cheapest};
 
 /// Elements up to this size are split into chunks and blocks as freely as numbers are.
 pub(super) const SMALL_ELEMENT: usize = 256;
+
+/// A block that has room for the longest chunk.
+const LONG_BLOCK: usize = 1 << 20;
 
 /// All that a choice depends on, besides the call.
 pub(super) struct DecisionInputs<'a> {
@@ -59,7 +62,7 @@ impl<'a> DecisionInputs<'a> {
         parameters: &ModelParameters,
     ) -> Result<(Choice, Reason<'a>), String> {
         let TeamConfig { settings, layout, target, .. } = self.config;
-        let (operation, rounded) = (case.operation.name(), rounded(case));
+        let (operation, rounded) = (case.operation.name(), rounded(case, layout));
         let resolve = |algorithm: &Algorithm| algorithm.resolve(&rounded, layout, parameters);
         if let Some(algorithm) = forced {
             return Ok((resolve(algorithm)?, Reason::Call));
@@ -96,7 +99,7 @@ impl<'a> DecisionInputs<'a> {
             }
             // What won at another size may need too much memory at this one.
             let fits_in_memory = |(choice, _): &(Choice, _)| {
-                let allowed = candidates(&rounded, layout);
+                let allowed = candidates(&rounded, layout, parameters);
                 !choice.algorithm.automatic
                     || allowed.iter().any(|c| c.algorithm == choice.algorithm)
             };
@@ -128,7 +131,9 @@ impl<'a> DecisionInputs<'a> {
                 entry.ranks_per_host
             ),
             Reason::Search(result) => result.explanation(),
-            Reason::Model => self.prediction(&rounded(case), choice, parameters),
+            Reason::Model => {
+                self.prediction(&rounded(case, &self.config.layout), choice, parameters)
+            }
         };
         let mut line = case.operation.name().to_owned();
         if case.bytes > 0 {
@@ -138,6 +143,7 @@ impl<'a> DecisionInputs<'a> {
             (case.order == Order::Rank, ", in rank order"),
             (case.order == Order::Sequential, ", reproducible"),
             (case.uneven, ", uneven"),
+            (case.has_local_counts(), ", as for blocks of 1 MiB"),
             (case.counts_at_root, ", counts at the root"),
             (!case.blocking, ", non-blocking"),
         ];
@@ -153,8 +159,9 @@ impl<'a> DecisionInputs<'a> {
         let TeamConfig { settings, layout, target, .. } = self.config;
         let cost = |choice: &Choice| choice.cost(case, layout, parameters);
         let mut line = format!("by the model: {}", show_time(cost(&choice)));
-        let others =
-            candidates(case, layout).into_iter().filter(|c| c.algorithm != choice.algorithm);
+        let others = candidates(case, layout, parameters)
+            .into_iter()
+            .filter(|c| c.algorithm != choice.algorithm);
         if let Some(second) = others.min_by(|one, other| cost(one).total_cmp(&cost(other))) {
             write!(line, ", against {} for {second}", show_time(cost(&second))).unwrap();
         }
@@ -182,7 +189,12 @@ impl<'a> DecisionInputs<'a> {
 
 /// `case` with its size rounded up to one of four per power of two, so that a program whose sizes
 /// vary mostly hits the cache. The size class stays the same.
-pub(super) fn rounded(case: &Case) -> Case {
+///
+/// Ranks that lack one another's counts choose for long blocks, and each fits its window to its own.
+pub(super) fn rounded(case: &Case, layout: &Layout) -> Case {
+    if case.has_local_counts() {
+        return Case { bytes: layout.ranks() * LONG_BLOCK, ..*case };
+    }
     let up = |bytes: usize| {
         let step = 1 << bytes.checked_ilog2().unwrap_or(0).saturating_sub(2);
         bytes.next_multiple_of(step)

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::model::{Case, Operation};
 use crate::table::Choice;
+use crate::toolkit::InFlight;
 
 /// A team makes its calls one at a time, so the fields of an entry always belong together.
 #[derive(Default)]
@@ -18,6 +19,7 @@ struct Entry {
     algorithm: AtomicUsize,
     degree: AtomicUsize,
     chunk: AtomicUsize,
+    in_flight: AtomicUsize,
 }
 
 impl LatestChoices {
@@ -29,6 +31,7 @@ impl LatestChoices {
             algorithm: &operation.algorithms()[entry.algorithm.load(Relaxed)],
             degree: entry.degree.load(Relaxed),
             chunk: entry.chunk.load(Relaxed),
+            in_flight: InFlight(entry.in_flight.load(Relaxed)),
         })
     }
 
@@ -39,6 +42,7 @@ impl LatestChoices {
         entry.algorithm.store(place, Relaxed);
         entry.degree.store(choice.degree, Relaxed);
         entry.chunk.store(choice.chunk, Relaxed);
+        entry.in_flight.store(choice.in_flight.0, Relaxed);
         entry.fingerprint.store(case.fingerprint(), Relaxed);
     }
 

@@ -64,23 +64,38 @@ impl Choosing {
 }
 
 /// Chooses for the collective `call`. It must be called while the user makes that call, not when
-/// its future is polled.
-pub fn choose(call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
+/// its future is polled. `own_bytes` is this rank's share of a call whose size the others lack.
+pub fn choose(
+    call: &Comm,
+    case: &Case,
+    own_bytes: Option<usize>,
+    forced: Option<&Algorithm>,
+) -> Choosing {
     let forced = forced.filter(|algorithm| !algorithm.is_auto());
-    Tuner::with(call, |tuner| tuner.choose(call, case, forced)).unwrap_or_else(Choosing::failed)
+    Tuner::with(call, |tuner| tuner.choose(call, case, own_bytes, forced))
+        .unwrap_or_else(Choosing::failed)
 }
 
 /// What a call of `case` would run now. Collective.
 pub async fn choice_for(comm: &Comm, case: &Case, forced: Option<&Algorithm>) -> Result<Choice> {
     let call = comm.begin(Signature::new(case.operation.name()));
-    let choice = choose(&call, case, forced).wait().await;
+    let choice = choose(&call, case, None, forced).wait().await;
     call.finish(choice)
 }
 
 /// Observes the network now, so that no timed call has to. Collective.
 pub async fn observe_now(comm: &Comm) -> Result<ModelParameters> {
+    parameters(comm, true).await
+}
+
+/// What the model would take the machine to be for the next call. Collective.
+pub async fn known_parameters(comm: &Comm) -> Result<ModelParameters> {
+    parameters(comm, false).await
+}
+
+async fn parameters(comm: &Comm, observe: bool) -> Result<ModelParameters> {
     let call = comm.begin(Signature::new("tuning"));
-    let known = wait_for_tasks(&call, true).await;
+    let known = wait_for_tasks(&call, observe).await;
     call.finish(known.map(|(_, _, parameters)| parameters))
 }
 

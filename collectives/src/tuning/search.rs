@@ -180,7 +180,7 @@ pub(super) async fn search(
     if config.settings.budget.is_some_and(|budget| 2.0 * cost(&model_choice) > budget) {
         return Ok(None);
     }
-    let mut all = candidates(case, layout);
+    let mut all = candidates(case, layout, parameters);
     all.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
     let mut initial = vec![model_choice];
     for choice in

@@ -93,15 +93,23 @@ impl Sources {
     }
 }
 
-/// Observes the network, unless the file gives α and β, or rank 0 has seen these hosts before.
+/// Observes the network if that `is_wanted` on any rank, unless the `earlier` sources give α and β,
+/// or rank 0 has seen these hosts before.
 pub(super) fn observe_once(
     call: &Comm,
     config: Arc<TeamConfig>,
-    files: SharedTask<Arc<LoadedFiles>>,
+    earlier: Sources,
+    is_wanted: bool,
 ) -> SharedTask<Option<ObservedLink>> {
     let comm = call.duplicate();
     SharedTask::spawn(call, async move {
-        if !config.needs_observing(&files.wait(&comm).await?.entries) {
+        let (files, observed) = earlier.wait(&comm).await?;
+        if observed.is_some() || !config.needs_observing(&files.entries) {
+            return Ok(observed);
+        }
+        let mut wanted = [f64::from(is_wanted)];
+        agree::maximum(&comm, &mut wanted).await?;
+        if wanted[0] == 0.0 {
             return Ok(None);
         }
         let host_of = |rank| comm.roster().host_of[comm.job_rank(rank)];
@@ -120,6 +128,6 @@ pub(super) fn observe_once(
         let mut paced = [one_way, pacing.rate().map_or(0.0, f64::recip)];
         agree::maximum(&comm, &mut paced).await?;
         let alpha = if paced[0] < 0.0 { link.alpha } else { paced[0] };
-        Ok(Some(ObservedLink { alpha, beta: link.beta.max(paced[1]) }))
+        Ok(Some(ObservedLink { alpha, beta: link.beta.max(paced[1]), ..link }))
     })
 }

@@ -32,7 +32,11 @@ const PACKET: usize = 1 << 10;
 pub(super) struct Tuner {
     pub config: Arc<TeamConfig>,
     pub sources: Sources,
+    /// Whether the team has begun an observation that does not depend on any rank's own sizes.
+    has_observed: bool,
     traffic: usize,
+    /// The calls so far whose sizes no rank knew in full.
+    private_calls: usize,
     searches: BTreeMap<TuningKey, SharedTask<Option<SearchResult>>>,
     /// The next search waits for this one, or they would time each other.
     pub last_search: Option<SharedTask<Option<SearchResult>>>,
@@ -63,25 +67,47 @@ impl Tuner {
 
     pub fn new(config: Arc<TeamConfig>, sources: Sources) -> Tuner {
         let (searches, cache) = Default::default();
-        Tuner { config, sources, traffic: 0, searches, last_search: None, cache }
+        let has_observed = sources.observed.is_some();
+        Tuner {
+            config,
+            sources,
+            has_observed,
+            traffic: 0,
+            private_calls: 0,
+            searches,
+            last_search: None,
+            cache,
+        }
     }
 
-    pub fn choose(&mut self, call: &Comm, case: &Case, forced: Option<&Algorithm>) -> Choosing {
-        if self.sources.observed.is_none() && needs_model(case, forced) {
+    pub fn choose(
+        &mut self,
+        call: &Comm,
+        case: &Case,
+        own_bytes: Option<usize>,
+        forced: Option<&Algorithm>,
+    ) -> Choosing {
+        if !self.has_observed && needs_model(case, forced) {
             self.traffic = self.traffic.saturating_add(case.bytes.max(PACKET));
             // Within one host nothing is measured, so there is no reason to wait.
             let is_due = self.config.settings.search || !self.config.target.crosses_hosts();
             if case.bytes >= LONG || self.traffic >= MANY || is_due {
                 self.observe(call);
+            } else if let Some(bytes) = own_bytes {
+                // Asking whether any rank's share is long costs a call, so it is done ever more rarely.
+                self.private_calls += 1;
+                if self.private_calls.is_power_of_two() {
+                    self.start_observing(call, bytes >= LONG);
+                }
             }
         }
         let cache_key = self.sources.files.get().map(|files| {
             let rule = files.entries.rule(case.operation.name(), case.bytes);
-            CacheKey::new(rounded(case), forced, rule.map(|(index, _)| index))
+            CacheKey::new(rounded(case, &self.config.layout), forced, rule.map(|(index, _)| index))
         });
         if let Some(choice) = cache_key.as_ref().and_then(|cache_key| self.cache.get(cache_key)) {
             // Until the network is observed, every call must count towards that.
-            if forced.is_none() && self.sources.observed.is_some() {
+            if forced.is_none() && self.has_observed {
                 TeamState::of(call).latest_choices.set(case, choice);
             }
             return Choosing::Known(choice);
@@ -121,11 +147,15 @@ impl Tuner {
 
     /// Starts to observe the network, unless that has been started.
     pub fn observe(&mut self, call: &Comm) {
-        if self.sources.observed.is_some() {
-            return;
+        if !std::mem::replace(&mut self.has_observed, true) {
+            self.start_observing(call, true);
         }
+    }
+
+    /// The team observes if that `is_wanted` on any of its ranks.
+    fn start_observing(&mut self, call: &Comm, is_wanted: bool) {
         self.sources.observed = Some(if self.config.target.crosses_hosts() {
-            observe_once(call, self.config.clone(), self.sources.files.clone())
+            observe_once(call, self.config.clone(), self.sources.clone(), is_wanted)
         } else {
             SharedTask::known(None)
         });
@@ -168,7 +198,7 @@ impl Tuner {
         }
 
         let (comm, config, sources) = (call.duplicate(), self.config.clone(), self.sources.clone());
-        let (case, previous) = (rounded(case), self.last_search.take());
+        let (case, previous) = (rounded(case, layout), self.last_search.take());
         let started = SharedTask::spawn(call, async move {
             let (files, observed) = sources.wait(&comm).await?;
             SharedTask::wait_if_any(previous.as_ref(), &comm).await?;

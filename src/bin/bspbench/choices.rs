@@ -85,7 +85,7 @@ fn every_choice(case: &Case, layout: &Layout, machine: &ModelParameters) -> Vec<
     let cost = |choice: &Choice| choice.cost(case, layout, machine);
     let (mut firsts, mut others) = (Vec::new(), Vec::new());
     for entry in case.operation.algorithms().iter().filter(|entry| entry.applies(case, layout)) {
-        let mut variants = entry.candidates(case, layout);
+        let mut variants = entry.candidates(case, layout, machine);
         variants.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
         others.extend(variants.split_off(1));
         firsts.extend(variants);
@@ -169,7 +169,7 @@ async fn lookup_seconds(comm: &Comm) -> Result<f64> {
     for _ in 0..20 {
         let start = Instant::now();
         for case in cases.iter().cycle().take(BATCH as usize) {
-            black_box(choose(&call, black_box(case), None));
+            black_box(choose(&call, black_box(case), None, None));
         }
         least = least.min(start.elapsed().as_secs_f64() / f64::from(BATCH));
     }

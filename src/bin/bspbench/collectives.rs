@@ -7,7 +7,7 @@ use serde::Serialize;
 use superstep::Result;
 use superstep::prelude::*;
 use superstep_collectives::raw::tuning::{
-    Case, Layout, SYNC, SyncChoice, choice_for, parse_algorithm,
+    Case, Layout, SYNC, SyncChoice, choice_for, known_parameters, observe_now, parse_algorithm,
 };
 
 use crate::grid::{BenchOp, Sizes, parse_ops, parse_sizes};
@@ -19,6 +19,7 @@ use crate::workload::Workload;
 ///
 /// After two warm-up runs, a run lasts from a barrier until the slowest rank returns. There are at
 /// least five. Elements are f64 and the operator is a sum. Each result is checked once.
+/// predicted_us is what the cost model expects, from the figures that 'params' shows.
 ///
 /// Two operations time messages between ranks 0 and 1, and must be named. 'pingpong' passes the
 /// vector there and back 8 times. 'stream' sends it in 64 pieces, all under way at once.
@@ -94,6 +95,12 @@ struct AlgorithmUsed {
     degree: usize,
     #[serde(skip_serializing_if = "is_zero")]
     chunk: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted_us: Option<f64>,
+}
+
+fn microseconds(seconds: f64) -> f64 {
+    (seconds * 1e8).round() / 100.0
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -148,7 +155,6 @@ fn print_line(
     if comm.rank() != 0 {
         return Ok(());
     }
-    let microseconds = |seconds: f64| (seconds * 1e8).round() / 100.0;
     let line = CollectiveLine {
         op,
         ranks: comm.size(),
@@ -192,11 +198,16 @@ async fn collective(
 ) -> Result<(Vec<f64>, AlgorithmUsed)> {
     let mut workload = Workload::new(comm, case.operation, bytes, algorithm.clone())?;
     let ranks = comm.size();
+    if algorithm.is_some() {
+        // A call that leaves nothing to choose would never observe the network for its prediction.
+        observe_now(comm).await?;
+    }
     let times = match algorithm.clone().map(|algorithm| comm.using(algorithm)) {
         Some(team) => time_runs(comm, effort, async || workload.call(&team, ranks).await).await?,
         None => time_runs(comm, effort, async || workload.call(comm, ranks).await).await?,
     };
     let choice = choice_for(comm, case, algorithm.as_ref()).await?;
+    let predicted = choice.cost(case, &Layout::of(comm), &known_parameters(comm).await?);
     workload.check(comm).await?;
     Ok((
         times,
@@ -204,6 +215,7 @@ async fn collective(
             algorithm: choice.algorithm.name,
             degree: choice.degree,
             chunk: choice.chunk,
+            predicted_us: Some(microseconds(predicted)),
         },
     ))
 }
@@ -242,6 +254,11 @@ async fn sync(
     usual.adopt(bsp);
     Ok((
         times,
-        AlgorithmUsed { algorithm: plan.name(), degree: plan.radix().unwrap_or(0), chunk: 0 },
+        AlgorithmUsed {
+            algorithm: plan.name(),
+            degree: plan.radix().unwrap_or(0),
+            chunk: 0,
+            predicted_us: None,
+        },
     ))
 }

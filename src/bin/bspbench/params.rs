@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use superstep::Parameters;
 use superstep::prelude::*;
-use superstep_collectives::raw::tuning::{Layout, show_time};
+use superstep_collectives::raw::tuning::{Layout, ModelParameters, observe_now, show_time};
 
 use crate::saving;
 
@@ -28,15 +28,22 @@ struct ParametersLine {
     hosts: usize,
     #[serde(flatten)]
     parameters: Parameters,
+    /// What the choice of algorithm is based on.
+    model: ModelParameters,
 }
 
 pub fn main(Arguments { output, json }: Arguments) -> anyhow::Result<()> {
     Ok(superstep::run(async |bsp| {
         saving::begin(bsp, output.as_deref())?;
+        let model = observe_now(bsp).await?;
         let parameters = bsp.measure_parameters().await?;
         if bsp.rank() == 0 {
-            let line =
-                ParametersLine { ranks: bsp.size(), hosts: Layout::of(bsp).hosts(), parameters };
+            let line = ParametersLine {
+                ranks: bsp.size(),
+                hosts: Layout::of(bsp).hosts(),
+                parameters,
+                model,
+            };
             let text = if json { serde_json::to_string(&line) } else { Ok(table(&line)) };
             writeln!(io::stdout(), "{}", text.map_err(io::Error::from)?)?;
         }
@@ -44,7 +51,7 @@ pub fn main(Arguments { output, json }: Arguments) -> anyhow::Result<()> {
     })?)
 }
 
-fn table(ParametersLine { ranks, hosts, parameters }: &ParametersLine) -> String {
+fn table(ParametersLine { ranks, hosts, parameters, model }: &ParametersLine) -> String {
     let Parameters { r, g, l, n_half, alpha, beta, .. } = *parameters;
     let (word, sync) = (show_time(g / r), show_time(l / r));
     let mut rows = vec![
@@ -59,5 +66,24 @@ fn table(ParametersLine { ranks, hosts, parameters }: &ParametersLine) -> String
         rows.push(("β", show_time(beta), format!("a byte: {:.1} MB/s", 1e-6 / beta)));
     }
     let rows = rows.iter().map(|(name, value, note)| format!("\n{name:3}{value:>18}   {note}"));
-    format!("ranks {ranks}, hosts {hosts}\n") + &String::from_iter(rows)
+    format!(
+        "ranks {ranks}, hosts {hosts}\n{}\n\n{}",
+        String::from_iter(rows),
+        describe(model, *hosts)
+    )
+}
+
+fn describe(model: &ModelParameters, hosts: usize) -> String {
+    let rate = |byte: f64| format!("{:.1} MB/s", 1e-6 / byte);
+    let mut parts = Vec::new();
+    if hosts > 1 {
+        parts.push(format!("a link of {} and {}", show_time(model.alpha), rate(model.beta)));
+    }
+    // Nothing but the network takes time in a simulation.
+    if model.overhead > 0.0 {
+        let (message, copy) = (show_time(model.overhead), rate(model.copy));
+        parts.push(format!("a core that takes {message} for a message, and moves {copy}"));
+        parts.push(format!("combining at {}", rate(model.combine)));
+    }
+    format!("Algorithms are chosen for {}.", parts.join("; "))
 }

@@ -50,7 +50,7 @@ impl<'a> AlgorithmRow<'a> {
     }
 
     fn settings(&self) -> String {
-        let Choice { algorithm, degree, chunk } = self.choice;
+        let Choice { algorithm, degree, chunk, .. } = self.choice;
         let parts = [
             (algorithm.name != self.algorithm).then(|| algorithm.name.to_owned()),
             (degree > 0).then(|| format!("degree {degree}")),

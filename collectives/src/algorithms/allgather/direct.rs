@@ -16,6 +16,6 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 
 fn cost(model: &Model<'_>) -> Cost {
     let p = model.layout.ranks();
-    model.all_pairs_exchange(p, model.all_pairs_link(), model.block(p))
+    model.all_pairs_exchange(p, model.all_pairs_link(), model.longest(1.0, model.block(p)))
         + Cost::path(model.combine_time(model.block(p)))
 }

@@ -11,10 +11,12 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (whole, shape) = (data.output, TreeShape::Knomial(cx.degree));
     Tree::ordered(cx, shape).gather(cx, 0, cx.blocks, data.input, whole).await?;
     let (tree, chunks) = (Tree::new(cx, shape), Buffers::in_place(whole).chunks(cx.chunk));
-    join_window(WINDOW, chunks.map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output))).await
+    cx.pipeline(Window::ONE_WAY, chunks.map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output))).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_gather_or_scatter(model.block(model.layout.ranks()))
+    let block = model.block(model.layout.ranks());
+    model.tree_gather_or_scatter(block)
+        + Cost::path(model.combine_time(block))
         + model.tree_bcast(TreeShape::Knomial(model.degree))
 }

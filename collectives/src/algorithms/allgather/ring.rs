@@ -21,7 +21,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
         let buffers = blocks.iter_mut().map(|block| take_front(block, cx.chunk)).collect();
         gather_chunks(cx, rings, tag, own, buffers)
     });
-    join_window(WINDOW, pipelines).await
+    cx.pipeline(Window::ring(cx.blocks.skew()), pipelines).await
 }
 
 /// Fills `buffers`, which has a chunk of each rank's block.
@@ -64,5 +64,5 @@ async fn gather_chunks<'a>(
 
 fn cost(model: &Model<'_>) -> Cost {
     let block = model.block(model.layout.ranks());
-    model.host_ring_steps(block) + Cost::path(model.combine_time(block))
+    model.host_ring_steps(block, 0.0) + Cost::path(model.combine_time(block))
 }

@@ -69,14 +69,13 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>, algorithm: LeaderAlgorithm) ->
         }
         tree.bcast(cx, tag, part.output).await
     });
-    let scratch = size.saturating_mul(tree.children.len().max(cx.degree));
-    join_window(window(WINDOW, scratch), segments).await
+    let held = (size / cx.chunk).saturating_mul(tree.children.len().max(cx.degree));
+    cx.pipeline(Window::ring(1).holding(held), segments).await
 }
 
 fn doubling_cost(model: &Model<'_>) -> Cost {
     let (hosts, (n, c)) = (model.layout.groups(model.case.order), model.chunks(model.bytes()));
-    doubling::cost_among(model, hosts.count(), model.between_leaders(hosts, MOST_COPIES), c)
-        .times(n)
+    doubling::cost_among(model, hosts.count(), model.between_leaders(hosts), c).times(n)
         + within_hosts(model, n)
 }
 
@@ -88,7 +87,7 @@ fn ring_cost(model: &Model<'_>) -> Cost {
 fn direct_cost(model: &Model<'_>) -> Cost {
     let hosts = model.layout.groups(model.case.order);
     let segments = model.chunks(model.block(hosts.count())).0;
-    direct::cost_among(model, hosts.count(), model.between_leaders(hosts, MOST_COPIES))
+    direct::cost_among(model, hosts.count(), model.between_leaders(hosts))
         + within_hosts(model, segments)
 }
 

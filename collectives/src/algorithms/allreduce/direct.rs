@@ -12,10 +12,9 @@ pub(super) const ENTRY: TableEntry =
     entry!("direct").with_degree().chunked(Chunked::Blocks).keeping(Order::Sequential);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    for (tag, mut part) in data.chunks(cx.chunk.saturating_mul(cx.comm.size())) {
-        segment(cx, tag, &mut part).await?;
-    }
-    Ok(())
+    let segments = data.chunks(cx.chunk.saturating_mul(cx.comm.size()));
+    let segments = segments.map(|(tag, mut part)| async move { segment(cx, tag, &mut part).await });
+    cx.pipeline(Window::segments(cx.comm.size()), segments).await
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
@@ -35,7 +34,9 @@ pub(crate) fn cost(model: &Model<'_>) -> Cost {
 
 pub(super) fn cost_among(model: &Model<'_>, count: usize, link: LinkModel) -> Cost {
     let ((n, c), p) = (model.chunks(model.block(count)), count as f64);
+    let link = if n > 1.0 { model.contended(link, n * c) } else { link };
     let combining =
         Cost::path(model.combine_time(p * c)).with_memory_work(p * p * c).with_scratch(p * c);
-    (model.all_pairs_exchange(count, link, c).times(2.0) + combining).times(n)
+    let each = model.all_pairs_exchange(count, link, c).times(2.0) + combining;
+    model.pipelined(each, n, Window::segments(count), 2.0)
 }

@@ -13,7 +13,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chunks = data
         .chunks(cx.chunk)
         .map(|(tag, mut chunk)| async move { segment(cx, tag, &mut chunk).await });
-    join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
+    cx.pipeline(Window::rounds(cx.degree), chunks).await
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
@@ -46,10 +46,13 @@ pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) 
 
 fn cost(model: &Model<'_>) -> Cost {
     let (n, c) = model.chunks(model.bytes());
-    cost_among(model, model.layout.ranks(), model.shared_link(), c).times(n)
+    let each = cost_among(model, model.layout.ranks(), model.shared_link(), c);
+    let rounds = model.rounds(model.layout.ranks()).count() as f64;
+    model.pipelined(each, n, Window::rounds(model.degree), rounds)
 }
 
 pub(super) fn cost_among(model: &Model<'_>, count: usize, link: LinkModel, bytes: f64) -> Cost {
+    let link = model.contended(link, bytes);
     let rounds = model.rounds(count).map(|(peers, ranks)| {
         // A rank of a smaller group serves two of a larger one.
         let sends = if ranks.fract() == 0.0 {

@@ -10,14 +10,15 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = &Tree::new(cx, TreeShape::Knomial(cx.degree));
+    let shape = TreeShape::Knomial(cx.degree);
+    let tree = &Tree::new(cx, shape);
     let chunks = data.chunks(cx.chunk).map(|(tag, mut chunk)| async move {
         tree.reduce(cx, tag, &mut chunk).await?;
         tree.bcast(cx, tag, chunk.output).await
     });
-    join_window(tree.window(cx, WINDOW), chunks).await
+    cx.pipeline(shape.window_up_and_down(cx.comm.size()).holding(tree.chunks_held()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_up_and_down(TreeShape::Knomial(model.degree), model.case.order, WINDOW, 1.0)
+    model.tree_up_and_down(TreeShape::Knomial(model.degree), model.case.order, 1.0)
 }

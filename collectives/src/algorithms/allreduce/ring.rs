@@ -13,7 +13,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let cx = &Context { comm: &ring, ..*cx };
     let segments = data.chunks(cx.chunk.saturating_mul(ring.size()));
     let segments = segments.map(|(tag, mut part)| async move { segment(cx, tag, &mut part).await });
-    join_window(window(WINDOW, cx.chunk), segments).await
+    cx.pipeline(Window::ring(1).holding(1), segments).await
 }
 
 pub(super) async fn segment(cx: &Context<'_>, tag: u32, data: &mut Buffers<'_>) -> Result<()> {
@@ -44,7 +44,5 @@ fn cost(model: &Model<'_>) -> Cost {
 
 pub(super) fn cost_among(model: &Model<'_>, count: usize) -> Cost {
     let (steps, block) = (count as f64 - 1.0, model.block(count));
-    let combining =
-        Cost::path(model.combine_time(steps * block)).with_memory_work(steps * model.bytes());
-    model.ring_steps(count, 2.0 * steps, block) + combining.with_scratch(model.chunks(block).1)
+    model.ring_steps(count, 2.0 * steps, block, 0.5).with_scratch(model.chunks(block).1)
 }

@@ -46,6 +46,7 @@ fn cost(model: &Model<'_>) -> Cost {
             (stride * model.degree, (p.div_ceil(stride).min(model.degree) - 1) as f64);
         let staying = p / cycle * stride + (p % cycle).min(stride);
         let moved = (p - staying) as f64 * model.block(p);
+        let link = model.contended(link, moved / peers);
         Cost::path(link.round_time(peers, moved / peers) + model.combine_time(2.0 * moved))
             .with_messages(p as f64 * peers, moved / peers)
             .with_memory_work(2.0 * p as f64 * moved)

@@ -13,5 +13,5 @@ async fn run(cx: &Context<'_>, mut empty: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Any, 1, 1.0)
+    model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Any, 1.0)
 }

@@ -27,8 +27,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) =
-        (model.ranks_and_bytes(), model.between_leaders(model.layout.in_order(), MOST_COPIES));
+    let ((p, m), link) = (model.ranks_and_bytes(), model.between_leaders(model.layout.in_order()));
     let (n, c) = model.chunks(m);
     Cost::path((p - 1.0) * link.hop_time(c) + (n - 1.0) * link.forward_time(c))
         .with_messages(n * (p - 1.0), c)

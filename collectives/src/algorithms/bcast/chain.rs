@@ -8,11 +8,8 @@ pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chain = Tree::new(cx, TreeShape::Chain);
-    join_window(
-        WINDOW,
-        data.chunks(cx.chunk).map(|(tag, chunk)| chain.bcast(cx, tag, chunk.output)),
-    )
-    .await
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| chain.bcast(cx, tag, chunk.output));
+    cx.pipeline(Window::ONE_WAY, chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

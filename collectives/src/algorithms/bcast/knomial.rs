@@ -8,8 +8,8 @@ pub(super) const ENTRY: TableEntry = entry!("knomial").with_degree().chunked(Chu
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, TreeShape::Knomial(cx.degree));
-    join_window(WINDOW, data.chunks(cx.chunk).map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output)))
-        .await
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| tree.bcast(cx, tag, chunk.output));
+    cx.pipeline(Window::ONE_WAY, chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -12,7 +12,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chunks = data
         .chunks(cx.chunk)
         .map(|(tag, chunk)| trees[tag as usize % 2].bcast(cx, tag, chunk.output));
-    join_window(TreeShape::window_of_two_trees(cx.comm.size()), chunks).await
+    cx.pipeline(TreeShape::TWO_TREES[0].window_one_way(cx.comm.size()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

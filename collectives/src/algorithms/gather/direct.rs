@@ -3,6 +3,8 @@
 //!
 //! Cost: 2α(p − 1)/(k − 1) + βm(p − 1)/p.
 
+use futures_util::future::try_join;
+
 use crate::algorithms::prelude::*;
 
 pub(super) const ENTRY: TableEntry = entry!("direct", blockwise).with_degree();
@@ -13,11 +15,13 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
         return cx.comm.send_rendezvous(cx.root, 0, own.unwrap_or_default()).await;
     }
     let mut blocks = data.output.into_blocks(cx.blocks);
-    if let Some(own) = own {
-        blocks[cx.root].copy_from(own);
-    }
+    let destination = std::mem::take(&mut blocks[cx.root]);
     let others = blocks.into_iter().enumerate().filter(|&(rank, _)| rank != cx.root);
-    join_window(cx.degree - 1, others.map(|(rank, block)| cx.comm.recv_into(rank, 0, block))).await
+    let receives = others.map(|(rank, block)| cx.comm.recv_into(rank, 0, block));
+    let (destination, own) = own.map(|own| (destination, own)).unwrap_or_default();
+    try_join(join_window(cx.degree - 1, receives), copy_between_messages(destination, own))
+        .await
+        .map(drop)
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -10,7 +10,7 @@ pub(super) const ENTRY: TableEntry = entry!("chain").chunked(Chunked::Vector).ke
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let chain = Tree::new(cx, TreeShape::Chain);
     let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| chain.reduce_to_root(cx, tag, chunk));
-    join_window(chain.window(cx, WINDOW), chunks).await
+    cx.pipeline(Window::ONE_WAY.holding(chain.chunks_held()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

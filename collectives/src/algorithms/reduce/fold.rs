@@ -31,12 +31,12 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         Ok(())
     });
     // The root's chunks are not done until they have passed all later ranks.
-    join_window(window(WINDOW + if rank == cx.root { 2 * p } else { 0 }, cx.chunk), chunks).await
+    let hops = if rank == cx.root { p } else { 0 };
+    cx.pipeline(Window::of(WINDOW + 2 * hops).covering(hops).holding(1), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), link) =
-        (model.ranks_and_bytes(), model.between_leaders(model.layout.in_order(), MOST_COPIES));
+    let ((p, m), link) = (model.ranks_and_bytes(), model.between_leaders(model.layout.in_order()));
     let (n, c) = model.chunks(m);
     let path = p * (link.hop_time(c) + model.combine_time(c))
         + (n - 1.0) * (link.forward_time(c) + model.combine_time(c));

@@ -11,7 +11,7 @@ pub(super) const ENTRY: TableEntry =
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, TreeShape::Knomial(cx.degree));
     let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk));
-    join_window(tree.window(cx, WINDOW), chunks).await
+    cx.pipeline(Window::ONE_WAY.holding(tree.chunks_held()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

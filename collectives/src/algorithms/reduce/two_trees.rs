@@ -11,11 +11,11 @@ pub(super) const ENTRY: TableEntry =
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let trees = TreeShape::TWO_TREES.map(|shape| Tree::new(cx, shape));
-    let wanted = TreeShape::window_of_two_trees(cx.comm.size());
+    let window = TreeShape::TWO_TREES[0].window_one_way(cx.comm.size());
     let chunks = data
         .chunks(cx.chunk)
         .map(|(tag, chunk)| trees[tag as usize % 2].reduce_to_root(cx, tag, chunk));
-    join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
+    cx.pipeline(window.holding(trees[0].chunks_held().max(trees[1].chunks_held())), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

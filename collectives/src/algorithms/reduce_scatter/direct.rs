@@ -11,11 +11,11 @@ pub(super) const ENTRY: TableEntry =
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (input, mut output) = data.into_input_and_output();
-    for index in 0..cx.blocks.chunks(cx.chunk) {
-        let share = |owner| &input[cx.blocks.chunk(owner, index, cx.chunk)];
-        fold_block(cx, 0, share, take_front(&mut output, cx.chunk)).await?;
-    }
-    Ok(())
+    let segments = (0..cx.blocks.chunks(cx.chunk)).map(|index| {
+        let share = move |owner| &input[cx.blocks.chunk(owner, index, cx.chunk)];
+        fold_block(cx, index as u32, share, take_front(&mut output, cx.chunk))
+    });
+    cx.pipeline(Window::segments(cx.comm.size()), segments).await
 }
 
 /// Sends each owner its `share`, and combines this rank's shares into `total`.
@@ -38,8 +38,11 @@ pub(crate) async fn fold_block<'a>(
 
 fn cost(model: &Model<'_>) -> Cost {
     let (count, p) = (model.layout.ranks(), model.ranks());
-    let (n, c) = model.chunks(model.block(count));
+    let (n, c) = model.chunks(model.longest(1.0, model.block(count)));
     let combining =
         Cost::path(model.combine_time(p * c)).with_memory_work(p * p * c).with_scratch(p * c);
-    (model.all_pairs_exchange(count, model.all_pairs_link(), c) + combining).times(n)
+    let link = model.all_pairs_link();
+    let link = if n > 1.0 { model.contended(link, n * c) } else { link };
+    let each = model.all_pairs_exchange(count, link, c) + combining;
+    model.pipelined(each, n, Window::segments(count), 1.0)
 }

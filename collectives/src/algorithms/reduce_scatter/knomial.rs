@@ -14,11 +14,8 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let tree = Tree::new(cx, shape);
     let mut total = cx.pool.take(if tree.parent.is_none() { input.len() } else { 0 });
     let chunks = Buffers::new(input, &mut total).chunks(cx.chunk);
-    join_window(
-        tree.window(cx, WINDOW),
-        chunks.map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk)),
-    )
-    .await?;
+    let chunks = chunks.map(|(tag, chunk)| tree.reduce_to_root(cx, tag, chunk));
+    cx.pipeline(Window::ONE_WAY.holding(tree.chunks_held()), chunks).await?;
     Tree::ordered(cx, shape).scatter(cx, 0, cx.blocks, &total, own).await
 }
 

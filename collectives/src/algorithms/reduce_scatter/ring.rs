@@ -24,8 +24,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             within_host(cx, rings, tag, share, result).await
         }
     });
-    let scratch = cx.chunk.saturating_mul(chunks_held(cx.layout));
-    join_window(window(WINDOW, scratch), pipelines).await
+    cx.pipeline(Window::ring(cx.blocks.skew()).holding(chunks_held(cx.layout)), pipelines).await
 }
 
 /// A host's first rank gets the sums for its host's ranks, of the other hosts' shares and its own.
@@ -94,9 +93,7 @@ fn chunks_held(layout: &crate::model::Layout) -> usize {
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), block) = (model.ranks_and_bytes(), model.block(model.layout.ranks()));
-    let combining =
-        Cost::path(model.combine_time((p - 1.0) * block)).with_memory_work((p - 1.0) * m);
+    let block = model.block(model.layout.ranks());
     let scratch = chunks_held(model.layout) as f64 * model.chunks(block).1;
-    model.host_ring_steps(block) + combining.with_scratch(scratch)
+    model.host_ring_steps(block, 1.0).with_scratch(scratch)
 }

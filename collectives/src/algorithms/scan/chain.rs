@@ -33,14 +33,14 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         }
         Ok(())
     });
-    join_window(window(WINDOW, cx.chunk), chunks).await
+    cx.pipeline(Window::ONE_WAY.holding(1), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
     let ((p, m), runs) = (model.ranks_and_bytes(), model.layout.in_order());
     let (n, c) = model.chunks(m);
     let level = |count, link| model.chunk_through_level(TreeShape::Chain, count, link, c, false);
-    let upper = level(runs.count(), model.between_leaders(runs, 1.0));
+    let upper = level(runs.count(), model.between_leaders(runs));
     let lower = level(model.layout.ranks() + 1 - runs.count(), model.within_host());
     // The first rank never combines, nor does the last in an exclusive scan, where the first also
     // copies nothing to its output.

@@ -11,7 +11,7 @@ pub(super) const ENTRY: TableEntry =
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let (rank, p) = cx.rank_and_size();
-    for (tag, mut segment) in data.chunks(cx.chunk.saturating_mul(p)) {
+    let segments = data.chunks(cx.chunk.saturating_mul(p)).map(|(tag, mut segment)| async move {
         let (blocks, vector) = (Blocks::even(segment.len(), cx.element, p), segment.value());
         let rows = Blocks::equal(blocks.get(rank).len(), p);
         let mut table = cx.pool.take(rows.span(0..p).len());
@@ -24,14 +24,14 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
             of.checked_sub(cx.exclusive.into()).map_or(&[][..], |row| &table[rows.get(row)])
         };
         if cx.exclusive && rank == 0 {
-            cx.exchange_with_all(tag, result, split_equally(&mut [], p)).await?;
+            cx.exchange_with_all(tag, result, split_equally(&mut [], p)).await
         } else {
             let output = segment.overwrite();
             output[blocks.get(rank)].copy_from_slice(result(rank));
-            cx.exchange_with_all(tag, result, split_ranges(output, blocks.iter())).await?;
+            cx.exchange_with_all(tag, result, split_ranges(output, blocks.iter())).await
         }
-    }
-    Ok(())
+    });
+    cx.pipeline(Window::segments(p), segments).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {

@@ -19,7 +19,7 @@ async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
         let mut buffer = cx.pool.take(chunk.len());
         rounds(cx, tag, &mut chunk.with_output(&mut buffer), Some(chunk.output)).await
     });
-    join_window(window(2, cx.chunk.saturating_mul(cx.degree)), chunks).await
+    cx.pipeline(Window::rounds(cx.degree), chunks).await
 }
 
 async fn rounds(
@@ -58,7 +58,7 @@ async fn rounds(
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let (p, link) = (model.layout.ranks(), model.shared_link());
+    let (p, link) = (model.layout.ranks(), model.contended(model.shared_link(), model.bytes()));
     let (n, c) = model.chunks(model.bytes());
     let rounds = powers(model.degree, p).map(|span| {
         let distances = (span..p).step_by(span).take(model.degree - 1);
@@ -71,5 +71,6 @@ fn cost(model: &Model<'_>) -> Cost {
             .with_memory_work(messages * combined)
             .with_scratch((peers + 1.0) * c)
     });
-    rounds.sum::<Cost>().times(n)
+    let latencies = powers(model.degree, p).count() as f64;
+    model.pipelined(rounds.sum(), n, Window::rounds(model.degree), latencies)
 }

@@ -10,18 +10,16 @@ pub(super) const ENTRY: TableEntry =
     entry!("knomial").with_degree().chunked(Chunked::Vector).keeping(Order::Rank);
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
-    let tree = Tree::ordered(cx, TreeShape::Knomial(cx.degree));
-    join_window(
-        tree.window(cx, WINDOW),
-        data.chunks(cx.chunk).map(|(tag, chunk)| tree.scan(cx, tag, chunk)),
-    )
-    .await
+    let shape = TreeShape::Knomial(cx.degree);
+    let tree = Tree::ordered(cx, shape);
+    let chunks = data.chunks(cx.chunk).map(|(tag, chunk)| tree.scan(cx, tag, chunk));
+    cx.pipeline(shape.window_up_and_down(cx.comm.size()).holding(tree.chunks_held()), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
     let (p, m) = model.ranks_and_bytes();
     let (n, c) = model.chunks(m);
-    let trip = model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Rank, WINDOW, 1.0);
+    let trip = model.tree_up_and_down(TreeShape::Knomial(model.degree), Order::Rank, 1.0);
     // The last rank sends nothing up.
     trip.with_messages(-n, c).with_memory_work(3.0 * p * m)
 }

@@ -11,16 +11,13 @@ pub(super) const ENTRY: TableEntry =
 
 async fn run(cx: &Context<'_>, data: Buffers<'_>) -> Result<()> {
     let trees = TreeShape::TWO_TREES.map(|shape| Tree::ordered(cx, shape));
-    let wanted = 2 * TreeShape::window_of_two_trees(cx.comm.size());
+    let window = TreeShape::TWO_TREES[0].window_up_and_down(cx.comm.size());
     let chunks =
         data.chunks(cx.chunk).map(|(tag, chunk)| trees[tag as usize % 2].scan(cx, tag, chunk));
-    join_window(trees[0].window(cx, wanted).min(trees[1].window(cx, wanted)), chunks).await
+    cx.pipeline(window.holding(trees[0].chunks_held().max(trees[1].chunks_held())), chunks).await
 }
 
 fn cost(model: &Model<'_>) -> Cost {
-    let ((p, m), wanted) =
-        (model.ranks_and_bytes(), 2 * TreeShape::window_of_two_trees(model.layout.ranks()));
-    model
-        .tree_up_and_down(TreeShape::TWO_TREES[0], Order::Rank, wanted, 2.0)
-        .with_memory_work(3.0 * p * m)
+    let (p, m) = model.ranks_and_bytes();
+    model.tree_up_and_down(TreeShape::TWO_TREES[0], Order::Rank, 2.0).with_memory_work(3.0 * p * m)
 }

@@ -5,7 +5,8 @@ use superstep_runtime::Result;
 
 use super::Tree;
 use crate::toolkit::{
-    Blocks, Buffers, Context, copy_unless_in_place, join_all, split_equally, split_ranges,
+    Blocks, Buffers, Context, copy_between_messages, copy_unless_in_place, join_all, split_equally,
+    split_ranges,
 };
 
 impl Tree {
@@ -103,7 +104,7 @@ impl Tree {
                 if part.rank != rank {
                     cx.comm.recv_into(part.rank, tag, buffer).await?;
                 } else if let Some(own) = own {
-                    buffer.copy_from(own);
+                    copy_between_messages(buffer, own).await?;
                 }
                 Ok(())
             },

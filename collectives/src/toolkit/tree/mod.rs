@@ -93,9 +93,9 @@ impl Tree {
         self
     }
 
-    /// How many of the `wanted` chunks may be on their way up at once.
-    pub fn window(&self, cx: &Context<'_>, wanted: usize) -> usize {
-        super::window(wanted, cx.chunk.saturating_mul(self.children.len() + 2))
+    /// The temporary memory of a chunk on its way up, in chunks.
+    pub fn chunks_held(&self) -> usize {
+        self.children.len() + 2
     }
 
     /// The children and `rank` itself, in rank order.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Branch, Tree};
 use crate::toolkit::Partition;
+use crate::toolkit::{WINDOW, Window, powers};
 
 #[derive(Clone, Copy)]
 pub(crate) enum TreeShape {
@@ -21,9 +22,31 @@ impl TreeShape {
     pub const TWO_TREES: [TreeShape; 2] =
         [TreeShape::Binary { mirrored: false }, TreeShape::Binary { mirrored: true }];
 
-    /// A rank sits at different depths in the two trees, so one's chunks run ahead of the other's.
-    pub fn window_of_two_trees(ranks: usize) -> usize {
-        4 * (ranks.ilog2() as usize + 1)
+    /// The most links between the root and one of `count` nodes.
+    pub fn depth(self, count: usize) -> usize {
+        match self {
+            TreeShape::Knomial(degree) => powers(degree, count).count(),
+            TreeShape::Chain => count - 1,
+            TreeShape::Binary { .. } => count.ilog2() as usize + 1,
+        }
+    }
+
+    /// The window for chunks that go up the tree, or down it.
+    pub fn window_one_way(self, ranks: usize) -> Window {
+        match self {
+            // A rank sits at different depths in the two trees, so one's chunks run ahead.
+            TreeShape::Binary { .. } => {
+                Window::of(WINDOW * self.depth(ranks)).covering(2 * self.depth(ranks))
+            }
+            _ => Window::ONE_WAY,
+        }
+    }
+
+    /// The window for chunks that go up the tree and down again.
+    pub fn window_up_and_down(self, ranks: usize) -> Window {
+        let depth = self.depth(ranks);
+        let chunks = if let TreeShape::Binary { .. } = self { 2 * depth } else { 1 };
+        Window::of(WINDOW * chunks).covering(2 * depth)
     }
 
     /// The neighbours of node `me`.
