@@ -1,12 +1,13 @@
 //! Measures the link and the processors of pairs of ranks, while the others wait.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use serde::{Deserialize, Serialize};
 use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Result};
 
 use super::bandwidth::{BandwidthProbe, LARGEST};
+use super::observation::Observation;
 use crate::Sum;
+use crate::model::Layout;
 use crate::toolkit::{Combine, Elementwise};
 use crate::tuning::agree;
 
@@ -17,32 +18,18 @@ const STOP: u64 = u64::MAX;
 
 /// Enough to find a slow host or a narrow backbone, and the same cost on any number of hosts.
 const MOST_PAIRS: usize = 8;
+/// Enough streams to fill a link that is several times as fast as a core.
+const MOST_STREAMS: usize = 8;
 
 /// The bytes on which a processor is timed: what the kernel passes on in one piece, and a cache holds.
-const PIECE: usize = 64 << 10;
+pub(super) const PIECE: usize = 64 << 10;
 /// A link that takes longer than this for a piece is the limit, whatever the processor.
 const SLOW_PIECE: f64 = 1e-3;
 /// Disturbances only add time, so the quickest of a few tries counts.
-const TRIES: usize = 4;
-
-/// The seconds that a message and a byte take. The last three are those of
-/// [`ModelParameters`](crate::model::ModelParameters), and 0 where they have not been observed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ObservedLink {
-    /// An empty message, one way.
-    pub alpha: f64,
-    /// A byte, sustained.
-    pub beta: f64,
-    /// A message, on the processors.
-    pub overhead: f64,
-    /// A byte, on the processors.
-    pub copy: f64,
-    /// Combining a byte.
-    pub combine: f64,
-}
+pub(super) const TRIES: usize = 4;
 
 /// The worst of the links that were tried, alike on all ranks. `comm` must be private to the call.
-pub async fn observe(comm: &Comm) -> Result<ObservedLink> {
+pub async fn observe(comm: &Comm) -> Result<Observation> {
     let mut worst = [0.0; 5];
     // As a barrier, so that nobody still computes or sends.
     agree::maximum(comm, &mut worst).await?;
@@ -55,7 +42,61 @@ pub async fn observe(comm: &Comm) -> Result<ObservedLink> {
     }
     agree::maximum(comm, &mut worst).await?;
     let [alpha, beta, overhead, copy, combine] = worst;
-    Ok(ObservedLink { alpha, beta, overhead, copy, combine })
+    let mut seen = Observation { alpha, beta, overhead, copy, combine, ..Observation::default() };
+    let layout = Layout::of(comm);
+    if layout.hosts() > 1 && layout.most_per_host() > 1 && !comm.roster().simulated {
+        let hosts = layout.by_host();
+        let mut fullest = Vec::from_iter((0..hosts.count()).map(|host| hosts.members(host)));
+        fullest.sort_by_key(|ranks| std::cmp::Reverse(ranks.len()));
+        [seen.local_overhead, seen.local_copy] = local_link(comm, fullest[0]).await?;
+        // A stream that keeps its cores half busy may have measured them, and not the link.
+        if copy >= beta && fullest[1].len() > 1 {
+            seen.beta = beta.min(byte_time_of_streams(comm, fullest[0], fullest[1]).await?);
+        }
+    }
+    Ok(seen)
+}
+
+/// The seconds of a message and of a byte between the first two of `ranks`, which share a host.
+async fn local_link(comm: &Comm, ranks: &[usize]) -> Result<[f64; 2]> {
+    let mut times = [0.0; 2];
+    if comm.rank() == ranks[0] {
+        let (round_trip, piece) = (round_trip(comm, ranks[1]).await?, vec![1u8; PIECE]);
+        let mut least = f64::INFINITY;
+        for _ in 0..TRIES {
+            least = least.min(transfer(comm, ranks[1], &piece).await?);
+        }
+        comm.send(ranks[1], CONTROL, &[STOP]).await?;
+        times = [round_trip / 2.0, (least - 2.0 * round_trip).max(0.0) / PIECE as f64];
+    } else if comm.rank() == ranks[1] {
+        echo(comm, ranks[0]).await?;
+    }
+    agree::maximum(comm, &mut times).await?;
+    Ok(times)
+}
+
+/// The seconds of a byte on the link between two hosts, while several of their ranks send at once.
+async fn byte_time_of_streams(comm: &Comm, senders: &[usize], receivers: &[usize]) -> Result<f64> {
+    let streams = || senders.iter().zip(receivers).take(MOST_STREAMS);
+    let own = streams().find(|&(&sender, &receiver)| [sender, receiver].contains(&comm.rank()));
+    let mut buffer = vec![0u8; if own.is_some() { LARGEST } else { 0 }];
+    let mut least = f64::INFINITY;
+    for _ in 0..TRIES {
+        let start = comm.time();
+        match own {
+            Some((&sender, &receiver)) if sender == comm.rank() => {
+                comm.send(receiver, PAYLOAD, &buffer).await?
+            }
+            Some((&sender, _)) => comm.recv_into(sender, PAYLOAD, &mut buffer).await?,
+            None => {}
+        }
+        // Streams may start at different times, so the time runs until all ranks have heard of the end.
+        agree::maximum(comm, &mut [0.0]).await?;
+        least = least.min(comm.time() - start);
+    }
+    let mut slowest = [least / (streams().count() * LARGEST) as f64];
+    agree::maximum(comm, &mut slowest).await?;
+    Ok(slowest[0])
 }
 
 /// Disjoint pairs of hosts, half the team apart; on one host, two of its ranks.
@@ -77,16 +118,7 @@ fn pairs(comm: &Comm) -> Vec<(usize, usize)> {
 
 async fn measure(comm: &Comm, receiver: usize) -> Result<[f64; 5]> {
     let buffer = vec![0u8; LARGEST];
-    // The first exchange opens the connection.
-    let (mut round_trip, mut spent) = (transfer(comm, receiver, &[]).await?, 0.0);
-    for _ in 0..16 {
-        let seconds = transfer(comm, receiver, &[]).await?;
-        round_trip = round_trip.min(seconds);
-        spent += seconds;
-        if spent > 2e-3 && seconds < 1.5 * round_trip {
-            break;
-        }
-    }
+    let round_trip = round_trip(comm, receiver).await?;
     // A payload costs a second round trip, for its rendezvous.
     let mut probe = BandwidthProbe::new(2.0 * round_trip);
     while let Some(bytes) = probe.next() {
@@ -107,6 +139,21 @@ async fn measure(comm: &Comm, receiver: usize) -> Result<[f64; 5]> {
     Ok([round_trip / 2.0, beta, overhead, copy, combine])
 }
 
+/// The least seconds of an empty message and its answer.
+async fn round_trip(comm: &Comm, receiver: usize) -> Result<f64> {
+    // The first exchange opens the connection.
+    let (mut least, mut spent) = (transfer(comm, receiver, &[]).await?, 0.0);
+    for _ in 0..16 {
+        let seconds = transfer(comm, receiver, &[]).await?;
+        least = least.min(seconds);
+        spent += seconds;
+        if spent > 2e-3 && seconds < 1.5 * least {
+            break;
+        }
+    }
+    Ok(least)
+}
+
 /// The seconds that a send keeps its caller, on an idle link.
 async fn sending_time(comm: &Comm, receiver: usize, payload: &[u8]) -> Result<f64> {
     let mut least = f64::INFINITY;
@@ -121,7 +168,7 @@ async fn sending_time(comm: &Comm, receiver: usize, payload: &[u8]) -> Result<f6
 }
 
 /// The seconds that a sum takes for one piece.
-fn combining_time(comm: &Comm) -> f64 {
+pub(super) fn combining_time(comm: &Comm) -> f64 {
     let (mut left, right) = (vec![1.0f64; PIECE / 8], vec![1.0f64; PIECE / 8]);
     let times = (0..TRIES).map(|_| {
         let start = comm.time();

@@ -82,11 +82,20 @@ impl Model<'_> {
         self.parameters.overhead * (self.layout.ranks_per_core() - 1.0).max(0.0)
     }
 
-    /// The link between ranks of one host.
-    pub fn within_host(&self) -> LinkModel {
+    /// A link that only the processors at its ends limit.
+    pub fn processors(&self) -> LinkModel {
         let ModelParameters { overhead, copy, framing, .. } = *self.parameters;
         let latency = overhead + self.core_wait();
         LinkModel { latency, byte: 0.0, framing, overhead, copy, work: 0.0, credit: self.credit() }
+    }
+
+    /// The link between ranks of one host.
+    pub fn within_host(&self) -> LinkModel {
+        if self.layout.hosts() == 1 {
+            return self.processors();
+        }
+        let ModelParameters { local_overhead: overhead, local_copy: copy, .. } = *self.parameters;
+        LinkModel { latency: overhead + self.core_wait(), overhead, copy, ..self.processors() }
     }
 
     /// The link between hosts. It carries the messages of `sharers` ranks at once.
@@ -97,7 +106,7 @@ impl Model<'_> {
         LinkModel {
             latency: self.parameters.alpha + self.core_wait(),
             byte: self.parameters.beta * sharers,
-            ..self.within_host()
+            ..self.processors()
         }
     }
 

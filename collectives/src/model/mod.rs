@@ -16,4 +16,5 @@ pub(crate) use layout::Groups;
 pub use layout::Layout;
 pub(crate) use link::LinkModel;
 pub use parameters::ModelParameters;
+pub(crate) use shared::CACHED_BLOCK;
 pub(crate) use shared::Work;

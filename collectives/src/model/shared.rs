@@ -2,27 +2,20 @@
 
 use superstep_runtime::raw::{LONGEST_PUBLICATION, SHORTEST_LOAN, credit_window};
 
-use super::{Cost, Model};
+use super::{Cost, Model, ModelParameters};
 use crate::toolkit::chunk_that_fits;
 
-/// The seconds to make or view a publication: a cache miss, and a little bookkeeping.
-const VIEW: f64 = 1.2e-7;
+/// The longest block whose pull is priced as within its reader's cache. The prices below and beyond
+/// it are both observed, so it need not be any processor's own figure.
+pub(crate) const CACHED_BLOCK: usize = 512 << 10;
 
-/// On shared cores, the part of a message's cost that is the switch to its receiver, and not frames
-/// and matching.
+/// On shared cores, the part of a message's cost that a wait has too: the switch to another rank,
+/// which outweighs frames and matching.
 const SWITCH: f64 = 0.6;
 
-/// The seconds of a pull beyond its copy: the system call, the offer and the answer.
-const PULL: f64 = 8e-7;
-/// What it adds when a sender must come back to its send, as it has other work meanwhile.
-const LASTING_LOAN: f64 = 1.5e-6;
-/// The longest block that its reader's cache is taken to hold.
-const PULLED_FROM_CACHE: f64 = 524_288.0;
-/// What a pulled byte costs, in copies through shared memory. Within the cache, the transport takes
-/// the quicker of a pull and a ring. Beyond it, one core does the work of two, and pins the pages.
-const PULLED_BYTE: (f64, f64) = (0.7, 2.5);
-/// The same on shared cores, where only the work counts: one copy, and the pinning.
-const CROWDED_PULLED_BYTE: f64 = 1.4;
+/// On shared cores only work counts. A pull is one copy and the pinning of its pages, and so lies
+/// between one copy and the two of a publication.
+const CROWDED_PULL: f64 = 1.5;
 
 /// What a rank does in one step, or what all ranks do together.
 #[derive(Clone, Copy)]
@@ -51,12 +44,12 @@ impl Model<'_> {
     }
 
     fn work_time(&self, work: Work) -> f64 {
-        work.views * VIEW + self.combine_time(work.bytes)
+        work.views * self.parameters.view + self.combine_time(work.bytes)
     }
 
     /// The load of `all` in each step, and of `waits` times that a rank gives up its core.
     fn load(&self, steps: Steps, all: Work, waits: f64) -> Cost {
-        let views_as_bytes = VIEW / self.parameters.combine.max(f64::MIN_POSITIVE);
+        let views_as_bytes = self.parameters.view / self.parameters.combine.max(f64::MIN_POSITIVE);
         let cost = Cost::default()
             .with_memory_work(steps.count * (all.bytes + all.views * views_as_bytes))
             .with_messages(SWITCH * waits, 0.0);
@@ -82,8 +75,9 @@ impl Model<'_> {
     pub fn streamed(&self, steps: Steps, hops: f64, most: Work, all: Work) -> Cost {
         let hop = self.within_host().latency / 2.0 + self.combine_time(steps.chunk);
         let refills = (steps.count * steps.published / (2 * LONGEST_PUBLICATION) as f64).ceil();
-        Cost::path(hops * hop + steps.count * self.work_time(most))
-            + self.load(steps, all, refills.max(1.0) * (self.ranks() - 1.0))
+        // On shared cores, half of the ranks have an idle turn before each further hop has its own.
+        let waits = refills.max(1.0) * (self.ranks() - 1.0) + (hops - 1.0) * self.ranks() / 2.0;
+        Cost::path(hops * hop + steps.count * self.work_time(most)) + self.load(steps, all, waits)
     }
 
     /// Blocks of `bytes` that are pulled: `most` by one rank, and `all` in the whole team.
@@ -91,23 +85,25 @@ impl Model<'_> {
         let (count, chunk) = self.chunks(bytes);
         let is_lent =
             (SHORTEST_LOAN..=credit_window(self.layout.ranks())).contains(&(chunk as usize));
-        let cached = bytes.min(PULLED_FROM_CACHE);
+        let ModelParameters { overhead, pull, long_pull, .. } = *self.parameters;
+        let cached = bytes.min(CACHED_BLOCK as f64);
         let copied = match self.layout.ranks_per_core() > 1.0 {
-            _ if !is_lent => 3.0 * bytes,
-            true => CROWDED_PULLED_BYTE * bytes,
-            false => PULLED_BYTE.0 * cached + PULLED_BYTE.1 * (bytes - cached),
+            _ if !is_lent => ModelParameters::RING_COPIES * bytes,
+            true => CROWDED_PULL * bytes,
+            false => pull * cached + long_pull * (bytes - cached),
         };
-        let gamma = self.parameters.combine.max(f64::MIN_POSITIVE);
-        let each = count * PULL + copied * gamma;
+        // The offer and its answer cost as much as a message.
+        let each = count * overhead + copied * self.parameters.combine;
         Cost::path(self.within_host().latency / 2.0 + most * each)
             .with_messages(all * count, 0.0)
-            .with_memory_work(all * each / gamma)
+            .with_memory_work(all * copied)
     }
 
     /// Every rank pulls a block from every other, and copies its own.
     pub fn pulled_by_all(&self) -> Cost {
         let (p, block) = (self.ranks(), self.block(self.layout.ranks()));
-        self.pulled(block, p - 1.0, p * (p - 1.0))
-            + Cost::path(LASTING_LOAN + block * self.parameters.combine).with_memory_work(p * block)
+        // A sender that has other work must come back to its send, which takes a round trip.
+        let own = 2.0 * self.parameters.overhead + block * self.parameters.combine;
+        self.pulled(block, p - 1.0, p * (p - 1.0)) + Cost::path(own).with_memory_work(p * block)
     }
 }

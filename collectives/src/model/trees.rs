@@ -138,7 +138,7 @@ impl Model<'_> {
         // A link carries both ways at once, but the root's core does not.
         let root = match shape {
             TreeShape::Knomial(_) => {
-                up.children * (self.within_host().forward_time(c) + self.combine_time(c))
+                up.children * (self.processors().forward_time(c) + self.combine_time(c))
             }
             _ => 0.0,
         };

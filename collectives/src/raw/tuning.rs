@@ -10,7 +10,7 @@
 //! | Read settings and tuning files | [`Settings`], [`read_file`], [`save_file`] |
 
 pub use crate::api::Trial;
-pub use crate::machine::{ObservedLink, observe};
+pub use crate::machine::{Observation, observe};
 pub use crate::model::{Case, Layout, ModelParameters, Operation, Order};
 pub use crate::table::{Choice, TableEntry, candidates, cheapest};
 pub use crate::toolkit::InFlight;

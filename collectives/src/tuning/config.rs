@@ -8,7 +8,7 @@ use superstep_runtime::{Comm, Result};
 
 use super::settings::Settings;
 use super::team_entries::TeamEntries;
-use crate::machine::{ObservedLink, Target};
+use crate::machine::{Observation, Target};
 use crate::model::{Layout, ModelParameters};
 
 /// All of it is alike on all ranks of the team, except that only rank 0 prints explanations.
@@ -52,6 +52,11 @@ impl TeamConfig {
         }
     }
 
+    /// Whether the team has anything that takes time. Within a simulated host, nothing does.
+    pub fn can_observe(&self) -> bool {
+        self.target.crosses_hosts() || (self.layout.ranks() > 1 && !self.simulated)
+    }
+
     /// Whether settings and the file leave anything to observe.
     pub fn needs_observing(&self, entries: &TeamEntries) -> bool {
         let alpha = self.settings.round_trip.or(entries.parameters.alpha);
@@ -62,26 +67,11 @@ impl TeamConfig {
     pub fn model_parameters(
         &self,
         entries: &TeamEntries,
-        observed: Option<ObservedLink>,
+        observed: Option<Observation>,
     ) -> ModelParameters {
         let crosses = self.target.crosses_hosts();
-        let mut parameters = if self.simulated {
-            ModelParameters::SIMULATED
-        } else if crosses {
-            ModelParameters::GIGABIT
-        } else if !self.layout.can_publish() {
-            ModelParameters::LOOPBACK
-        } else if self.layout.ranks_per_core() > 1.0 {
-            ModelParameters::CROWDED_SHARED_MEMORY
-        } else {
-            ModelParameters::SHARED_MEMORY
-        };
-        if let Some(observed) = observed {
-            let or = |seen: f64, assumed| if seen > 0.0 { seen } else { assumed };
-            parameters.overhead = or(observed.overhead, parameters.overhead);
-            parameters.copy = or(observed.copy, parameters.copy);
-            parameters.combine = or(observed.combine, parameters.combine);
-        }
+        let assumed = ModelParameters::assumed(&self.layout, self.simulated);
+        let mut parameters = observed.map_or(assumed, |observed| observed.correct(assumed));
         let (alpha, beta) = if crosses {
             (&mut parameters.alpha, &mut parameters.beta)
         } else {

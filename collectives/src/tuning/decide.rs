@@ -9,7 +9,7 @@ use super::settings::{check_name, variable};
 use super::size::{show_size, show_time};
 use super::team_entries::TeamEntries;
 use crate::Algorithm;
-use crate::machine::ObservedLink;
+use crate::machine::Observation;
 use crate::model::{Case, Layout, ModelParameters, Order};
 use crate::table::{Choice, candidates, cheapest};
 
@@ -23,7 +23,7 @@ const LONG_BLOCK: usize = 1 << 20;
 pub(super) struct DecisionInputs<'a> {
     pub config: &'a TeamConfig,
     pub entries: &'a TeamEntries,
-    pub observed: Option<ObservedLink>,
+    pub observed: Option<Observation>,
     pub searched: Option<&'a SearchResult>,
 }
 

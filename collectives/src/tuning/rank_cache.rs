@@ -3,7 +3,7 @@
 //! Ranks remember different things. So only a team's rank 0 consults this for a choice, and tells
 //! the others what it found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use superstep_runtime::Comm;
@@ -11,7 +11,7 @@ use superstep_runtime::raw::CommInternals;
 
 use super::file::{Contents, TuningKey};
 use super::search::SearchResult;
-use crate::machine::ObservedLink;
+use crate::machine::Observation;
 
 /// The topic under which ranks send new entries to the launcher, as a tuning file's text.
 pub const TOPIC: &str = "tuning";
@@ -23,8 +23,8 @@ pub(super) struct RankCache {
     /// What this rank searched and measured as a team's rank 0.
     pub found: Contents,
     pub results: BTreeMap<TuningKey, SearchResult>,
-    /// By the hosts of the team that observed it.
-    pub links: BTreeMap<Vec<usize>, ObservedLink>,
+    /// By the hosts of the team that observed, and whether it was one whose cores they crowded.
+    pub observations: BTreeMap<(BTreeSet<usize>, bool), Observation>,
 }
 
 impl RankCache {

@@ -1,5 +1,6 @@
 //! How a team gets its tuning file and its measurement of the network.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use super::rank_cache::RankCache;
 use super::settings::TEXT;
 use super::shared_task::SharedTask;
 use super::team_entries::TeamEntries;
-use crate::machine::{ObservedLink, observe};
+use crate::machine::{Observation, calibrate, observe};
 
 /// The tuning files that a team has loaded, and their part that concerns it.
 pub(super) struct LoadedFiles {
@@ -77,17 +78,17 @@ pub(super) async fn share_file(
 #[derive(Clone)]
 pub(super) struct Sources {
     pub files: SharedTask<Arc<LoadedFiles>>,
-    pub observed: Option<SharedTask<Option<ObservedLink>>>,
+    pub observed: Option<SharedTask<Option<Observation>>>,
 }
 
 impl Sources {
     /// All of it, if it has arrived.
-    pub fn get(&self) -> Option<(&TeamEntries, Option<ObservedLink>)> {
+    pub fn get(&self) -> Option<(&TeamEntries, Option<Observation>)> {
         let observed = self.observed.as_ref().map_or(Some(&None), SharedTask::get)?;
         Some((&self.files.get()?.entries, *observed))
     }
 
-    pub async fn wait(&self, comm: &Comm) -> Result<(Arc<LoadedFiles>, Option<ObservedLink>)> {
+    pub async fn wait(&self, comm: &Comm) -> Result<(Arc<LoadedFiles>, Option<Observation>)> {
         let files = self.files.wait(comm).await?;
         Ok((files, SharedTask::wait_if_any(self.observed.as_ref(), comm).await?))
     }
@@ -100,34 +101,35 @@ pub(super) fn observe_once(
     config: Arc<TeamConfig>,
     earlier: Sources,
     is_wanted: bool,
-) -> SharedTask<Option<ObservedLink>> {
+) -> SharedTask<Option<Observation>> {
     let comm = call.duplicate();
     SharedTask::spawn(call, async move {
         let (files, observed) = earlier.wait(&comm).await?;
         if observed.is_some() || !config.needs_observing(&files.entries) {
             return Ok(observed);
         }
-        let mut wanted = [f64::from(is_wanted)];
-        agree::maximum(&comm, &mut wanted).await?;
-        if wanted[0] == 0.0 {
-            return Ok(None);
-        }
-        let host_of = |rank| comm.roster().host_of[comm.job_rank(rank)];
-        let mut hosts: Vec<usize> = (0..comm.size()).map(host_of).collect();
-        hosts.sort_unstable();
-        hosts.dedup();
-        let cached = || RankCache::with(&comm, |cache| cache.links.get(&hosts).copied());
-        let link = match agree::share(&comm, cached).await? {
-            Some(link) => link,
-            None => observe(&comm).await?,
-        };
-        RankCache::with(&comm, |cache| cache.links.insert(hosts, link));
         // Pacing that was set in code may differ between ranks. The slowest counts.
         let pacing = comm.pacing();
         let one_way = pacing.round_trip.map_or(-1.0, |time| time.as_secs_f64() / 2.0);
-        let mut paced = [one_way, pacing.rate().map_or(0.0, f64::recip)];
-        agree::maximum(&comm, &mut paced).await?;
-        let alpha = if paced[0] < 0.0 { link.alpha } else { paced[0] };
-        Ok(Some(ObservedLink { alpha, beta: link.beta.max(paced[1]), ..link }))
+        let mut most = [f64::from(is_wanted), one_way, pacing.rate().map_or(0.0, f64::recip)];
+        agree::maximum(&comm, &mut most).await?;
+        let [wanted, paced_alpha, paced_beta] = most;
+        let crosses_hosts = config.target.crosses_hosts();
+        // Paced messages say nothing of a host's processors.
+        if wanted == 0.0 || (paced_beta > 0.0 && !crosses_hosts) {
+            return Ok(None);
+        }
+        let host_of = |rank| comm.roster().host_of[comm.job_rank(rank)];
+        let hosts = BTreeSet::from_iter((0..comm.size()).map(host_of));
+        let key = (hosts, !crosses_hosts && config.layout.ranks_per_core() > 1.0);
+        let cached = || RankCache::with(&comm, |cache| cache.observations.get(&key).copied());
+        let link = match agree::share(&comm, cached).await? {
+            Some(link) => link,
+            None if crosses_hosts => observe(&comm).await?,
+            None => calibrate(&comm).await?,
+        };
+        RankCache::with(&comm, |cache| cache.observations.insert(key, link));
+        let alpha = if paced_alpha < 0.0 { link.alpha } else { paced_alpha };
+        Ok(Some(Observation { alpha, beta: link.beta.max(paced_beta), ..link }))
     })
 }

@@ -29,6 +29,10 @@ const LONG: usize = 32 << 10;
 const MANY: usize = 256 << 10;
 const PACKET: usize = 1 << 10;
 
+/// Within a host, observing takes as long as some tens of mebibytes do, and can only gain on long
+/// calls. So it waits until those add up to this.
+const MANY_WITHIN_HOST: usize = 512 << 20;
+
 pub(super) struct Tuner {
     pub config: Arc<TeamConfig>,
     pub sources: Sources,
@@ -87,18 +91,13 @@ impl Tuner {
         own_bytes: Option<usize>,
         forced: Option<&Algorithm>,
     ) -> Choosing {
+        let counts =
+            !self.has_observed && (self.config.target.crosses_hosts() || case.bytes >= LONG);
         if !self.has_observed && needs_model(case, forced) {
-            self.traffic = self.traffic.saturating_add(case.bytes.max(PACKET));
-            // Within one host nothing is measured, so there is no reason to wait.
-            let is_due = self.config.settings.search || !self.config.target.crosses_hosts();
-            if case.bytes >= LONG || self.traffic >= MANY || is_due {
+            if self.config.settings.search {
                 self.observe(call);
-            } else if let Some(bytes) = own_bytes {
-                // Asking whether any rank's share is long costs a call, so it is done ever more rarely.
-                self.private_calls += 1;
-                if self.private_calls.is_power_of_two() {
-                    self.start_observing(call, bytes >= LONG);
-                }
+            } else if counts {
+                self.count(call, case, own_bytes);
             }
         }
         let cache_key = self.sources.files.get().map(|files| {
@@ -106,8 +105,8 @@ impl Tuner {
             CacheKey::new(rounded(case, &self.config.layout), forced, rule.map(|(index, _)| index))
         });
         if let Some(choice) = cache_key.as_ref().and_then(|cache_key| self.cache.get(cache_key)) {
-            // Until the network is observed, every call must count towards that.
-            if forced.is_none() && self.has_observed {
+            // A call that counts towards an observation must come here each time.
+            if forced.is_none() && !counts {
                 TeamState::of(call).latest_choices.set(case, choice);
             }
             return Choosing::Known(choice);
@@ -145,6 +144,25 @@ impl Tuner {
         }))
     }
 
+    /// Adds a call to the team's traffic, and observes once that would be repaid.
+    fn count(&mut self, call: &Comm, case: &Case, own_bytes: Option<usize>) {
+        self.traffic = self.traffic.saturating_add(case.bytes.max(PACKET));
+        let is_due = if self.config.target.crosses_hosts() {
+            case.bytes >= LONG || self.traffic >= MANY
+        } else {
+            self.traffic >= MANY_WITHIN_HOST
+        };
+        if is_due {
+            self.observe(call);
+        } else if let Some(bytes) = own_bytes {
+            // Asking whether any rank's share is long costs a call, so it is done ever more rarely.
+            self.private_calls += 1;
+            if self.private_calls.is_power_of_two() {
+                self.start_observing(call, bytes >= LONG);
+            }
+        }
+    }
+
     /// Starts to observe the network, unless that has been started.
     pub fn observe(&mut self, call: &Comm) {
         if !std::mem::replace(&mut self.has_observed, true) {
@@ -154,7 +172,7 @@ impl Tuner {
 
     /// The team observes if that `is_wanted` on any of its ranks.
     fn start_observing(&mut self, call: &Comm, is_wanted: bool) {
-        self.sources.observed = Some(if self.config.target.crosses_hosts() {
+        self.sources.observed = Some(if self.config.can_observe() {
             observe_once(call, self.config.clone(), self.sources.clone(), is_wanted)
         } else {
             SharedTask::known(None)

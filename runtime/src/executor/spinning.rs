@@ -56,15 +56,33 @@ impl Rank {
         std::thread::yield_now();
         let away = start.elapsed();
         patience.note_yield(away);
-        let Some((segment, own)) = location.filter(|_| away >= SHARED_FROM) else { return };
-        let is_claimed = |processor| segment.claimed_processors().any(|other| other == processor);
-        if !is_claimed(own) || sys::current_processor() != processor {
+        if away < SHARED_FROM || sys::current_processor() != processor {
             return;
         }
-        if let Some(next) = sys::next_processor(own, |other| !is_claimed(other)) {
-            segment.claim_processor(next);
+        let next = match location {
+            Some((segment, own)) => {
+                let is_claimed = |cpu| segment.claimed_processors().any(|other| other == cpu);
+                let next =
+                    is_claimed(own).then(|| sys::next_processor(own, |cpu| !is_claimed(cpu)));
+                next.flatten().inspect(|&next| segment.claim_processor(next))
+            }
+            // Without shared memory it cannot see who is there, but a peer would have yielded soon.
+            None if away < SLICE => self.own_processor().filter(|&own| Some(own) != processor),
+            None => None,
+        };
+        if let Some(next) = next {
             sys::move_to(next);
         }
+    }
+
+    /// A processor that differs for all the ranks under this kernel, if there are several.
+    fn own_processor(&self) -> Option<usize> {
+        let kernel = self.roster.host(self.number).kernel;
+        let is_neighbour = |rank: &usize| self.roster.host(*rank).kernel == kernel;
+        let before = (0..self.number).filter(is_neighbour).count();
+        let is_alone =
+            before == 0 && !(self.number + 1..self.roster.size()).any(|r| is_neighbour(&r));
+        if is_alone { None } else { sys::nth_processor(before) }
     }
 
     /// Waits until `is_over` says so, or for a moment at most. It is for something that another rank

@@ -30,6 +30,12 @@ pub(crate) fn next_processor(own: usize, is_free: impl Fn(usize) -> bool) -> Opt
     (own + 1..CpuSet::MAX_CPU).chain(0..own).find(|&cpu| allowed.is_set(cpu) && is_free(cpu))
 }
 
+/// The one that has `index` before it, of the processors that the calling thread may use.
+pub(crate) fn nth_processor(index: usize) -> Option<usize> {
+    let allowed = sched_getaffinity(None).ok()?;
+    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).nth(index)
+}
+
 /// The processor that runs the calling thread. Rustix's own way to it crashes under valgrind.
 #[allow(unsafe_code)]
 pub(crate) fn current_processor() -> Option<usize> {

@@ -1,0 +1,133 @@
+//! Observes a team that has one host, where the processors are the network.
+//!
+//! A few calls are timed, and each sets the one parameter that its cost depends on most, to the
+//! value with which the model predicts that time. So what the model leaves out, such as the
+//! scheduler and the caches, is in the parameter.
+
+use std::sync::Arc;
+
+use superstep_runtime::{Comm, Result};
+
+use super::observation::Observation;
+use super::probe::{PIECE, TRIES, combining_time};
+use crate::Algorithm;
+use crate::api::Trial;
+use crate::model::{CACHED_BLOCK, Case, Layout, ModelParameters, Operation};
+use crate::table::Choice;
+use crate::tuning::agree;
+
+/// Barriers are timed in series of this many, since ranks do not start one at the same moment.
+const BARRIERS: usize = 8;
+/// A block that a cache holds, and whose copy dwarfs a message.
+const SHORT: usize = CACHED_BLOCK / 4;
+/// A block that is mostly beyond the cache.
+const LONG: usize = CACHED_BLOCK * 4;
+/// How many times a parameter may be above or below its assumed value. A time that asks for more
+/// was disturbed.
+const RANGE: f64 = 16.0;
+
+/// What the host's processors take, alike on all ranks. `comm` must be private to the call, and
+/// have several ranks.
+pub(crate) async fn calibrate(comm: &Comm) -> Result<Observation> {
+    let layout = Layout::of(comm);
+    let mut model = ModelParameters::assumed(&layout, false);
+    let barrier = Timed::run(comm, Operation::Barrier, 0, "knomial").await?;
+    barrier.fit(&mut model, barrier.seconds, |model| &mut model.overhead);
+    if !layout.can_publish() {
+        if let Some(pair) = pair(comm) {
+            let sent = Timed::run(&pair, Operation::Bcast, SHORT, "knomial").await?;
+            sent.fit(&mut model, sent.seconds, |model| &mut model.copy);
+            model.combine = combining_time(comm) / PIECE as f64;
+        }
+    } else {
+        if layout.ranks_per_core() > 1.0 {
+            // What a byte costs here depends on how many ranks pass through each cache.
+            let sum = Timed::run(comm, Operation::Allreduce, 2 * SHORT, "shared-slices").await?;
+            sum.fit(&mut model, sum.seconds, |model| &mut model.combine);
+        } else {
+            let barrier = Timed::run(comm, Operation::Barrier, 0, "shared").await?;
+            barrier.fit(&mut model, barrier.seconds, |model| &mut model.view);
+            if let Some(pair) = pair(comm) {
+                calibrate_shared_memory(&pair, &mut model).await?;
+            }
+        }
+        model.copy = ModelParameters::RING_COPIES * model.combine;
+    }
+    let model = agree::share(comm, || model).await?;
+    Ok(Observation { alpha: model.overhead, beta: model.copy, ..Observation::of_cores(&model) })
+}
+
+/// A team of the first two ranks, on those. What they time does not take longer in a larger team.
+fn pair(comm: &Comm) -> Option<Comm> {
+    (comm.rank() < 2).then(|| comm.among(&[0, 1]).duplicate())
+}
+
+async fn calibrate_shared_memory(pair: &Comm, model: &mut ModelParameters) -> Result<()> {
+    let bcast = |bytes, algorithm| Timed::run(pair, Operation::Bcast, bytes, algorithm);
+    // An operand's way from another core costs far more than its arithmetic.
+    let published = bcast(SHORT, "shared").await?;
+    published.fit(model, published.seconds, |model| &mut model.combine);
+    let pulled = bcast(SHORT, "pull").await?;
+    pulled.fit(model, pulled.seconds, |model| &mut model.pull);
+    // Memory slows long publications too, which the model leaves out. So only the ratio counts.
+    let (published, pulled) = (bcast(LONG, "shared").await?, bcast(LONG, "pull").await?);
+    let seconds = published.predict(model) * pulled.seconds / published.seconds;
+    pulled.fit(model, seconds, |model| &mut model.long_pull);
+    Ok(())
+}
+
+/// A call that has been timed.
+struct Timed {
+    case: Case,
+    choice: Choice,
+    layout: Arc<Layout>,
+    seconds: f64,
+}
+
+impl Timed {
+    /// Times `algorithm`, with the degree and the chunk that are best on common hardware.
+    async fn run(
+        comm: &Comm,
+        operation: Operation,
+        bytes: usize,
+        algorithm: &'static str,
+    ) -> Result<Timed> {
+        let (case, layout) = (Case::new(operation, bytes), Layout::of(comm));
+        let assumed = ModelParameters::assumed(&layout, false);
+        let choice = Algorithm::named(algorithm).resolve(&case, &layout, &assumed);
+        let choice = choice.map_err(|cause| comm.invalid(cause))?;
+        let mut trial = Trial::new(&case, comm.size());
+        let calls = if bytes == 0 { BARRIERS } else { 1 };
+        let mut seconds = f64::INFINITY;
+        // The first try opens connections and maps pages.
+        for _ in 0..=TRIES {
+            let start = comm.time();
+            for _ in 0..calls {
+                trial.run(comm, choice).await?;
+            }
+            let mut slowest = [(comm.time() - start) / calls as f64];
+            agree::maximum(comm, &mut slowest).await?;
+            seconds = seconds.min(slowest[0]);
+        }
+        Ok(Timed { case, choice, layout, seconds })
+    }
+
+    fn predict(&self, model: &ModelParameters) -> f64 {
+        self.choice.cost(&self.case, &self.layout, model)
+    }
+
+    /// Sets `parameter` so that the call is predicted to take `seconds`, by bisection.
+    fn fit(
+        &self,
+        model: &mut ModelParameters,
+        seconds: f64,
+        parameter: fn(&mut ModelParameters) -> &mut f64,
+    ) {
+        let mut factor = RANGE;
+        while factor > 1.01 {
+            factor = factor.sqrt();
+            let is_too_cheap = self.predict(model) < seconds;
+            *parameter(model) *= if is_too_cheap { factor } else { factor.recip() };
+        }
+    }
+}
