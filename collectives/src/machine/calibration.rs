@@ -33,40 +33,49 @@ pub(crate) async fn calibrate(comm: &Comm) -> Result<Observation> {
     let mut model = ModelParameters::assumed(&layout, false);
     let barrier = Timed::run(comm, Operation::Barrier, 0, "knomial").await?;
     barrier.fit(&mut model, barrier.seconds, |model| &mut model.overhead);
-    if !layout.can_publish() {
-        if let Some(pair) = pair(comm) {
-            let sent = Timed::run(&pair, Operation::Bcast, SHORT, "knomial").await?;
-            sent.fit(&mut model, sent.seconds, |model| &mut model.copy);
-            model.combine = combining_time(comm) / PIECE as f64;
-        }
+    if layout.ranks_per_core() > 1.0 {
+        calibrate_shared_cores(comm, &mut model).await?;
     } else {
-        if layout.ranks_per_core() > 1.0 {
-            // What a byte costs here depends on how many ranks pass through each cache.
-            let sum = Timed::run(comm, Operation::Allreduce, 2 * SHORT, "shared-slices").await?;
-            sum.fit(&mut model, sum.seconds, |model| &mut model.combine);
-        } else {
+        if layout.can_publish() {
             let barrier = Timed::run(comm, Operation::Barrier, 0, "shared").await?;
             barrier.fit(&mut model, barrier.seconds, |model| &mut model.view);
-            if let Some(pair) = pair(comm) {
-                calibrate_shared_memory(&pair, &mut model).await?;
-            }
         }
-        model.copy = ModelParameters::RING_COPIES * model.combine;
+        // Two ranks time the bytes, so that it takes no longer in a larger team.
+        if comm.rank() < 2 {
+            calibrate_pair(&comm.among(&[0, 1]).duplicate(), &mut model).await?;
+        }
     }
     let model = agree::share(comm, || model).await?;
     Ok(Observation { alpha: model.overhead, beta: model.copy, ..Observation::of_cores(&model) })
 }
 
-/// A team of the first two ranks, on those. What they time does not take longer in a larger team.
-fn pair(comm: &Comm) -> Option<Comm> {
-    (comm.rank() < 2).then(|| comm.among(&[0, 1]).duplicate())
+/// All ranks take part, since a byte's cost depends on how many of them pass through each cache.
+async fn calibrate_shared_cores(comm: &Comm, model: &mut ModelParameters) -> Result<()> {
+    if Layout::of(comm).can_publish() {
+        let sum = Timed::run(comm, Operation::Allreduce, 2 * SHORT, "shared-slices").await?;
+        sum.fit(model, sum.seconds, |model| &mut model.combine);
+        model.copy = ModelParameters::RING_COPIES * model.combine;
+    } else {
+        let sent = Timed::run(comm, Operation::Allgather, 2 * SHORT, "knomial").await?;
+        sent.fit(model, sent.seconds, |model| &mut model.copy);
+        // A socket copies twice, and from a cold cache a sum is as slow as one copy.
+        model.combine = model.copy / 2.0;
+    }
+    Ok(())
 }
 
-async fn calibrate_shared_memory(pair: &Comm, model: &mut ModelParameters) -> Result<()> {
+async fn calibrate_pair(pair: &Comm, model: &mut ModelParameters) -> Result<()> {
     let bcast = |bytes, algorithm| Timed::run(pair, Operation::Bcast, bytes, algorithm);
+    if !Layout::of(pair).can_publish() {
+        let sent = bcast(SHORT, "knomial").await?;
+        sent.fit(model, sent.seconds, |model| &mut model.copy);
+        model.combine = combining_time(pair) / PIECE as f64;
+        return Ok(());
+    }
     // An operand's way from another core costs far more than its arithmetic.
     let published = bcast(SHORT, "shared").await?;
     published.fit(model, published.seconds, |model| &mut model.combine);
+    model.copy = ModelParameters::RING_COPIES * model.combine;
     let pulled = bcast(SHORT, "pull").await?;
     pulled.fit(model, pulled.seconds, |model| &mut model.pull);
     // Memory slows long publications too, which the model leaves out. So only the ratio counts.

@@ -29,9 +29,9 @@ const LONG: usize = 32 << 10;
 const MANY: usize = 256 << 10;
 const PACKET: usize = 1 << 10;
 
-/// Within a host, observing takes as long as some tens of mebibytes do, and can only gain on long
-/// calls. So it waits until those add up to this.
-const MANY_WITHIN_HOST: usize = 512 << 20;
+/// Within a host, observing takes as long as about a tenth of these bytes do, and only long calls
+/// can gain. So it waits until those add up to this, counted over all ranks.
+const MANY_WITHIN_HOST: usize = 1 << 30;
 
 pub(super) struct Tuner {
     pub config: Arc<TeamConfig>,
@@ -150,7 +150,7 @@ impl Tuner {
         let is_due = if self.config.target.crosses_hosts() {
             case.bytes >= LONG || self.traffic >= MANY
         } else {
-            self.traffic >= MANY_WITHIN_HOST
+            self.traffic >= MANY_WITHIN_HOST / call.size()
         };
         if is_due {
             self.observe(call);

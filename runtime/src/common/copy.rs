@@ -46,6 +46,15 @@ fn copy_long(to: &mut [u8], from: &[u8]) {
     }
 }
 
+/// As `to.extend_from_slice(from)`, by the same way as [`copy`].
+pub(crate) fn append(to: &mut Vec<u8>, from: &[u8]) {
+    if !processor::has_slow_string_copy() {
+        return to.extend_from_slice(from);
+    }
+    to.reserve(from.len());
+    from.chunks(VECTOR_COPY).for_each(|part| to.extend_from_slice(part));
+}
+
 /// Copies bytes that another core will read.
 ///
 /// Between cores that share no cache, an ordinary store must first take its line from the last

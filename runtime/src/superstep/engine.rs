@@ -16,6 +16,7 @@ use super::messages::{Cursor, Inbox, MessageVolume};
 use super::records::{LONG, MAX_EXTENT};
 use super::routing::Router;
 use super::send_buffers::{PutSource, SendBuffer, SendBuffers, UncheckedAccess};
+use crate::common::copy::append;
 use crate::common::digest::Digest;
 use crate::common::span::Span;
 use crate::team::transfer::Origin;
@@ -147,7 +148,7 @@ impl Supersteps {
         }
         let source = PutSource::Copied(start..start + data.len());
         buffer.push_long_put(slot.index, offset, data.len(), source);
-        self.buffers.copies.extend_from_slice(data);
+        append(&mut self.buffers.copies, data);
     }
 
     /// A put that reads a long source during the next sync, and a short one now.
