@@ -4,6 +4,7 @@
 //! pieces. Whoever launched the job hands the pieces to a `writer`.
 
 mod machine;
+mod open_calls;
 mod record;
 mod recorder;
 pub(crate) mod writer;

@@ -1,8 +1,10 @@
 //! What travels from a recorder to the writer. A piece is the rank's number, then records.
 
+use postcard::fixint;
 use serde::{Deserialize, Serialize};
 
-/// Times are nanoseconds since the rank began to record.
+/// Times are nanoseconds since the rank began to record. Long numbers have a fixed width, which is
+/// quicker to write and to read.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Record<'a> {
     /// A rank's first record.
@@ -15,7 +17,9 @@ pub(super) enum Record<'a> {
     /// Of the records that follow.
     Label(&'a str),
     Compute {
+        #[serde(with = "fixint::le")]
         start: u64,
+        #[serde(with = "fixint::le")]
         end: u64,
     },
     Slice(#[serde(borrow)] Slice<'a>),
@@ -51,14 +55,20 @@ pub(super) struct Slice<'a> {
     pub(super) name: &'a str,
     /// 0 for the program's own course. The slices of one lane never overlap.
     pub(super) lane: usize,
+    #[serde(with = "fixint::le")]
     pub(super) start: u64,
+    #[serde(with = "fixint::le")]
     pub(super) duration: u64,
     /// With `number`, it identifies the call on all ranks.
+    #[serde(with = "fixint::le")]
     pub(super) team: u64,
+    #[serde(with = "fixint::le")]
     pub(super) number: u32,
     pub(super) team_size: usize,
+    #[serde(with = "fixint::le")]
     pub(super) superstep: u64,
     /// The computation since the last superstep or collective.
+    #[serde(with = "fixint::le")]
     pub(super) computed: u64,
     pub(super) bytes_out: u64,
     pub(super) bytes_in: u64,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::TOPIC;
+use super::open_calls::OpenCalls;
 use super::record::{Calibration, Record, Slice, SliceKind};
 use crate::executor::clock::Clock;
 use crate::executor::supervisor::Supervisor;
@@ -47,7 +48,7 @@ pub(super) struct Recorder {
     clock: Arc<dyn Clock>,
     supervisor: Arc<dyn Supervisor>,
     origin: Duration,
-    open: BTreeMap<Key, Open>,
+    open: OpenCalls<Key, Open>,
     waits: u64,
     /// Where the last slice of each lane ended.
     lanes: Vec<u64>,
@@ -69,7 +70,7 @@ impl Recorder {
             clock: rank.clock.clone(),
             supervisor: rank.supervisor.clone(),
             origin: rank.clock.now(),
-            open: BTreeMap::new(),
+            open: OpenCalls::new(),
             waits: 0,
             lanes: vec![0],
             computed: 0,
@@ -122,7 +123,7 @@ impl Recorder {
         received: u64,
     ) {
         if call
-            .and_then(|call| self.open.get(&call))
+            .and_then(|call| self.open.get_mut(&call))
             .is_none_or(|o| o.what.kind != SliceKind::Superstep)
         {
             self.count(call, peer, sent, received);
@@ -134,7 +135,9 @@ impl Recorder {
         call: Key,
         payloads: impl Iterator<Item = (usize, u64, u64)>,
     ) {
-        self.open.entry(call).and_modify(|open| open.what.kind = SliceKind::Superstep);
+        if let Some(open) = self.open.get_mut(&call) {
+            open.what.kind = SliceKind::Superstep;
+        }
         for (peer, sent, received) in payloads {
             self.count(Some(call), peer, sent, received);
         }
@@ -168,7 +171,7 @@ impl Recorder {
             return;
         }
         let now = self.now();
-        let mut open = Vec::from_iter(std::mem::take(&mut self.open));
+        let mut open = self.open.take_all();
         // The program is taken to be in the call that began last.
         open.sort_by_key(|(_, open)| std::cmp::Reverse(open.start));
         if open.is_empty() && failure.is_some() {
@@ -255,7 +258,8 @@ impl Recorder {
         }
         (self.piece_began, self.piece_limit) = (now, PIECE.min(2 * self.piece_limit));
         if !self.piece.is_empty() {
-            self.supervisor.emit(TOPIC, std::mem::take(&mut self.piece));
+            let next = Vec::with_capacity(self.piece.capacity());
+            self.supervisor.emit(TOPIC, std::mem::replace(&mut self.piece, next));
         }
     }
 }

@@ -172,16 +172,8 @@ impl Json {
     }
 
     #[inline]
-    fn number(&mut self, mut number: u64) -> &mut Json {
-        let first = self.0.len();
-        loop {
-            self.0.push(b'0' + (number % 10) as u8);
-            number /= 10;
-            if number == 0 {
-                self.0[first..].reverse();
-                return self;
-            }
-        }
+    fn number(&mut self, number: u64) -> &mut Json {
+        self.raw(itoa::Buffer::new().format(number))
     }
 
     /// As microseconds.
