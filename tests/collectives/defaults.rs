@@ -12,7 +12,6 @@ use superstep_collectives::raw::tuning::{
     Case, Choice, Layout, ModelParameters, Operation, Trial, choice_for, observe_now, parse_size,
 };
 
-#[derive(Debug)]
 struct Network {
     hosts: usize,
     bits_per_second: f64,
@@ -109,7 +108,9 @@ fn the_default_is_near_the_best_on_any_switch() {
             .collect();
         let mean = (cells.iter().map(|cell| cell.0.ln()).sum::<f64>() / cells.len() as f64).exp();
         let worst = cells.iter().max_by(|one, other| one.0.total_cmp(&other.0)).unwrap();
-        let line = format!("{network:.3?}: geometric mean {mean:.3}; {}", worst.1);
+        let (gigabits, microseconds) = (network.bits_per_second / 1e9, network.latency * 1e6);
+        let name = format!("{} hosts, {gigabits:.2} Gbit/s, {microseconds:.1} µs", network.hosts);
+        let line = format!("{name}: geometric mean {mean:.3}; {}", worst.1);
         println!("{line}");
         if mean > 1.08 || worst.0 > 1.3 {
             misses.push(line);

@@ -7,6 +7,7 @@ mod grid;
 mod hosts;
 mod memory;
 mod nonblocking;
+mod observing;
 mod operators;
 mod raw;
 mod shared_memory;

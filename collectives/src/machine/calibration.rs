@@ -140,3 +140,28 @@ impl Timed {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use superstep_runtime::raw::{Host, Roster};
+
+    use super::*;
+
+    #[test]
+    fn a_fit_finds_the_parameter_that_gave_the_time() {
+        let host = Host { cores: 4, ..Host::default() };
+        let roster = Roster { host_of: vec![0; 4], hosts: vec![host], ..Roster::default() };
+        let (layout, case) =
+            (Layout::new(&roster, &[0, 1, 2, 3]), Case::new(Operation::Bcast, SHORT));
+        let assumed = ModelParameters::assumed(&layout, false);
+        let choice = Algorithm::named("knomial").resolve(&case, &layout, &assumed).unwrap();
+        let timed = Timed { case, choice, layout: Arc::new(layout), seconds: 0.0 };
+        for (factor, found) in [(0.2, 0.2), (1.0, 1.0), (7.0, 7.0), (1000.0, RANGE)] {
+            let seconds =
+                timed.predict(&ModelParameters { copy: factor * assumed.copy, ..assumed });
+            let mut model = assumed;
+            timed.fit(&mut model, seconds, |model| &mut model.copy);
+            assert!((model.copy / assumed.copy / found - 1.0).abs() < 0.02, "{factor}: {model:?}");
+        }
+    }
+}

@@ -12,7 +12,7 @@ use superstep_runtime::raw::{self, LONGEST_PUBLICATION, View};
 
 use super::{Blocks, Buffers, Context};
 
-/// About how many ranks can publish all that they may, and still find it in the cache of one core.
+/// The ranks whose arenas, of a mebibyte each, fit in a core's share of a common last-level cache.
 const ARENAS_IN_CACHE: f64 = 3.0;
 
 /// `chunk`, or less if `parts` of them would not fit in one publication.

@@ -69,11 +69,11 @@ fn table(ParametersLine { ranks, hosts, parameters, model }: &ParametersLine) ->
     format!(
         "ranks {ranks}, hosts {hosts}\n{}\n\n{}",
         String::from_iter(rows),
-        describe(model, *hosts)
+        describe(model, *ranks, *hosts)
     )
 }
 
-fn describe(model: &ModelParameters, hosts: usize) -> String {
+fn describe(model: &ModelParameters, ranks: usize, hosts: usize) -> String {
     let rate = |byte: f64| format!("{:.1} MB/s", 1e-6 / byte);
     let mut parts = Vec::new();
     if hosts > 1 {
@@ -84,6 +84,10 @@ fn describe(model: &ModelParameters, hosts: usize) -> String {
         let (message, copy) = (show_time(model.overhead), rate(model.copy));
         parts.push(format!("a core that takes {message} for a message, and moves {copy}"));
         parts.push(format!("combining at {}", rate(model.combine)));
+    }
+    if model.overhead > 0.0 && hosts > 1 && hosts < ranks {
+        let (message, copy) = (show_time(model.local_overhead), rate(model.local_copy));
+        parts.push(format!("{message} and {copy} within a host"));
     }
     format!("Algorithms are chosen for {}.", parts.join("; "))
 }
