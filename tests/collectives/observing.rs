@@ -53,10 +53,43 @@ fn collectives_are_right_with_what_was_observed() {
 
 #[test]
 fn ranks_that_share_a_host_among_several_observe_their_own_link() {
-    let [_, _, mixed] = on_every_transport(5);
+    for hosts in [&[0, 0, 1, 0, 0][..], &[0, 0, 1, 1]] {
+        let (assumed, observed) =
+            agreed(Processes::new(hosts.len()).hosts(hosts).run(async |bsp| {
+                // A team of one rank a host has no such link, and its figures must not serve the whole.
+                let is_leader = [0, 2].contains(&bsp.rank());
+                let part = bsp.split(is_leader.into(), 0).await?;
+                if is_leader {
+                    observe_now(&part).await?;
+                }
+                Ok((known_parameters(bsp).await?, observe_now(bsp).await?))
+            }));
+        assert!(observed.local_overhead != assumed.local_overhead);
+        assert!(observed.alpha != assumed.alpha);
+    }
+}
+
+#[test]
+fn a_pair_whose_cores_other_ranks_crowd_keeps_its_assumptions() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    if !(2..=32).contains(&cores) {
+        return eprintln!("skipped: it needs 2 to 32 cores");
+    }
+    let (assumed, observed) = agreed(Processes::new(2 * cores).run(async |bsp| {
+        let pair = bsp.split((bsp.rank() / 2) as _, 0).await?;
+        Ok((known_parameters(&pair).await?, observe_now(&pair).await?))
+    }));
+    assert_eq!(assumed, observed);
+}
+
+#[test]
+fn pacing_between_hosts_is_not_taken_for_the_processors_time() {
+    let job = Processes::new(3).hosts(&[0, 0, 1]).setting("BSP_SLOT_SIZE", "1460");
     let (assumed, observed) =
-        agreed(mixed.run(async |bsp| Ok((known_parameters(bsp).await?, observe_now(bsp).await?))));
-    assert!(observed.local_overhead != assumed.local_overhead && observed.alpha != assumed.alpha);
+        agreed(job.run(async |bsp| Ok((known_parameters(bsp).await?, observe_now(bsp).await?))));
+    let of_cores = |model: ModelParameters| [model.overhead, model.copy, model.local_copy];
+    assert_eq!(of_cores(assumed), of_cores(observed));
+    assert!(observed.alpha != assumed.alpha);
 }
 
 #[test]

@@ -22,8 +22,8 @@ const BARRIERS: usize = 8;
 const SHORT: usize = CACHED_BLOCK / 4;
 /// A block that is mostly beyond the cache.
 const LONG: usize = CACHED_BLOCK * 4;
-/// How many times a parameter may be above or below its assumed value. A time that asks for more
-/// was disturbed.
+/// How many times a parameter may be above or below its assumed value. It bounds the harm of a
+/// time that was disturbed.
 const RANGE: f64 = 16.0;
 
 /// What the host's processors take, alike on all ranks. `comm` must be private to the call, and

@@ -57,6 +57,11 @@ pub async fn observe(comm: &Comm) -> Result<Observation> {
     Ok(seen)
 }
 
+/// Whether a send waits for its slot, so that its time says nothing of the processor.
+fn is_paced(comm: &Comm) -> bool {
+    comm.pacing().rate().is_some()
+}
+
 /// The seconds of a message and of a byte between the first two of `ranks`, which share a host.
 async fn local_link(comm: &Comm, ranks: &[usize]) -> Result<[f64; 2]> {
     let mut times = [0.0; 2];
@@ -67,7 +72,9 @@ async fn local_link(comm: &Comm, ranks: &[usize]) -> Result<[f64; 2]> {
             least = least.min(transfer(comm, ranks[1], &piece).await?);
         }
         comm.send(ranks[1], CONTROL, &[STOP]).await?;
-        times = [round_trip / 2.0, (least - 2.0 * round_trip).max(0.0) / PIECE as f64];
+        if !is_paced(comm) {
+            times = [round_trip / 2.0, (least - 2.0 * round_trip).max(0.0) / PIECE as f64];
+        }
     } else if comm.rank() == ranks[1] {
         echo(comm, ranks[0]).await?;
     }
@@ -80,8 +87,8 @@ async fn byte_time_of_streams(comm: &Comm, senders: &[usize], receivers: &[usize
     let streams = || senders.iter().zip(receivers).take(MOST_STREAMS);
     let own = streams().find(|&(&sender, &receiver)| [sender, receiver].contains(&comm.rank()));
     let mut buffer = vec![0u8; if own.is_some() { LARGEST } else { 0 }];
-    let mut least = f64::INFINITY;
-    for _ in 0..TRIES {
+    let mut times = [0.0; 1 + TRIES];
+    for time in &mut times {
         let start = comm.time();
         match own {
             Some((&sender, &receiver)) if sender == comm.rank() => {
@@ -92,8 +99,10 @@ async fn byte_time_of_streams(comm: &Comm, senders: &[usize], receivers: &[usize
         }
         // Streams may start at different times, so the time runs until all ranks have heard of the end.
         agree::maximum(comm, &mut [0.0]).await?;
-        least = least.min(comm.time() - start);
+        *time = comm.time() - start;
     }
+    // The first try may have been let through by a shaper's burst.
+    let least = times[1..].iter().copied().fold(f64::INFINITY, f64::min);
     let mut slowest = [least / (streams().count() * LARGEST) as f64];
     agree::maximum(comm, &mut slowest).await?;
     Ok(slowest[0])
@@ -126,7 +135,7 @@ async fn measure(comm: &Comm, receiver: usize) -> Result<[f64; 5]> {
     }
     let beta = probe.beta();
     let [mut overhead, mut copy, mut combine] = [0.0; 3];
-    if !comm.roster().simulated {
+    if !comm.roster().simulated && !is_paced(comm) {
         // A receiver does about as much as its sender.
         overhead = 2.0 * sending_time(comm, receiver, &buffer[..1]).await?;
         if beta * (PIECE as f64) < SLOW_PIECE {

@@ -23,7 +23,7 @@ pub(super) struct RankCache {
     /// What this rank searched and measured as a team's rank 0.
     pub found: Contents,
     pub results: BTreeMap<TuningKey, SearchResult>,
-    /// By the hosts of the team that observed, and whether it was one whose cores they crowded.
+    /// By the hosts of the team that observed, and whether it had a link within a host to observe.
     pub observations: BTreeMap<(BTreeSet<usize>, bool), Observation>,
 }
 

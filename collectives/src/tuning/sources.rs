@@ -115,13 +115,16 @@ pub(super) fn observe_once(
         agree::maximum(&comm, &mut most).await?;
         let [wanted, paced_alpha, paced_beta] = most;
         let crosses_hosts = config.target.crosses_hosts();
-        // Paced messages say nothing of a host's processors.
-        if wanted == 0.0 || (paced_beta > 0.0 && !crosses_hosts) {
+        // Paced messages say nothing of a host's processors. Nor do those of a team that would have
+        // a core for each rank, but for the job's other ranks.
+        let is_crowded_by_others = config.layout.ranks_per_core() <= 1.0
+            && comm.roster().ranks_per_core(comm.job_rank(0)) > 1.0;
+        if wanted == 0.0 || (!crosses_hosts && (paced_beta > 0.0 || is_crowded_by_others)) {
             return Ok(None);
         }
         let host_of = |rank| comm.roster().host_of[comm.job_rank(rank)];
         let hosts = BTreeSet::from_iter((0..comm.size()).map(host_of));
-        let key = (hosts, !crosses_hosts && config.layout.ranks_per_core() > 1.0);
+        let key = (hosts, config.layout.most_per_host() > 1);
         let cached = || RankCache::with(&comm, |cache| cache.observations.get(&key).copied());
         let link = match agree::share(&comm, cached).await? {
             Some(link) => link,
