@@ -60,6 +60,17 @@ pub struct Measurement {
     pub algorithm: Option<String>,
 }
 
+/// The geometric mean of a cell's rounds, without the fastest and the slowest if there are five.
+/// A median would jump between the two speeds that a virtual machine can have.
+fn typical(rounds: BTreeMap<usize, Measurement>) -> Measurement {
+    let mut rounds: Vec<Measurement> = rounds.into_values().collect();
+    rounds.sort_by(|one, other| one.median_us.total_cmp(&other.median_us));
+    let dropped = usize::from(rounds.len() >= 5);
+    let kept = &rounds[dropped..rounds.len() - dropped];
+    let logarithm = kept.iter().map(|round| round.median_us.ln()).sum::<f64>() / kept.len() as f64;
+    Measurement { median_us: logarithm.exp(), ..rounds.swap_remove(rounds.len() / 2) }
+}
+
 pub struct ResultSection {
     pub name: &'static str,
     pub ranks: usize,
@@ -70,8 +81,7 @@ pub struct ResultSection {
 }
 
 impl ResultSection {
-    /// The sections that have been measured. A cell is the median of its rounds, and a later line
-    /// replaces an earlier one of its round.
+    /// The sections that have been measured. A later line replaces an earlier one of its round.
     pub fn read_all(results: &Path) -> Result<Vec<ResultSection>> {
         let mut sections = Vec::new();
         for (name, ranks, hosts) in SECTIONS {
@@ -86,13 +96,8 @@ impl ResultSection {
                     rounds.entry(key).or_default().insert(cell.round, cell);
                 }
             }
-            let median = |rounds: BTreeMap<usize, Measurement>| {
-                let mut rounds: Vec<Measurement> = rounds.into_values().collect();
-                rounds.sort_by(|one, other| one.median_us.total_cmp(&other.median_us));
-                rounds.swap_remove(rounds.len() / 2)
-            };
             let cells: BTreeMap<_, _> =
-                rounds.into_iter().map(|(key, rounds)| (key, median(rounds))).collect();
+                rounds.into_iter().map(|(key, rounds)| (key, typical(rounds))).collect();
             if !cells.is_empty() {
                 let machine = fs::read_to_string(folder.join("machine.txt"))?.trim().to_owned();
                 sections.push(ResultSection { name, ranks, hosts, machine, cells });

@@ -38,21 +38,21 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
 #[inline(never)]
 fn copy_long(to: &mut [u8], from: &[u8]) {
     assert_eq!(to.len(), from.len());
-    if !processor::has_slow_string_copy() {
-        return to.copy_from_slice(from);
-    }
-    for (to, from) in to.chunks_mut(VECTOR_COPY).zip(from.chunks(VECTOR_COPY)) {
-        to.copy_from_slice(from);
-    }
+    // SAFETY: the two are as long, and one is borrowed mutably, so they do not overlap.
+    unsafe { processor::copy(to.as_mut_ptr(), from) }
 }
 
 /// As `to.extend_from_slice(from)`, by the same way as [`copy`].
 pub(crate) fn append(to: &mut Vec<u8>, from: &[u8]) {
-    if !processor::has_slow_string_copy() {
+    if from.len() <= VECTOR_COPY {
         return to.extend_from_slice(from);
     }
     to.reserve(from.len());
-    from.chunks(VECTOR_COPY).for_each(|part| to.extend_from_slice(part));
+    // SAFETY: there is room for `from`, which cannot borrow from `to`, and all of it is written.
+    unsafe {
+        processor::copy(to.as_mut_ptr().add(to.len()), from);
+        to.set_len(to.len() + from.len());
+    }
 }
 
 /// Copies bytes that another core will read.
@@ -139,12 +139,43 @@ fn prepare_line(address: *const u8) {
 
 #[cfg(target_arch = "x86_64")]
 mod processor {
-    use std::arch::x86_64::{__cpuid, __m128i, _mm_sfence, _mm_stream_si128};
+    use std::arch::x86_64::{__cpuid, __m128i, __m256i, _mm_sfence, _mm_stream_si128};
     use std::sync::LazyLock;
 
-    pub(super) fn has_slow_string_copy() -> bool {
+    /// # Safety
+    ///
+    /// `to` must have room for `from`, and not overlap it.
+    pub(super) unsafe fn copy(to: *mut u8, from: &[u8]) {
         static IS_AMD: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Auth");
-        *IS_AMD
+        // SAFETY: the caller's promise, and the check for AVX2.
+        unsafe {
+            if *IS_AMD && is_x86_feature_detected!("avx2") {
+                copy_forwards(to, from)
+            } else {
+                to.copy_from_nonoverlapping(from.as_ptr(), from.len())
+            }
+        }
+    }
+
+    /// Short calls of the C library would avoid `rep movsb` too. But each of them may run backwards,
+    /// which defeats prefetching, and is several times slower beyond the caches.
+    #[target_feature(enable = "avx2")]
+    unsafe fn copy_forwards(to: *mut u8, from: &[u8]) {
+        let (head, rest) = from.split_at(to.align_offset(super::LINE).min(from.len()));
+        let (lines, tail) = rest.as_chunks::<{ super::LINE }>();
+        // SAFETY: each part goes to its own offset in `from`, and the lines are aligned there.
+        unsafe {
+            to.copy_from_nonoverlapping(head.as_ptr(), head.len());
+            let mut next = to.add(head.len()).cast::<__m256i>();
+            for line in lines {
+                for half in line.as_ptr().cast::<[__m256i; 2]>().read_unaligned() {
+                    // Volatile, or the compiler would make a call of the library of this loop.
+                    next.write_volatile(half);
+                    next = next.add(1);
+                }
+            }
+            next.cast::<u8>().copy_from_nonoverlapping(tail.as_ptr(), tail.len());
+        }
     }
 
     pub(super) fn stream(to: &mut [u8], from: &[u8]) {
@@ -171,8 +202,12 @@ mod processor {
 
 #[cfg(not(target_arch = "x86_64"))]
 mod processor {
-    pub(super) fn has_slow_string_copy() -> bool {
-        false
+    /// # Safety
+    ///
+    /// `to` must have room for `from`, and not overlap it.
+    pub(super) unsafe fn copy(to: *mut u8, from: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe { to.copy_from_nonoverlapping(from.as_ptr(), from.len()) }
     }
 
     pub(super) fn stream(to: &mut [u8], from: &[u8]) {
@@ -194,6 +229,9 @@ mod tests {
             (0..70).flat_map(|offset| [0, 63, 2049, 4096, 8191].map(|n| (offset, n)))
         {
             let from = &source[offset / 3..][..length];
+            let mut appended = vec![0; offset];
+            append(&mut appended, from);
+            assert!(appended == [&vec![0; offset], from].concat());
             let ways: [Way<'_>; 3] =
                 [&mut copy, &mut processor::stream, &mut |to, from| copier.copy(to, from)];
             for way in ways {

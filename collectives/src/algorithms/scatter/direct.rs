@@ -2,6 +2,8 @@
 //!
 //! Cost: α + βm(p − 1)/p, and p − 1 messages from the root.
 
+use futures_util::future::try_join;
+
 use crate::algorithms::prelude::*;
 
 pub(super) const ENTRY: TableEntry = entry!("direct", blockwise);
@@ -13,9 +15,10 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     }
     let block = |rank| data.input.block(cx.blocks, rank);
     let others = (1..cx.comm.size()).map(|distance| cx.ahead(distance));
-    join_window(WINDOW, others.map(|rank| cx.comm.send(rank, 0, block(rank)))).await?;
-    copy_unless_in_place(own, block(cx.root));
-    Ok(())
+    let sends = join_window(WINDOW, others.map(|rank| cx.comm.send(rank, 0, block(rank))));
+    // A root that works in place has no buffer of its own.
+    let kept = if own.is_empty() { &[] } else { block(cx.root) };
+    try_join(sends, copy_between_messages(own, kept)).await.map(drop)
 }
 
 fn cost(model: &Model<'_>) -> Cost {
