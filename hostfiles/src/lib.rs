@@ -15,4 +15,6 @@ pub mod platform;
 mod text;
 
 pub use error::{Error, Result};
-pub use hosts::{Host, HostList, Local, MapBy, Placement, Placing, Scheduler, Variables};
+pub use hosts::{
+    CoreRange, Host, HostList, Local, MapBy, Placement, Placing, Scheduler, Variables,
+};

@@ -1,26 +1,23 @@
 //! The launcher's connections to the agents of all of a job's hosts.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use superstep_hostfiles::Host;
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Receiver, Sender, UnboundedSender, channel, unbounded_channel};
 use tokio::task::JoinHandle;
 
 use crate::channel::{SharedTimer, shared_timer};
 use crate::exit_reason::ExitReason;
 use crate::hosts::Hosts;
-use crate::login::{AgentSource, Login, LoginEvent, LoginMethod, LoginShared};
-use crate::staging::StagedFile;
-use crate::wire::{FromAgent, HostInfo, ToAgent};
-
-/// Logins under way at a time. Key exchanges cost the launcher's machine CPU, and ssh-agent serves
-/// one at a time.
-const LOGINS_AT_ONCE: usize = 32;
+use crate::login::{AgentSource, Login, LoginEvent, LoginMethod, LoginShared, Throttle};
+use crate::staging::Catalog;
+use crate::staging::parcel::ParcelSource;
+use crate::wire::{CHUNK_SIZE, FromAgent, HostInfo, Parcel, ToAgent};
 
 /// A copy that is over sooner than this shows no progress bar.
 const LONG_COPY: Duration = Duration::from_millis(500);
@@ -30,8 +27,7 @@ pub(crate) struct AgentPool {
     /// For each login ever begun, its index in `agents`, or `None` if its host has been dropped.
     index_of_login: Vec<Option<usize>>,
     shared: Rc<LoginShared>,
-    /// The files that agents may fetch.
-    staged_files: Vec<StagedFile>,
+    catalog: Rc<Catalog>,
     events: Receiver<(usize, LoginEvent)>,
     sender: Sender<(usize, LoginEvent)>,
     began: Instant,
@@ -44,6 +40,10 @@ pub(crate) struct AgentHandle {
     /// Whether more events will come.
     pub is_open: bool,
     pub silence: SharedTimer,
+    /// The files that the job's arguments name, and that this host lacks.
+    pub absent: Vec<OsString>,
+    /// The parcel that it is taking, and whether it has asked for any of it over its login.
+    parcel: Option<(Rc<ParcelSource>, bool)>,
     login: usize,
     requests: UnboundedSender<ToAgent>,
     task: JoinHandle<()>,
@@ -56,11 +56,7 @@ impl Drop for AgentHandle {
 }
 
 impl AgentPool {
-    pub fn new(
-        agent: AgentSource,
-        staged_files: Vec<StagedFile>,
-        host_timeout: Duration,
-    ) -> AgentPool {
+    pub fn new(agent: AgentSource, catalog: Catalog, host_timeout: Duration) -> AgentPool {
         let style = ProgressStyle::with_template(
             "bsprun: copying to the hosts {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}",
         );
@@ -69,15 +65,16 @@ impl AgentPool {
         let shared = Rc::new(LoginShared {
             agent,
             host_timeout,
-            permits: Semaphore::new(LOGINS_AT_ONCE),
+            throttle: Throttle::new(),
             progress,
+            sent: 0.into(),
         });
         let (sender, events) = channel(64);
         AgentPool {
             agents: Vec::new(),
             index_of_login: Vec::new(),
             shared,
-            staged_files,
+            catalog: Rc::new(catalog),
             events,
             sender,
             began: Instant::now(),
@@ -120,14 +117,22 @@ impl AgentPool {
             host_info: None,
             is_open: true,
             silence,
+            absent: Vec::new(),
+            parcel: None,
             login: index,
             requests,
             task,
         }
     }
 
-    pub fn staged_files(&self) -> &[StagedFile] {
-        &self.staged_files
+    pub fn catalog(&self) -> Rc<Catalog> {
+        self.catalog.clone()
+    }
+
+    /// Has an agent take a parcel, whose chunks it may then ask for.
+    pub fn send_parcel(&mut self, agent: usize, parcel: Parcel, source: Rc<ParcelSource>) {
+        self.agents[agent].parcel = Some((source, false));
+        self.send(agent, ToAgent::Receive(parcel));
     }
 
     /// Queues a request, even for a host that has yet to answer.
@@ -142,11 +147,20 @@ impl AgentPool {
         }
     }
 
-    pub fn any_open(&self) -> bool {
-        self.agents.iter().any(|agent| agent.is_open)
+    /// Those from which more events will come.
+    pub fn open_agents(&self) -> Vec<usize> {
+        (0..self.agents.len()).filter(|&agent| self.agents[agent].is_open).collect()
     }
 
-    /// The index of an agent, and its next event. Requests for files are answered here. Cancel safe.
+    /// Ends all logins without waiting for their agents.
+    pub fn abandon(&mut self) {
+        for agent in &mut self.agents {
+            agent.task.abort();
+            agent.is_open = false;
+        }
+    }
+
+    /// The index of an agent, and its next event. Requests for chunks are answered here. Cancel safe.
     pub async fn next(&mut self) -> (usize, LoginEvent) {
         loop {
             let (login, event) = self.events.recv().await.expect("the pool holds a sender");
@@ -156,8 +170,8 @@ impl AgentPool {
                 continue;
             };
             let event = match event {
-                LoginEvent::Message(FromAgent::Fetch { file, offset }) => {
-                    match self.serve(index, file, offset) {
+                LoginEvent::Message(FromAgent::SendChunk(number)) => {
+                    match self.serve(index, number) {
                         Ok(()) => continue,
                         Err(error) => LoginEvent::Failed(error.to_string()),
                     }
@@ -176,13 +190,15 @@ impl AgentPool {
         }
     }
 
-    fn serve(&self, agent: usize, file: usize, offset: u64) -> io::Result<()> {
-        let staged = self.staged_files.get(file).ok_or(io::ErrorKind::InvalidInput)?;
-        let chunk = staged.chunk(offset)?;
-        if offset == 0 {
-            self.shared.progress.inc_length(staged.content.length);
+    fn serve(&mut self, agent: usize, number: u64) -> io::Result<()> {
+        let parcel = self.agents[agent].parcel.as_mut();
+        let (source, has_begun) = parcel.ok_or(io::ErrorKind::InvalidInput)?;
+        let (chunk, left) = (source.chunk(number, &self.catalog)?, source.bytes_from(number));
+        if !std::mem::replace(has_begun, true) {
+            self.shared.progress.inc_length(left);
         }
-        self.shared.progress.inc(chunk.len() as u64);
+        self.shared.progress.inc(left.min(CHUNK_SIZE));
+        self.shared.sent.update(|sent| sent + chunk.len() as u64 - 1);
         self.send(agent, ToAgent::Chunk(chunk));
         Ok(())
     }
@@ -200,11 +216,10 @@ impl AgentPool {
         }
     }
 
-    /// Removes the progress bar, and returns how many bytes were copied.
+    /// Removes the progress bar, and returns how many bytes of files have gone over the logins.
     pub fn end_progress(&self) -> u64 {
-        let copied = self.shared.progress.position();
         self.shared.progress.finish_and_clear();
-        copied
+        self.shared.sent.get()
     }
 
     /// The exit reason for a host that failed before its ranks started.

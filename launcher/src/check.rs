@@ -1,16 +1,13 @@
 //! `--check`: trying everything that a job needs of its hosts, and going on after a problem.
 
 use std::fmt::Write;
-use std::path::Path;
 
-use superstep_hostfiles::Placement;
 use superstep_runtime::raw::control::Secret;
 
 use crate::agent_pool::AgentPool;
 use crate::exit_reason::ExitReason;
-use crate::hosts::{self, Hosts};
-use crate::launch::ranks_by_host;
-use crate::startup::{self, Launcher, abbreviate};
+use crate::hosts;
+use crate::startup::{self, Answers, Job, Launcher, abbreviate};
 use crate::wire::{FromAgent, ToAgent};
 
 const COLUMNS: [&str; 7] = ["HOST", "LOGIN", "SYSTEM", "CORES", "FILES", "ADDRESS", "REACHES"];
@@ -27,12 +24,8 @@ struct CheckResults {
     problems: Vec<String>,
 }
 
-pub(crate) async fn run(
-    launcher: &mut Launcher<'_>,
-    hosts: &Hosts,
-    placement: &Placement,
-    program: Option<&Path>,
-) -> Result<(), ExitReason> {
+pub(crate) async fn run(launcher: &mut Launcher<'_>, job: &Job) -> Result<(), ExitReason> {
+    let Job { hosts, placement, .. } = job;
     // Hosts with ranks come first, so that they have the same index in the pool as in `placement`.
     let mut wanted = placement.hosts.clone();
     wanted.extend(hosts.candidates().into_iter().filter(|host| !placement.hosts.contains(host)));
@@ -43,7 +36,7 @@ pub(crate) async fn run(
         problems: Vec::new(),
     };
 
-    let mut pool = launcher.log_in(&wanted, hosts, program).await?;
+    let (mut pool, staging) = launcher.log_in(&wanted, job).await?;
     let logins = launcher.answers(&mut pool, true, startup::is_hello).await?;
     results.fill_column(LOGIN, logins, |index, ()| {
         format!("ok ({})", pool.agents[index].method.name())
@@ -54,15 +47,14 @@ pub(crate) async fn run(
             row[CORES] = host_info.cores.to_string();
         }
     }
-    if let Some(program) = program {
-        startup::send_manifests(&pool, program, launcher.directory.as_deref());
-        let copies = launcher.answers(&mut pool, true, startup::lacks_directory).await?;
-        results.fill_column(FILES, copies, |_, lacks_directory| {
-            if lacks_directory { "ok (in ~)" } else { "ok" }.to_owned()
+    if !job.programs.is_empty() {
+        let copies = launcher.prepare(&mut pool, job, &staging).await?;
+        results.fill_column(FILES, copies, |_, readiness| {
+            if readiness.fallback.is_some() { "ok (in ~)" } else { "ok" }.to_owned()
         });
     }
     pool.end_progress();
-    connect(launcher, &mut pool, placement, &mut results).await?;
+    connect(launcher, &mut pool, job, &mut results).await?;
     pool.send_all(&ToAgent::Stop);
     launcher.answers(&mut pool, true, |_| None::<()>).await?;
 
@@ -78,11 +70,11 @@ pub(crate) async fn run(
 async fn connect(
     launcher: &mut Launcher<'_>,
     pool: &mut AgentPool,
-    placement: &Placement,
+    job: &Job,
     results: &mut CheckResults,
 ) -> Result<(), ExitReason> {
     let secret = Secret::generate().map_err(ExitReason::host)?;
-    let ranks = ranks_by_host(placement);
+    let ranks = job.ranks_by_host();
     for (index, agent) in pool.agents.iter().enumerate() {
         let network = hosts::network(launcher.options, &agent.host);
         let ranks_here = ranks.get(index).map_or(1, Vec::len);
@@ -137,7 +129,7 @@ impl CheckResults {
     fn fill_column<T>(
         &mut self,
         column: usize,
-        answers: Vec<Option<Result<T, String>>>,
+        answers: Answers<T>,
         mut describe: impl FnMut(usize, T) -> String,
     ) {
         for (index, (row, answer)) in self.rows.iter_mut().zip(answers).enumerate() {

@@ -1,9 +1,7 @@
 //! One run of `bsprun`, from its options to its exit status.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use superstep_hostfiles::Placement;
@@ -12,16 +10,20 @@ use superstep_runtime::raw::control::{Coordinator, Secret};
 use superstep_runtime::raw::{Host, ProfileWriter, Roster};
 use tokio::time::Instant;
 
+use crate::agent_pool::AgentPool;
+use crate::check;
 use crate::console::{Console, Input, Style};
 use crate::exit_reason::ExitReason;
+use crate::fetching::Fetching;
 use crate::hosts::{self, Hosts};
-use crate::options::{BindTo, Options, StdinReader};
+use crate::login::{LoginMethod, slurm};
+use crate::options::{BindTo, Options};
+use crate::program::Program;
 use crate::signals::{self, SignalAction, Signals};
 use crate::simulation::SimulatedJob;
-use crate::startup::{Launcher, until};
+use crate::startup::{Job, Launcher, until};
 use crate::supervisor::Supervisor;
-use crate::wire::{RankSpec, ToAgent};
-use crate::{check, program};
+use crate::wire::{Binding, Rank, RankSpec, ToAgent};
 
 /// Receives what ranks hand to the launcher: the rank, a topic and the data.
 pub(crate) type EmitHandler<'a> = &'a mut dyn FnMut(usize, &str, &[u8]);
@@ -41,9 +43,9 @@ pub fn launch(
             let status = tokio::task::LocalSet::new().block_on(&runtime, async {
                 let console = Console::open(options.verbose)?;
                 let signals = Signals::listen()?;
-                let began = Instant::now();
+                let deadline = options.timeout.map(|limit| Instant::now() + limit);
                 let directory = std::env::current_dir().ok();
-                let mut launcher = Launcher { options, console, signals, began, directory };
+                let mut launcher = Launcher { options, console, signals, deadline, directory };
                 let outcome = run(&mut launcher, settings, on_emit).await;
                 Ok(finish(&mut launcher, outcome).await)
             });
@@ -63,80 +65,118 @@ async fn run(
 ) -> Result<(), ExitReason> {
     let options = launcher.options;
     Pacing::default().with_settings(&settings).map_err(ExitReason::usage)?;
+    options.notes.iter().for_each(|note| launcher.console.say(note));
     let simulate = |platform| SimulatedJob::new(platform, options, &mut launcher.console);
     let simulation = options.platform.as_deref().map(simulate).transpose()?;
-    let mut hosts = Hosts::choose(options)?;
-    let mut placement = hosts.place()?;
+    let hosts = Hosts::choose(options)?;
+    if let Some(warning) = hosts.list.scheduler().and(slurm::heterogeneous_warning()) {
+        launcher.console.say(format!("warning: {warning}"));
+    }
+    let (placement, program_of) = hosts.place()?;
     if options.dry_run {
         launcher.console.print(&simulation.map_or(placement, |job| job.placement).to_string());
         return Ok(());
     }
-    let program = options
-        .command
-        .first()
-        .map(|name| program::find(name))
-        .transpose()
-        .map_err(ExitReason::usage)?;
-    let Some(program) = program.as_deref().filter(|_| !options.check) else {
-        return check::run(launcher, &hosts, &placement, program.as_deref()).await;
-    };
-    let mut environment = environment(options)?;
+    let mut job = Job { hosts, placement, program_of, programs: Program::find_all(options)? };
+    if options.check {
+        return check::run(launcher, &job).await;
+    }
+    let (size, program) = (job.program_of.len(), &mut job.programs[0]);
+    let reader = options.debug.or(options.stdin.0);
+    if let Some(rank) = reader.filter(|&rank| rank >= size) {
+        let flag = if options.debug.is_some() { "--debug" } else { "--stdin" };
+        return Err(ExitReason::usage(format!("{flag} {rank}: the last rank is {}", size - 1)));
+    }
     // It must stay alive until the job ends.
-    let request = simulation.map(|simulation| simulation.hand_to(program)).transpose()?;
-    if let Some(request) = &request {
-        let (name, value) = &request.variable;
-        environment.push((name.into(), value.into()));
+    let request = simulation.map(|simulation| simulation.hand_to(&program.path)).transpose()?;
+    if let Some((name, value)) = request.as_ref().map(|request| &request.variable) {
+        program.variables.push((name.into(), value.into()));
     }
     let profile = ProfileWriter::new(&settings).map_err(ExitReason::usage)?;
-    let size = placement.host_of.len();
     if let Some(folder) = &options.output_dir {
         launcher.console.redirect(folder, size)?;
     }
     launcher.console.say_verbose(format!(
         "running {} as {size} ranks on {} hosts, from {}",
-        program.display(),
-        placement.hosts.len(),
-        hosts.list.origin()
+        program.path.display(),
+        job.placement.hosts.len(),
+        job.hosts.list.origin()
     ));
-    let pool = launcher.start(&mut hosts, &mut placement, program).await?;
+    let mut pool = launcher.start(&mut job).await?;
+    let fetching = match options.fetch.is_empty() {
+        true => None,
+        false => Some(Fetching::begin(&options.fetch).await?),
+    };
 
+    let placement = &job.placement;
     let names = placement.host_of.iter().map(|&host| placement.hosts[host].name.clone());
     launcher.console.set_style(&Style {
         tags: options.tag_output,
         banners: options.splitio,
         hosts: names.collect(),
+        reader: reader.unwrap_or(0),
     });
+    let input = reader.map(|rank| Input::read(rank, options.debug.is_some())).transpose();
+    let input = input.map_err(ExitReason::host)?;
+    start_ranks(options, &job, &pool, input.as_ref())?;
+    let coordinator = Coordinator::new(roster(placement, settings), options.host_timeout);
+    let host_of = &placement.host_of;
+    let supervisor =
+        Supervisor::new(launcher, &mut pool, coordinator, host_of, input, profile, on_emit);
+    let outcome = supervisor.run().await;
+    let Some(fetching) = fetching else { return outcome };
+    // `--timeout` bounds the job, and not the saving of what it has written.
+    let deadline = launcher.deadline.take();
+    let fetched = fetching.finish(launcher, &mut pool).await;
+    launcher.deadline = deadline;
+    if let (Err(_), Err(problem)) = (&outcome, &fetched) {
+        launcher.console.say(&problem.message);
+    }
+    outcome.and(fetched)
+}
+
+fn start_ranks(
+    options: &Options,
+    job: &Job,
+    pool: &AgentPool,
+    input: Option<&Input>,
+) -> Result<(), ExitReason> {
     let secret = Secret::generate().map_err(ExitReason::host)?;
-    let input = match options.stdin {
-        StdinReader::RankZero => Some(Input::read().map_err(ExitReason::host)?),
-        StdinReader::None => None,
+    let binding = match (options.cpus_per_rank, options.bind_to) {
+        (Some(cores), _) => Binding::Cores(cores),
+        (None, BindTo::None) => Binding::None,
+        (None, BindTo::Core) => Binding::Core,
+        (None, BindTo::Socket) => Binding::Socket,
     };
-    for (index, ranks) in ranks_by_host(&placement).into_iter().enumerate() {
-        let host = &placement.hosts[index];
-        let own = host.variables.iter().map(|(name, value)| (name.into(), value.into()));
+    let rank = |number: usize| {
+        let cores = job.hosts.list.cores_of(number).iter().map(|it| (it.socket, it.cores.clone()));
+        Rank { number, program: job.program_of[number], cores: cores.collect() }
+    };
+    for (index, ranks) in job.ranks_by_host().into_iter().enumerate() {
+        let agent = &pool.agents[index];
+        // What ranks write on this machine is here already.
+        let results = options.fetch.iter().filter(|_| agent.method != LoginMethod::Direct);
         let start = RankSpec {
             secret: secret.clone(),
-            size,
-            ranks,
-            network: hosts::network(options, host),
-            command: options.command.clone(),
-            environment: environment.iter().cloned().chain(own).collect(),
-            bind_to_cores: options.bind_to == BindTo::Core,
-            has_input: input.is_some() && index == placement.host_of[0],
+            size: job.program_of.len(),
+            network: hosts::network(options, &agent.host),
+            binding,
+            reader: input.map(|input| input.reader).filter(|reader| ranks.contains(reader)),
+            debugs_reader: options.debug.is_some(),
+            terminal: input.and_then(Input::terminal_size),
+            results: results.map(Into::into).collect(),
+            ranks: ranks.into_iter().map(rank).collect(),
         };
         pool.send(index, ToAgent::Start(Box::new(start)));
     }
-    let coordinator = Coordinator::new(roster(&placement, settings), options.host_timeout);
-    Supervisor::new(launcher, pool, coordinator, &placement.host_of, input, profile, on_emit)
-        .run()
-        .await
+    Ok(())
 }
 
 /// Writes the remaining output and any error, and returns the exit status.
 async fn finish(launcher: &mut Launcher<'_>, outcome: Result<(), ExitReason>) -> u8 {
     launcher.console.release();
     let mut status = 0;
-    let mut deadline = launcher.deadline();
+    let mut deadline = launcher.deadline;
     let mut unreported = outcome.err();
     loop {
         if let Some(reason) = unreported.take()
@@ -168,14 +208,6 @@ async fn finish(launcher: &mut Launcher<'_>, outcome: Result<(), ExitReason>) ->
     }
 }
 
-pub(crate) fn ranks_by_host(placement: &Placement) -> Vec<Vec<usize>> {
-    let mut ranks = vec![Vec::new(); placement.hosts.len()];
-    for (rank, &host) in placement.host_of.iter().enumerate() {
-        ranks[host].push(rank);
-    }
-    ranks
-}
-
 fn roster(placement: &Placement, settings: BTreeMap<String, String>) -> Roster {
     let hosts =
         placement.hosts.iter().map(|host| Host { name: host.name.clone(), ..Host::default() });
@@ -185,25 +217,4 @@ fn roster(placement: &Placement, settings: BTreeMap<String, String>) -> Roster {
         settings,
         ..Roster::default()
     }
-}
-
-/// The variables that every rank gets, besides those of its host.
-fn environment(options: &Options) -> Result<Vec<(OsString, OsString)>, ExitReason> {
-    let passes = |name: &OsStr| {
-        ["BSP_", "RUST_"].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
-    };
-    let mut variables: Vec<_> = std::env::vars_os().filter(|(name, _)| passes(name)).collect();
-    for export in &options.export {
-        let mut parts = export.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        let name = parts.next().filter(|name| !name.is_empty());
-        let name =
-            name.ok_or_else(|| ExitReason::usage(format!("-x {export:?} names no variable")))?;
-        let value = parts.next().map(OsStr::to_owned).or_else(|| std::env::var_os(name));
-        let value = value
-            .ok_or_else(|| ExitReason::usage(format!("-x {0}: {0} is not set", name.display())))?;
-        variables.push((name.to_owned(), value));
-    }
-    // A rank needs this setting before it has joined, and so reads it from its own environment.
-    variables.extend(options.transport.iter().map(|value| ("BSP_TRANSPORT".into(), value.into())));
-    Ok(variables)
 }

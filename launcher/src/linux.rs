@@ -1,5 +1,6 @@
 //! Everything that only Linux has.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -41,8 +42,17 @@ pub(crate) fn children() -> Vec<Pid> {
 
 /// Whether this process was started with `signal` ignored, as by `nohup`.
 pub(crate) fn ignores(signal: Signal) -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    is_in_mask("self", "SigIgn:", signal)
+}
+
+/// Whether a process has a handler for `signal`.
+pub(crate) fn catches(process: Pid, signal: Signal) -> bool {
+    is_in_mask(&process.to_string(), "SigCgt:", signal)
+}
+
+fn is_in_mask(process: &str, key: &str, signal: Signal) -> bool {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix(key));
     let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
 }
@@ -53,33 +63,39 @@ pub(crate) fn load() -> f64 {
     averages.split_whitespace().next().and_then(|load| load.parse().ok()).unwrap_or(0.0)
 }
 
-/// The processors that a process may run on.
-pub(crate) struct Affinity(CpuSet);
+/// A core on which this thread may run.
+#[derive(Clone)]
+pub(crate) struct Core {
+    /// The kernel's number for its socket.
+    pub socket: i64,
+    /// Its hardware threads.
+    pub processors: Vec<usize>,
+}
 
-impl Affinity {
-    pub fn current() -> io::Result<Affinity> {
-        Ok(Affinity(sched_getaffinity(None)?))
+/// The cores of the calling thread's affinity, socket by socket.
+pub(crate) fn usable_cores() -> io::Result<Vec<Core>> {
+    let allowed = sched_getaffinity(None)?;
+    let (mut cores, mut index_of) = (Vec::<Core>::new(), HashMap::new());
+    for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)) {
+        let read =
+            |name| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{name}"));
+        let siblings = read("thread_siblings_list").unwrap_or_else(|_| cpu.to_string());
+        let index = *index_of.entry(siblings).or_insert_with(|| {
+            let socket = read("physical_package_id").ok().and_then(|id| id.trim().parse().ok());
+            cores.push(Core { socket: socket.unwrap_or(0), processors: Vec::new() });
+            cores.len() - 1
+        });
+        cores[index].processors.push(cpu);
     }
+    cores.sort_by_key(|core| core.socket);
+    Ok(cores)
+}
 
-    /// One affinity for each core in this one, with that core's hardware threads.
-    pub fn cores(&self) -> Vec<Affinity> {
-        let mut cores: Vec<(String, CpuSet)> = Vec::new();
-        for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| self.0.is_set(cpu)) {
-            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
-            let siblings = fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string());
-            let core = cores.iter().position(|core| core.0 == siblings).unwrap_or_else(|| {
-                cores.push((siblings, CpuSet::new()));
-                cores.len() - 1
-            });
-            cores[core].1.set(cpu);
-        }
-        cores.into_iter().map(|core| Affinity(core.1)).collect()
-    }
-
-    /// Moves the calling thread, and with it the children that it starts.
-    pub fn apply(&self) -> io::Result<()> {
-        Ok(sched_setaffinity(None, &self.0)?)
-    }
+/// Moves the calling thread, and with it the children that it starts.
+pub(crate) fn run_on(cores: &[Core]) -> io::Result<()> {
+    let mut processors = CpuSet::new();
+    cores.iter().flat_map(|core| &core.processors).for_each(|&cpu| processors.set(cpu));
+    Ok(sched_setaffinity(None, &processors)?)
 }
 
 /// A pipe that holds one write at a time: the next blocks until this one has been read.

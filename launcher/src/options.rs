@@ -10,6 +10,8 @@ use clap::{Args, ValueEnum, ValueHint};
 use superstep_runtime::raw::PROFILE_SETTING;
 use superstep_runtime::raw::control::{parse_ports, settings};
 
+use crate::command_line::Part;
+
 const HOSTS: &str = "Ranks and hosts";
 const LOGIN: &str = "Starting on other hosts";
 const NETWORK: &str = "Network";
@@ -26,13 +28,21 @@ pub struct Options {
         required_unless_present_any = ["dry_run", "check"])]
     pub(crate) command: Vec<OsString>,
 
+    /// The job's programs: one, but under the names `mpirun` and `mpiexec`.
+    #[arg(skip)]
+    pub(crate) parts: Vec<Part>,
+
+    /// What the user should know about the command line.
+    #[arg(skip)]
+    pub(crate) notes: Vec<String>,
+
     /// How many ranks; more than the cores is fine [default: the hosts' slots, or this machine's
     /// cores]
     #[arg(short = 'n', long, visible_short_alias = 'p', visible_aliases = ["npes", "np"],
         env = "BSP_PROCS", value_name = "N", value_parser = count, help_heading = HOSTS)]
     pub(crate) nprocs: Option<usize>,
 
-    /// A host file in the format of Oxford BSP, Open MPI, MPICH, PBS, Grid Engine or Slurm
+    /// A host file in the format of Oxford BSP, Open MPI, MPICH, Charm++, PBS, Grid Engine or Slurm
     /// [default: the scheduler's allocation, the file $BSPTCP_HOSTNAMES, ~/.bsptcphosts, or this
     /// machine]
     #[arg(long, visible_aliases = ["hostlist", "machinefile"], value_name = "FILE", help_heading = HOSTS)]
@@ -41,6 +51,14 @@ pub struct Options {
     /// Hosts and their slots, such as 'ash,elm:2,node[1-8]'
     #[arg(long, value_name = "LIST", conflicts_with = "hostfile", help_heading = HOSTS)]
     pub(crate) hosts: Option<String>,
+
+    /// Open MPI's file of each rank's host and cores
+    #[arg(long, value_name = "FILE", conflicts_with = "platform", help_heading = HOSTS)]
+    pub(crate) rankfile: Option<PathBuf>,
+
+    /// Give every host this many slots
+    #[arg(long, value_name = "N", value_parser = count, help_heading = HOSTS)]
+    pub(crate) ranks_per_host: Option<usize>,
 
     /// Run all ranks on this machine, whatever host list exists
     #[arg(long, conflicts_with = "nolocal", help_heading = HOSTS)]
@@ -70,6 +88,14 @@ pub struct Options {
     #[arg(long, value_name = "UNIT", default_value = "none", help_heading = HOSTS)]
     pub(crate) bind_to: BindTo,
 
+    /// Tie each rank to N cores, of one socket where they fit
+    #[arg(long, value_name = "N", value_parser = count, help_heading = HOSTS)]
+    pub(crate) cpus_per_rank: Option<usize>,
+
+    /// The directory in which the ranks start [default: this one]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = HOSTS)]
+    pub(crate) wdir: Option<PathBuf>,
+
     /// How ranks of one host talk: 'auto' is by shared memory where it can be set up
     /// [env: BSP_TRANSPORT]
     #[arg(long, value_name = "KIND", value_parser = ["auto", "tcp"], help_heading = HOSTS)]
@@ -94,13 +120,26 @@ pub struct Options {
     #[arg(long, value_name = "CMD", help_heading = LOGIN)]
     pub(crate) rsh: Option<String>,
 
-    /// Pass a variable to the ranks; BSP_* and RUST_* always pass
+    /// Call the remote shell as 'CMD HOST sh', with none of ssh's options
+    #[arg(long, help_heading = LOGIN)]
+    pub(crate) no_ssh_options: bool,
+
+    /// Pass a variable to the ranks. Search paths, the locale, BSP_*, RUST_* and the settings of
+    /// OpenMP, BLAS, rayon and Python always pass
     #[arg(short = 'x', long, value_name = "NAME[=VALUE]", help_heading = LOGIN)]
     pub(crate) export: Vec<OsString>,
 
-    /// Copy an input file to the hosts, where it appears under the same path
-    #[arg(long, value_name = "FILE", help_heading = LOGIN)]
+    /// Pass all variables, but for those that describe this machine or this login
+    #[arg(long, help_heading = LOGIN)]
+    pub(crate) export_all: bool,
+
+    /// Copy an input file or folder to the hosts, where it appears under the same path
+    #[arg(long, value_name = "PATH", help_heading = LOGIN)]
     pub(crate) stage: Vec<PathBuf>,
+
+    /// When the job ends, well or badly, bring this file or folder back from every host
+    #[arg(long, value_name = "PATH", help_heading = LOGIN)]
+    pub(crate) fetch: Vec<PathBuf>,
 
     /// Copy nothing: the hosts have bsprun and the program, at the same paths or on their PATH
     #[arg(long, conflicts_with = "stage", help_heading = LOGIN)]
@@ -118,8 +157,8 @@ pub struct Options {
     #[arg(long, env = "BSP_PORTS", value_name = "FIRST-LAST", value_parser = parse_ports, help_heading = NETWORK)]
     pub(crate) ports: Option<RangeInclusive<u16>>,
 
-    /// Who reads bsprun's standard input
-    #[arg(long, value_name = "WHO", default_value = "0", help_heading = STDIO)]
+    /// The rank that reads bsprun's standard input, or 'none' to leave it unread
+    #[arg(long, value_name = "RANK", default_value = "0", value_parser = reader, help_heading = STDIO)]
     pub(crate) stdin: StdinReader,
 
     /// Begin each line with its rank
@@ -142,6 +181,16 @@ pub struct Options {
     /// End the job after this long, such as 90s or 2h, and say what each rank was doing
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = SUPERVISION)]
     pub(crate) timeout: Option<Duration>,
+
+    /// How long ranks have between a signal that bsprun passes on and SIGKILL [default: 2s, or
+    /// Slurm's own time if the signal is Slurm's]
+    #[arg(long, value_name = "TIME", value_parser = duration_or_zero, help_heading = SUPERVISION)]
+    pub(crate) grace: Option<Duration>,
+
+    /// Run this rank under gdb, on this terminal
+    #[arg(long, value_name = "RANK", conflicts_with_all = ["stdin", "output_dir"],
+        help_heading = SUPERVISION)]
+    pub(crate) debug: Option<usize>,
 
     /// Call a host dead once it has been silent this long
     #[arg(long, env = "BSP_HOST_TIMEOUT", value_name = "TIME", default_value = "10s",
@@ -192,16 +241,13 @@ pub(crate) enum BindTo {
     None,
     /// One core
     Core,
+    /// One socket
+    Socket,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum StdinReader {
-    /// Rank 0; the others read end of file
-    #[value(name = "0")]
-    RankZero,
-    /// Nobody: it is left unread
-    None,
-}
+/// The rank that reads stdin, if any does.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StdinReader(pub Option<usize>);
 
 impl Options {
     /// Whether these options run a job, rather than only look at the hosts.
@@ -243,7 +289,16 @@ impl Options {
 
 fn count(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|&count| count > 0);
-    count.ok_or_else(|| "expected a whole number of ranks, at least 1".to_owned())
+    count.ok_or_else(|| "expected a whole number, at least 1".to_owned())
+}
+
+fn reader(text: &str) -> Result<StdinReader, &'static str> {
+    let rank = (text != "none").then(|| text.parse()).transpose();
+    rank.map(StdinReader).map_err(|_| "expected a rank, or none")
+}
+
+fn duration_or_zero(text: &str) -> Result<Duration, String> {
+    if ["0", "0s"].contains(&text) { Ok(Duration::ZERO) } else { duration(text) }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -1,9 +1,45 @@
-//! Finding the program that the user named.
+//! The programs that the user named.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+
+use crate::command_line::Part;
+use crate::environment::{self, Variables};
+use crate::exit_reason::ExitReason;
+use crate::options::Options;
+
+/// One of a job's programs, found on this machine.
+#[derive(Clone)]
+pub(crate) struct Program {
+    /// Absolute.
+    pub path: PathBuf,
+    pub part: Part,
+    pub variables: Variables,
+}
+
+impl Program {
+    /// All of them. `--check` may have none.
+    pub fn find_all(options: &Options) -> Result<Vec<Program>, ExitReason> {
+        let parts = options.parts.iter().filter(|part| !part.command.is_empty());
+        parts.map(|part| Program::find(part, options)).collect()
+    }
+
+    fn find(part: &Part, options: &Options) -> Result<Program, ExitReason> {
+        let name = &part.command[0];
+        let in_directory = part.directory.as_ref().map(|directory| directory.join(name));
+        let path = match in_directory.filter(|path| is_executable(path)) {
+            Some(path) => find(path.as_os_str()),
+            None => find(name),
+        };
+        Ok(Program {
+            path: path.map_err(ExitReason::usage)?,
+            part: part.clone(),
+            variables: environment::requested(options, &part.exports)?,
+        })
+    }
+}
 
 /// Looks in the working directory, beside this executable, then on PATH. Returns an absolute path.
 pub(crate) fn find(name: &OsStr) -> Result<PathBuf, String> {
@@ -13,8 +49,7 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, String> {
         if let Ok(own) = std::env::current_exe() {
             places.push(own.with_file_name(name));
         }
-        let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        places.extend(std::env::split_paths(&path).map(|folder| folder.join(name)));
+        places.extend(places_on_path(name));
     }
     let name = name.display();
     if let Some(found) = places.iter().find(|place| is_executable(place)) {
@@ -31,6 +66,19 @@ pub(crate) fn find(name: &OsStr) -> Result<PathBuf, String> {
             "cannot find the program {name} in the working directory, beside bsprun or on PATH"
         ),
     })
+}
+
+/// What the system would run under this name.
+pub(crate) fn on_path(name: &OsStr) -> Option<PathBuf> {
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(name.into());
+    }
+    places_on_path(name).into_iter().find(|place| is_executable(place))
+}
+
+fn places_on_path(name: &OsStr) -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    std::env::split_paths(&path).map(|folder| folder.join(name)).collect()
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {

@@ -30,6 +30,7 @@ pub(crate) struct Signals {
 impl Signals {
     pub fn listen() -> io::Result<Signals> {
         let mut actions = vec![
+            (Signal::HUP, SignalAction::End(Forwarded::Hangup)),
             (Signal::INT, SignalAction::End(Forwarded::Interrupt)),
             (Signal::QUIT, SignalAction::End(Forwarded::Quit)),
             (Signal::TERM, SignalAction::End(Forwarded::Terminate)),
@@ -37,9 +38,8 @@ impl Signals {
             (Signal::USR2, SignalAction::Forward(Forwarded::User2)),
             (Signal::TSTP, SignalAction::Suspend),
         ];
-        if !linux::ignores(Signal::HUP) {
-            actions.push((Signal::HUP, SignalAction::End(Forwarded::Hangup)));
-        }
+        // Whoever started `bsprun` so, as `nohup` does, means the job to outlive that signal.
+        actions.retain(|&(signal, _)| !linux::ignores(signal));
         let listeners = actions.into_iter().map(|(signal, action)| Ok((listen(signal)?, action)));
         Ok(Signals { listeners: listeners.collect::<io::Result<_>>()?, got_end_signal: false })
     }
@@ -79,6 +79,7 @@ impl Forwarded {
             Forwarded::Interrupt => (Signal::INT, "SIGINT"),
             Forwarded::Quit => (Signal::QUIT, "SIGQUIT"),
             Forwarded::Terminate => (Signal::TERM, "SIGTERM"),
+            Forwarded::User1 => (Signal::USR1, "SIGUSR1"),
             Forwarded::User2 => (Signal::USR2, "SIGUSR2"),
         }
     }

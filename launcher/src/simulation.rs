@@ -23,13 +23,20 @@ impl SimulatedJob {
         options: &Options,
         console: &mut Console,
     ) -> Result<SimulatedJob, ExitReason> {
+        if options.parts.len() > 1 {
+            return Err(ExitReason::usage("-platform simulates one program, and not several"));
+        }
         let platform = Platform::open(name).map_err(ExitReason::usage)?;
         for ignored in &platform.ignored {
             console.say(format!("warning: {ignored}"));
         }
         let list = hosts::named(options).transpose().map_err(ExitReason::usage)?;
         let placing = Placing { local: Local::Anywhere, ..hosts::placing(options) };
-        let placement = list.unwrap_or_else(|| platform.host_list()).place(&placing, "");
+        let mut list = list.unwrap_or_else(|| platform.host_list());
+        if let Some(ranks) = options.ranks_per_host {
+            list.set_slots(ranks).map_err(ExitReason::usage)?;
+        }
+        let placement = list.place(&placing, "");
         let placement = placement.map_err(ExitReason::usage)?;
         let nodes = platform.nodes_of(&placement).map_err(ExitReason::usage)?;
         Ok(SimulatedJob { description: describe(platform, &placement, nodes), placement })

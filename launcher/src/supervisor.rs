@@ -1,15 +1,16 @@
 //! A running job: relaying between the agents, the coordinator and the console, until it ends.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use superstep_runtime::Error;
 use superstep_runtime::raw::ProfileWriter;
-use superstep_runtime::raw::control::{Action, Coordinator, Recipient};
+use superstep_runtime::raw::control::{Action, Coordinator, Recipient, ToRank};
 use tokio::time::Instant;
 
 use crate::agent_pool::AgentPool;
 use crate::console::Input;
+use crate::ending::{Ending, FAILURE_GRACE};
 use crate::exit_reason::ExitReason;
 use crate::launch::EmitHandler;
 use crate::login::{LoginEvent, LoginMethod, advice};
@@ -17,18 +18,16 @@ use crate::signals::{self, SignalAction};
 use crate::startup::{Launcher, until};
 use crate::wire::{Forwarded, FromAgent, OUTPUT_WINDOW, Output, Stream, ToAgent};
 
-/// After a failure, how long ranks get to end by themselves, and then how long after SIGTERM.
-const FAILURE_GRACE: Duration = Duration::from_millis(250);
-
-/// How long ranks get to act on a signal that ends the job.
-const SIGNAL_GRACE: Duration = Duration::from_secs(2);
+/// Slurm signals a batch script and its steps alike. The launcher waits this long to hear of that,
+/// so that no rank gets the signal twice.
+const SLURM_DELAY: Duration = Duration::from_millis(200);
 
 /// How long the launcher waits for its `Suspend` requests to be sent, before it stops itself.
 const SUSPEND_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Supervisor<'a, 'b> {
     launcher: &'a mut Launcher<'b>,
-    pool: AgentPool,
+    pool: &'a mut AgentPool,
     coordinator: Coordinator,
     host_of: &'a [usize],
     input: Option<Input>,
@@ -40,11 +39,12 @@ pub(crate) struct Supervisor<'a, 'b> {
     epoch: Instant,
     deadline: Option<Instant>,
     suspend_at: Option<Instant>,
-    /// The first reason to end, and the rank that it blames.
-    reason: Option<(ExitReason, Option<usize>)>,
-    /// Once the job is ending: the requests still to send to all agents, and when.
-    schedule: VecDeque<(Instant, ToAgent)>,
+    ending: Ending,
     stopped: bool,
+    /// The hosts that have yet to end their ranks.
+    running: HashSet<usize>,
+    /// What agents have warned of. Each is said once.
+    warnings: HashSet<String>,
     /// Ranks that have written to stderr.
     wrote_stderr: HashSet<usize>,
     /// Ranks whose first write to stderr was an error of the dynamic loader.
@@ -54,7 +54,7 @@ pub(crate) struct Supervisor<'a, 'b> {
 impl<'a, 'b> Supervisor<'a, 'b> {
     pub fn new(
         launcher: &'a mut Launcher<'b>,
-        pool: AgentPool,
+        pool: &'a mut AgentPool,
         mut coordinator: Coordinator,
         host_of: &'a [usize],
         input: Option<Input>,
@@ -67,7 +67,10 @@ impl<'a, 'b> Supervisor<'a, 'b> {
         }
         Supervisor {
             credit_owed: vec![0; pool.agents.len()],
-            deadline: launcher.deadline(),
+            deadline: launcher.deadline,
+            ending: Ending::new(launcher.options.grace),
+            running: pool.open_agents().into_iter().collect(),
+            warnings: HashSet::new(),
             launcher,
             pool,
             coordinator,
@@ -77,8 +80,6 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             on_emit,
             epoch: Instant::now(),
             suspend_at: None,
-            reason: None,
-            schedule: VecDeque::new(),
             stopped: false,
             wrote_stderr: HashSet::new(),
             loader_errors: HashSet::new(),
@@ -87,36 +88,43 @@ impl<'a, 'b> Supervisor<'a, 'b> {
 
     /// Returns when every host has finished or is lost.
     pub async fn run(mut self) -> Result<(), ExitReason> {
-        while self.pool.any_open() {
+        while !self.running.is_empty() {
             let tick =
                 self.epoch.checked_add(self.coordinator.deadline()).filter(|_| !self.stopped);
-            let due = self.schedule.front().map(|due| due.0);
             tokio::select! {
                 (host, event) = self.pool.next() => self.on_event(host, event),
                 written = self.launcher.console.written() => match written {
                     Ok(Some((host, amount))) => self.credit(host, amount),
                     Ok(None) => {}
-                    Err(reason) => self.end(reason, None, Duration::ZERO),
+                    Err(reason) => self.ending.fail(reason, None, Duration::ZERO),
                 },
                 Some(chunk) = async { self.input.as_mut()?.next().await } => match chunk {
                     Ok(chunk) => {
                         self.launcher.console.typed(&chunk);
-                        self.pool.send(self.host_of[0], ToAgent::Input(chunk));
+                        let reader = self.input.as_ref().map_or(0, |input| input.reader);
+                        self.pool.send(self.host_of[reader], ToAgent::Input(chunk));
                     }
-                    Err(error) => self.end(ExitReason { status: 1, message: format!("cannot read stdin: {error}") }, None, Duration::ZERO),
+                    Err(error) => self.ending.fail(ExitReason { status: 1, message: format!("cannot read stdin: {error}") }, None, Duration::ZERO),
                 },
                 action = self.launcher.signals.next() => match action {
-                    SignalAction::End(_) if self.stopped && self.reason.is_some() => break,
+                    SignalAction::End(Forwarded::Terminate) if self.ending.expects_slurms_signal() => {}
+                    SignalAction::End(_) if self.stopped && self.ending.reason.is_some() => {
+                        self.pool.abandon();
+                        break;
+                    }
                     action => self.on_signal(action),
                 },
                 () = until(tick) => self.tick(),
                 () = until(self.deadline), if !self.stopped => {
                     self.deadline = None;
+                    if self.ending.by_slurm.is_some() {
+                        self.stop();
+                    }
                     self.coordinator.time_out(self.now(), self.launcher.options.timeout.unwrap_or_default());
                 }
-                () = until(due) => match self.schedule.pop_front() {
-                    Some((_, ToAgent::Stop)) | None => self.stop(),
-                    Some((_, request)) => self.pool.send_all(&request),
+                () = until(self.ending.next_due()) => match self.ending.take_due() {
+                    Some(ToAgent::Stop) | None => self.stop(),
+                    Some(request) => self.pool.send_all(&request),
                 },
                 () = until(self.suspend_at) => self.suspend(),
             }
@@ -143,6 +151,11 @@ impl<'a, 'b> Supervisor<'a, 'b> {
 
     fn on_event(&mut self, host: usize, event: LoginEvent) {
         let is_here = |rank: usize| self.host_of.get(rank) == Some(&host);
+        if !self.pool.agents[host].is_open
+            || matches!(event, LoginEvent::Message(FromAgent::Stopped))
+        {
+            self.running.remove(&host);
+        }
         match event {
             LoginEvent::Message(FromAgent::Control(rank, up)) if is_here(rank) => {
                 self.coordinator.receive(self.now(), rank, up)
@@ -161,6 +174,15 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             LoginEvent::Message(FromAgent::InputTaken) => {
                 if let Some(input) = &self.input {
                     input.taken();
+                }
+            }
+            LoginEvent::Message(FromAgent::Signalled(Forwarded::Terminate)) if !self.stopped => {
+                self.ending.on_slurm_termination()
+            }
+            LoginEvent::Message(FromAgent::Warning(text)) => {
+                if self.warnings.insert(text.clone()) {
+                    let name = &self.pool.agents[host].host.name;
+                    self.launcher.console.say(format!("warning: on {name}, {text}"));
                 }
             }
             LoginEvent::Message(_) | LoginEvent::Closed => {}
@@ -186,7 +208,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     fn on_host_failure(&mut self, reason: ExitReason) {
         let error = Error::Lost(superstep_runtime::Report::new(&reason.message));
         self.coordinator.fail(error, reason.status);
-        self.end(reason, None, FAILURE_GRACE);
+        self.ending.fail(reason, None, FAILURE_GRACE);
     }
 
     fn credit(&mut self, host: usize, amount: usize) {
@@ -197,15 +219,23 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     }
 
     fn on_signal(&mut self, action: SignalAction) {
+        let in_steps = self.pool.agents.iter().any(|agent| agent.method == LoginMethod::Srun);
         match action {
-            SignalAction::End(_) if self.reason.is_some() => self.stop(),
+            SignalAction::End(_) if self.ending.reason.is_some() => self.stop(),
             SignalAction::End(signal) => {
-                self.pool.send_all(&ToAgent::Signal(signal));
-                self.reason = Some((signal.exit_reason(), None));
-                self.schedule.push_back((Instant::now() + SIGNAL_GRACE, ToAgent::Stop));
+                self.pool.send_all(&ToAgent::Control(Recipient::All, ToRank::SIGNALLED));
+                let may_be_slurms = in_steps && signal == Forwarded::Terminate;
+                self.ending
+                    .on_signal(signal, if may_be_slurms { SLURM_DELAY } else { Duration::ZERO });
             }
             SignalAction::Forward(signal) => self.pool.send_all(&ToAgent::Signal(signal)),
-            SignalAction::Status => self.coordinator.request_status(self.now()),
+            SignalAction::Status => {
+                self.coordinator.request_status(self.now());
+                // This may be Slurm's warning to a batch script, which is meant for the ranks.
+                if in_steps {
+                    self.pool.send_all(&ToAgent::SignalIfCaught(Forwarded::User1));
+                }
+            }
             SignalAction::Suspend => {
                 self.pool.send_all(&ToAgent::Suspend);
                 self.suspend_at = Some(Instant::now() + SUSPEND_DELAY);
@@ -229,7 +259,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             }
             Action::Failed { error, status } => {
                 let reason = ExitReason { status, message: error.to_string() };
-                self.end(reason, error.report().rank, FAILURE_GRACE);
+                self.ending.fail(reason, error.report().rank, FAILURE_GRACE);
                 self.launcher.console.suppress_repeats_of(&error);
             }
             Action::Status(text) => self.launcher.console.say(text),
@@ -244,19 +274,6 @@ impl<'a, 'b> Supervisor<'a, 'b> {
         }
     }
 
-    /// Ends the job for this reason, unless there is one already: SIGTERM after `grace`, then SIGKILL.
-    fn end(&mut self, reason: ExitReason, culprit: Option<usize>, grace: Duration) {
-        if self.reason.is_none() {
-            self.reason = Some((reason, culprit));
-            let term = Instant::now() + grace;
-            self.schedule = [
-                (term, ToAgent::Signal(Forwarded::Terminate)),
-                (term + FAILURE_GRACE, ToAgent::Stop),
-            ]
-            .into();
-        }
-    }
-
     fn stop(&mut self) {
         if !self.stopped {
             self.stopped = true;
@@ -265,16 +282,19 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     }
 
     fn exit_reason(self) -> Option<ExitReason> {
-        let (reason, culprit) = self.reason?;
-        if let Some(rank) = culprit
-            && self.loader_errors.contains(&rank)
-            && self.pool.agents[self.host_of[rank]].method != LoginMethod::Direct
-        {
+        let (mut reason, culprit) = self.ending.reason?;
+        let Some(rank) = culprit else { return Some(reason) };
+        let host = self.host_of[rank];
+        let agent = &self.pool.agents[host];
+        if self.loader_errors.contains(&rank) && agent.method != LoginMethod::Direct {
             let cause = format!(
                 "it lacks a library that the program needs, or has too old a version\n{}",
                 advice::REBUILD_PROGRAM
             );
-            return Some(self.pool.start_failure(self.host_of[rank], &cause));
+            return Some(self.pool.start_failure(host, &cause));
+        }
+        if !agent.absent.is_empty() {
+            reason.message += &advice::stage_absent(&agent.host.name, &agent.absent);
         }
         Some(reason)
     }

@@ -28,7 +28,7 @@ impl Prefix {
         fs::hard_link(BSPCC, prefix.path("bin/bspcc")).unwrap();
         symlink("bspcc", prefix.path("bin/bspc++")).unwrap();
         symlink(HEADERS, prefix.path("include")).unwrap();
-        symlink(archive(), prefix.path("lib/libsuperstep_c.a")).unwrap();
+        symlink(support::c_library(), prefix.path("lib/libsuperstep_c.a")).unwrap();
         prefix
     }
 
@@ -55,16 +55,6 @@ impl Prefix {
     }
 }
 
-/// Cargo builds the library as a dependency of these tests, under a name with a hash in it.
-fn archive() -> PathBuf {
-    let is_archive = |path: &PathBuf| {
-        let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with("libsuperstep_c-") && name.ends_with(".a")
-    };
-    let folder = std::env::current_exe().unwrap().with_file_name("");
-    files_in(&folder).filter(is_archive).max_by_key(|path| modified(path)).expect("the C library")
-}
-
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
 }
@@ -75,7 +65,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 /// The one executable that holds every rule. Tests share it, from threads or from processes.
 pub fn rules_program(name: &str, flags: &str) -> PathBuf {
-    let (archive, folder) = (archive(), Path::new(SCRATCH));
+    let (archive, folder) = (support::c_library(), Path::new(SCRATCH));
     let program = folder.join(name).with_extension(archive.file_stem().unwrap());
     let lock = File::create(folder.join(name).with_extension("lock")).unwrap();
     lock.lock().unwrap();

@@ -38,7 +38,9 @@ impl Cluster {
 
     fn script(&self) -> Command {
         let mut command = isolated(concat!(env!("CARGO_MANIFEST_DIR"), "/bench/testbed"));
-        command.env("TESTBED", &self.name);
+        command
+            .env("TESTBED", &self.name)
+            .env("USERLAND", std::env::var_os("USERLAND").unwrap_or_default());
         command
     }
 

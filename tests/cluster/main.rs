@@ -5,6 +5,8 @@
 mod bad_networks;
 mod campaign;
 mod container;
+mod files;
+mod gateways;
 mod harness;
 mod losses;
 mod network;

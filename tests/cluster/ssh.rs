@@ -110,6 +110,7 @@ fn the_users_ssh_config_is_obeyed_even_with_a_shared_connection() {
     let job = cluster.install_program(job);
     let config = "Host far\nHostName node3\nProxyJump node2\nRequestTTY force\nControlMaster auto\nControlPath /tmp/far\nControlPersist 60";
     cluster.sh("node1", &format!("echo '{config}' >>.ssh/config"));
+    cluster.sh("node1", "ssh -T far true </dev/null >/dev/null 2>&1");
     for _ in 0..2 {
         assert_eq!(
             cluster.bsprun("node1,far").args(&job).finish().ok().sorted_lines(),

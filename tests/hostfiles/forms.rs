@@ -20,6 +20,15 @@ fn forms_give_their_slots() {
         ("10.0.0.[1-2]:2\n", "10.0.0.1 10.0.0.1 10.0.0.2 10.0.0.2"),
         ("^N[2-3]\nn[1-4]\n", "n1 n4"),
         ("fd00::1\n[FD00:0::1]\nfe80::1%eth0\n", "fd00::1 fd00::1 fe80::1%eth0"),
+        ("rank 2\nhost 1\n", "rank rank host"),
+        ("host slots = 2\ngroup\n", "host host group"),
+        ("# x\nRank 1 = b slot=0:1-2;1:*\r\nrank 2=b\nrank 0=me@a slots=1, 3", "a b b"),
+        (
+            "group main ++cpus 2\n host a\n host b ++cpus 1 ++shell ssh\ngroup other\n host c",
+            "a a b",
+        ),
+        ("host a ++pathfix /x /y cpus 2\n", "a a"),
+        ("a:2 ifhn=a-fast\n", "a a"),
         ("host\nhostess slots=2\n", "host hostess hostess"),
         (
             "HOST($FAST) NCPUS(\"2\"); # x\n// y\nhost(${FAST});host(fd00::1);",
@@ -41,6 +50,23 @@ fn login_details_of_one_host_are_merged() {
         [(Some("me"), Some(2222), Some(4)), (Some("you"), None, None), (Some("x@y"), None, None)];
     assert_eq!(details, expected);
     assert_eq!(list.slots(), 6);
+}
+
+#[test]
+fn other_launchers_details_are_kept() {
+    assert_eq!(parse("a ifhn=a-fast").unwrap().hosts()[0].adapter.as_deref(), Some("a-fast"));
+    assert_eq!(
+        parse("group main ++login me\nhost a").unwrap().hosts()[0].user.as_deref(),
+        Some("me")
+    );
+    let list = parse("rank 0=a slot=1:0-2,4,0:*;7").unwrap();
+    let cores = Vec::from_iter(list.cores_of(0).iter().map(|it| (it.socket, it.cores.clone())));
+    assert_eq!(
+        cores,
+        [(Some(1), Some(0..=2)), (Some(1), Some(4..=4)), (Some(0), None), (None, Some(7..=7))]
+    );
+    let two = Placing { ranks: Some(2), ..Placing::default() };
+    assert_mentions(map(&list, two).unwrap_err(), &["rank 1 has no line"]);
 }
 
 #[test]
@@ -84,6 +110,17 @@ fn mistakes_are_named_with_their_line() {
         ("host($SLOW);", ["hosts:1:", "SLOW"]),
         ("host(a) adapter(-x);", ["hosts:1:", "option"]),
         ("host(a)\nncpus(0);", ["hosts:2:", "count of 0"]),
+        ("rank 0=a\nrank 2=a", ["hosts:2:", "not rank 1"]),
+        ("rank 0=a\nrank 0=b", ["hosts:2:", "already"]),
+        ("rank 0=a slot=2-1", ["hosts:1:", "list of cores"]),
+        ("rank 0=n[1-2]", ["hosts:1:", "one host"]),
+        ("rank 0=+n0", ["hosts:1:", "--rankfile"]),
+        ("rank 0=-a", ["hosts:1:", "option"]),
+        ("rank 0=a\nb", ["hosts:2:", "rank N=HOST"]),
+        ("group main\nhost a ++passwd x", ["hosts:2:", "++passwd"]),
+        ("group main\nhost a ++cpus", ["hosts:2:", "lacks its value"]),
+        ("group main\na", ["hosts:2:", "host NAME"]),
+        ("a ifhn=$x", ["hosts:1:", "'$'"]),
         ("a slots=1000000\nb", ["hosts:2:", "1000000"]),
         ("a slots=99999999999999999999999", ["hosts:1:", "1000000"]),
         ("a[0-18446744073709551615]b[1-9]", ["hosts:1:", "1000000"]),

@@ -27,6 +27,9 @@ fn tasks_of_srun_or_mpirun_stop_and_print_the_line_to_use() {
     // A batch script, and the one shell of `srun --pty`.
     run(&[("SLURM_NTASKS", "4")]).ok();
     run(&[("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PTY_PORT", "1")]).ok();
+    // A step that is started from that shell.
+    let step = [("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PTY_PORT", "1"), ("SLURM_PROCID", "1")];
+    run(&step).expect(1, &["4 tasks of srun"]);
 }
 
 #[test]

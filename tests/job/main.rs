@@ -7,6 +7,7 @@ mod deadlocks;
 mod descriptors;
 mod endurance;
 mod harness;
+mod helpers;
 mod joining;
 mod mock;
 mod own_runtime;

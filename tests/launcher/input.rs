@@ -1,4 +1,4 @@
-//! What rank 0 reads.
+//! What the ranks read.
 
 use crate::fake_hosts::FakeHosts;
 use crate::support::{BSPRUN, Launch, bsprun, isolated, noise};
@@ -12,6 +12,14 @@ fn ten_megabytes_reach_a_slow_rank_0_unchanged_and_the_others_read_nothing() {
         job.write(&input);
         assert!(job.finish().expect(0, &["read 0\nread 0\n"]).bytes == input);
     }
+}
+
+#[test]
+fn any_rank_can_be_the_reader() {
+    let hosts = FakeHosts::new();
+    let mut job = hosts.bsprun("ash,elm:2").args(["--stdin", "2", "--tag-output", "cat"]).start();
+    job.write(b"walnut\n");
+    assert_eq!(job.finish().ok().stdout, "[2] walnut\n");
 }
 
 #[test]

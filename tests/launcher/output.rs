@@ -183,3 +183,24 @@ fn a_stalled_reader_does_not_outlast_the_timeout() {
         .stderr(Stdio::null());
     assert_eq!(command.spawn().unwrap().wait().unwrap().code(), Some(124));
 }
+
+#[test]
+fn every_ranks_progress_bar_shows_while_the_job_runs() {
+    let script = r#"printf '\rbar%s' $BSP_RANK; sleep 300"#;
+    let mut job = bsprun().args(["-n", "4", "--tag-output"]).script(script).start();
+    for rank in 0..4 {
+        job.stdout.expect(&format!("\r[{rank}] bar{rank}"), 1);
+    }
+}
+
+#[test]
+fn ranks_run_where_a_pipe_cannot_have_o_direct() {
+    let folder = tempfile::TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (source, filter) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/launcher/no_direct_pipes.c"),
+        folder.path().join("filter"),
+    );
+    isolated("cc").arg(source).arg("-o").arg(&filter).finish().ok();
+    let ended = isolated(filter).args([BSPRUN, "-n", "2", "echo", "ran"]).finish();
+    assert_eq!(ended.success(), "ran\nran\n");
+}

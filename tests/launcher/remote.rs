@@ -32,7 +32,9 @@ fn the_shell_gets_the_users_options_first_and_host_key_checking_is_left_on() {
     hosts.bsprun("me@ash port=2222").args(["--rsh", &shell, "true"]).finish().ok();
     assert_eq!(
         hosts.logins(),
-        ["ash -o ConnectTimeout=77 -T -o BatchMode=yes -o ConnectTimeout=10 -l me -p 2222"]
+        [
+            "ash -o ConnectTimeout=77 -T -o BatchMode=yes -o ConnectTimeout=10 -o ControlMaster=no -o RemoteCommand=none -l me -p 2222"
+        ]
     );
 }
 

@@ -111,6 +111,40 @@ fn under_nohup_a_hangup_changes_nothing() {
 }
 
 #[test]
+fn a_signal_that_was_ignored_at_the_start_stays_so() {
+    let mut command = isolated("sh");
+    let line = r#"trap '' INT QUIT TERM USR2; exec "$0" -n 1 sh -c 'echo up; cat'"#;
+    let mut job = command.args(["-c", line, BSPRUN]).start();
+    job.stdout.expect("up\n", 1);
+    for signal in [Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR2] {
+        job.signal(signal);
+    }
+    job.write(b"still here\n");
+    job.stdout.expect("still here\n", 1);
+    job.finish().ok();
+}
+
+#[test]
+fn a_rank_has_the_whole_grace_though_another_has_died() {
+    let saver = program(async |bsp| {
+        let kind = tokio::signal::unix::SignalKind::terminate();
+        let signals = (bsp.rank() == 0).then(|| tokio::signal::unix::signal(kind)).transpose()?;
+        println!("up");
+        match signals {
+            Some(mut signals) => signals.recv().await,
+            None => std::future::pending().await,
+        };
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        println!("saved");
+        Ok(())
+    });
+    let mut job = bsprun().args(["-n", "2", "--grace", "5m"]).args(saver).start();
+    job.stdout.expect("up\n", 2);
+    job.signal(Signal::TERM);
+    assert_eq!(job.finish().expect(143, &["SIGTERM"]).lines(), ["up", "up", "saved"]);
+}
+
+#[test]
 fn sigusr1_prints_the_status_and_the_job_goes_on() {
     let waiter = program(async |bsp| {
         println!("up");

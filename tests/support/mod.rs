@@ -47,15 +47,37 @@ pub fn run_in(folder: &Path, line: &str, extra: &[&str]) -> Ended {
     bsprun().current_dir(folder).args(line.split(' ')).args(extra).finish()
 }
 
+/// Cargo builds the library as a dependency of these tests, under a name with a hash in it.
+pub fn c_library() -> PathBuf {
+    let is_archive = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        name.starts_with("libsuperstep_c-") && name.ends_with(".a")
+    };
+    let folder = std::fs::read_dir(std::env::current_exe().unwrap().with_file_name("")).unwrap();
+    let archives = folder.map(|entry| entry.unwrap().path()).filter(is_archive);
+    archives.max_by_key(|path| path.metadata().unwrap().modified().ok()).expect("the C library")
+}
+
 pub fn example(name: &str) -> PathBuf {
     let program = Path::new(BSPRUN).with_file_name("examples").join(name);
     assert!(program.exists(), "a run of this test alone needs `cargo build --examples` first");
     program
 }
 
+#[allow(unsafe_code)]
 pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin").env("HOME", "/nonexistent");
+    // A shell starts its background jobs with these ignored, and `bsprun` would leave them so.
+    let reset = || {
+        for signal in [libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: this installs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, reset) };
     command
 }
 

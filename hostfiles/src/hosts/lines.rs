@@ -37,6 +37,7 @@ fn parse_line(text: &str, line: Option<usize>, into: &mut Listings<'_>) -> Resul
         set_once("slots", &mut own_slots, slots).map_err(name_host)?;
         set_once("user", &mut listing.details.user, details.user.clone()).map_err(name_host)?;
         listing.details.port = details.port;
+        listing.details.adapter = details.adapter.clone();
         listing.details.max_slots = details.max_slots;
         listing.slots = own_slots.or(details.max_slots).unwrap_or(1);
         into.include(listing)?;
@@ -44,13 +45,13 @@ fn parse_line(text: &str, line: Option<usize>, into: &mut Listings<'_>) -> Resul
     Ok(())
 }
 
-fn without_comment(line: &str) -> &str {
+pub(super) fn without_comment(line: &str) -> &str {
     let line = line.split_once('#').map_or(line, |(code, _)| code);
     line.split_once("//").map_or(line, |(code, _)| code)
 }
 
 /// Leaves one space between words, and none around `=` and `,`.
-fn normalise_spaces(text: &str) -> String {
+pub(super) fn normalise_spaces(text: &str) -> String {
     const SEPARATORS: [char; 2] = ['=', ','];
     let mut normal = String::with_capacity(text.len());
     for word in text.split_whitespace() {
@@ -114,8 +115,12 @@ fn parse_options<'a>(
             }
             "user" | "username" => set_once("user", &mut details.user, Some(listing::user(value)?)),
             "port" => set_once("port", &mut details.port, Some(port(value)?)),
+            "ifhn" => {
+                pattern::check_word("adapter", value, value, ":")?;
+                set_once("adapter", &mut details.adapter, Some(value.to_owned()))
+            }
             _ => {
-                let known = "slots, max_slots, user and port";
+                let known = "slots, max_slots, user, port and ifhn";
                 return Err(format!("unknown key {}: the keys are {known}", quote(key)));
             }
         }

@@ -87,7 +87,7 @@ impl<'a> Listings<'a> {
             let why = if self.included.is_empty() { "are listed" } else { "are left after `^`" };
             return Err(self.error(None, format!("no hosts {why}")));
         }
-        Ok(HostList { origin: self.origin.to_owned(), scheduler: None, hosts, entries })
+        Ok(HostList::new(self.origin, hosts, entries))
     }
 }
 

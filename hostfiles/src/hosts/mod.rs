@@ -1,10 +1,12 @@
 //! Lists of hosts, from a file, a flag or a scheduler.
 
+mod charm;
 mod lines;
 mod listing;
 mod oxford;
 mod pattern;
 mod placement;
+mod rankfile;
 mod scheduler;
 
 use std::collections::BTreeMap;
@@ -12,6 +14,7 @@ use std::net::IpAddr;
 use std::path::Path;
 
 pub use placement::{Local, MapBy, Placement, Placing};
+pub use rankfile::CoreRange;
 pub use scheduler::Scheduler;
 
 use crate::{Result, text};
@@ -41,6 +44,8 @@ pub struct Host {
     pub variables: BTreeMap<String, String>,
     /// The most ranks that it may be given.
     pub max_slots: Option<usize>,
+    /// Whether [`HostList::mark_own`] has found it to be the launcher's machine.
+    is_own: bool,
 }
 
 impl Host {
@@ -48,19 +53,14 @@ impl Host {
         Host { name: name.to_owned(), ..Host::default() }
     }
 
-    /// Whether this is the machine that calls itself `here`, judging by names alone: `localhost`, a
-    /// loopback address, the same name, or the same name without its domain.
+    /// Whether this is the machine that calls itself `here`: `localhost`, a loopback address, that
+    /// name with or without its domain, or a host that has been [marked](HostList::mark_own).
     pub fn is_machine(&self, here: &str) -> bool {
-        if let Ok(address) = self.name.parse::<IpAddr>() {
-            return address.is_loopback() || self.name == here;
-        }
-        let shortens_to = |long: &str, short: &str| {
-            long.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short))
-        };
-        shortens_to(&self.name, "localhost")
-            || self.name.eq_ignore_ascii_case(here)
-            || shortens_to(&self.name, here)
-            || shortens_to(here, &self.name)
+        let mut names = vec![here, "localhost", "localhost.localdomain"];
+        names.extend(here.split('.').next().filter(|_| here.parse::<IpAddr>().is_err()));
+        self.is_own
+            || self.name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+            || names.iter().any(|name| name.eq_ignore_ascii_case(&self.name))
     }
 }
 
@@ -78,9 +78,21 @@ pub struct HostList {
     scheduler: Option<Scheduler>,
     hosts: Vec<Host>,
     entries: Vec<SlotRun>,
+    /// A rankfile's cores for each rank, and empty for any other list.
+    cores_of: Vec<Vec<CoreRange>>,
 }
 
 impl HostList {
+    fn new(origin: &str, hosts: Vec<Host>, entries: Vec<SlotRun>) -> HostList {
+        HostList {
+            origin: origin.to_owned(),
+            scheduler: None,
+            hosts,
+            entries,
+            cores_of: Vec::new(),
+        }
+    }
+
     /// Reads a host file in any of the known forms.
     pub fn read(path: &Path, variables: Variables<'_>) -> Result<HostList> {
         HostList::parse(&text::read(path, MAX_BYTES)?, &path.display().to_string(), variables)
@@ -92,12 +104,24 @@ impl HostList {
         let mut listings = Listings::new(origin);
         if oxford::recognises(&text) {
             oxford::parse(&text, variables, &mut listings)?;
+        } else if rankfile::recognises(&text) {
+            return rankfile::parse(&text, listings, &[]);
+        } else if charm::recognises(&text) {
+            charm::parse(&text, &mut listings)?;
         } else {
             for (index, line) in text.lines().enumerate() {
                 lines::parse(line, Some(index + 1), &mut listings)?;
             }
         }
         listings.expand()
+    }
+
+    /// Reads a rankfile, in which `+n0` is the first of these hosts.
+    pub fn read_rankfile(&self, path: &Path) -> Result<HostList> {
+        let (bytes, origin) = (text::read(path, MAX_BYTES)?, path.display().to_string());
+        let text = text::decode(&bytes, &origin, MAX_BYTES)?;
+        let list = rankfile::parse(&text, Listings::new(&origin), &self.hosts)?;
+        Ok(HostList { scheduler: self.scheduler, ..list })
     }
 
     /// Reads the value of `--hosts`, such as `a,me@b:2,n[1-4]`.
@@ -123,7 +147,7 @@ impl HostList {
         let hosts: Vec<Host> = names.into_iter().map(Host::named).collect();
         let slots = slots.clamp(1, MAX_SLOTS);
         let entries = (0..hosts.len()).map(|host| SlotRun { host, slots }).collect();
-        HostList { origin: origin.to_owned(), scheduler: None, hosts, entries }
+        HostList::new(origin, hosts, entries)
     }
 
     /// The hosts to use when the user names none: a scheduler's allocation, else the file that
@@ -168,6 +192,33 @@ impl HostList {
     /// The slots of all hosts together.
     pub fn slots(&self) -> usize {
         self.entries.iter().map(|entry| entry.slots).sum()
+    }
+
+    /// The cores to which a rankfile ties `rank`, if any.
+    pub fn cores_of(&self, rank: usize) -> &[CoreRange] {
+        self.cores_of.get(rank).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether it gives each rank its host.
+    pub fn is_rankfile(&self) -> bool {
+        !self.cores_of.is_empty()
+    }
+
+    /// Takes the hosts for which `is_own` holds to be the launcher's machine.
+    pub fn mark_own(&mut self, mut is_own: impl FnMut(&Host) -> bool) {
+        for host in &mut self.hosts {
+            host.is_own = is_own(host);
+        }
+    }
+
+    /// Gives every host this many slots, in place of those that it was listed with.
+    pub fn set_slots(&mut self, slots: usize) -> Result<()> {
+        if !(1..=MAX_SLOTS).contains(&slots.saturating_mul(self.hosts.len())) {
+            let cause = format!("{slots} ranks a host are not 1 to {MAX_SLOTS} in all");
+            return Err(crate::Error::new(&self.origin, None, cause));
+        }
+        self.entries = (0..self.hosts.len()).map(|host| SlotRun { host, slots }).collect();
+        Ok(())
     }
 
     /// Makes ranks fill the least loaded hosts first. Hosts with equal loads keep their order.

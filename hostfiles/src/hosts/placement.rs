@@ -1,8 +1,9 @@
 //! Which rank runs where.
 
+use std::collections::HashMap;
 use std::fmt;
 
-use super::{Host, HostList, MAX_SLOTS, SlotRun};
+use super::{Host, HostList, MAX_SLOTS, SlotRun, pattern};
 use crate::{Error, Result};
 
 /// The order in which ranks take slots.
@@ -39,7 +40,7 @@ pub struct Placing {
 }
 
 /// The host of every rank. It displays as one line per rank: `RANK HOST`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
     /// The hosts that have ranks, each once, in order of their lowest rank.
@@ -57,11 +58,34 @@ impl fmt::Display for Placement {
     }
 }
 
+impl Placement {
+    /// Adds the ranks of `other` after these. A host that both have keeps its details from here.
+    pub fn append(&mut self, other: &Placement) {
+        let key = |host: &Host| pattern::canonical_name(&host.name);
+        let mut index_of: HashMap<_, _> = self.hosts.iter().map(key).zip(0..).collect();
+        for host in other.host_of.iter().map(|&host| &other.hosts[host]) {
+            let index = *index_of.entry(key(host)).or_insert(self.hosts.len());
+            if index == self.hosts.len() {
+                self.hosts.push(host.clone());
+            }
+            self.host_of.push(index);
+        }
+    }
+}
+
 impl HostList {
     /// Places ranks in slots, wrapping round when they run out, but never past a host's
     /// `max_slots`. `here` is the name of the launcher's machine.
     pub fn place(&self, placing: &Placing, here: &str) -> Result<Placement> {
         let refuse = |cause: String| Err(Error::new(&self.origin, None, cause));
+        if self.is_rankfile() {
+            if (placing.map_by, placing.local) != (MapBy::Slot, Local::Anywhere) {
+                return refuse("a rankfile places each rank, so no flag can place them".to_owned());
+            }
+            if placing.ranks.is_some_and(|ranks| ranks > self.cores_of.len()) {
+                return refuse(format!("rank {} has no line", self.cores_of.len()));
+            }
+        }
         let is_here = |host: usize| self.hosts[host].is_machine(here);
         let mut entries = self.entries.clone();
         let mut unlisted = None;

@@ -1,74 +1,91 @@
 //! Copies of programs and input files, kept on a host by the hash of their content.
 //!
-//! An entry is a folder `HASH/` that holds the file under its own name. The login script has chosen
-//! the cache folder, made it private and put the agent there.
+//! A program or a library is `HASH/NAME`, since it needs its name. Input files lie side by side in one
+//! folder, and are linked from where the ranks look for them. The login script has chosen the cache
+//! folder, made it private and put the agent there.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::LauncherChannel;
-use crate::wire::{CHUNK_SIZE, ContentId, FromAgent, ToAgent};
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
-/// An entry that no job has used for this long is removed.
+use crate::files::{ContentId, blocking};
+
+/// What no job has used for this long is removed.
 const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
 
-/// How many chunks may be requested and not yet received.
-const CHUNKS_AHEAD: usize = 64;
+/// The folder of input files. The number is the version of its layout.
+const INPUTS: &str = "inputs-1";
 
 pub(super) struct FileCache {
-    folder: PathBuf,
+    pub folder: PathBuf,
+    /// Where to go when that is full, the next one last.
+    spares: Vec<PathBuf>,
     /// The entries in use, locked so that no other job removes them as expired.
     locked: Vec<File>,
 }
 
 impl FileCache {
     pub fn open(folder: PathBuf) -> FileCache {
-        let mut cache = FileCache { folder, locked: Vec::new() };
+        let spares = spare_folders(&folder).into_iter().rev().collect();
+        let mut cache = FileCache { folder, spares, locked: Vec::new() };
         if let Some(entry) = std::env::current_exe().ok().as_deref().and_then(Path::parent) {
             cache.lock(entry);
         }
         cache
     }
 
-    /// Whether `path` is a link to an entry, even one that has expired.
-    pub fn is_linked_from(&self, path: &Path) -> bool {
-        fs::read_link(path).is_ok_and(|target| target.starts_with(&self.folder))
+    /// Goes on in the next folder that can be a cache, if there is one.
+    pub fn move_on(&mut self) -> bool {
+        while let Some(folder) = self.spares.pop() {
+            let _ = DirBuilder::new().mode(0o700).create(&folder);
+            let runs =
+                statvfs(&folder).is_ok_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC));
+            if runs && is_private(&folder) {
+                self.folder = folder;
+                return true;
+            }
+        }
+        false
     }
 
-    /// The path of a copy of the launcher's file number `file`, fetched now if need be.
-    pub async fn obtain(
-        &mut self,
-        file: usize,
-        name: &OsStr,
-        content: ContentId,
-        launcher: &mut LauncherChannel,
-    ) -> io::Result<PathBuf> {
+    /// Where a program or a library is kept.
+    pub fn entry(&mut self, content: ContentId, name: &OsStr) -> io::Result<PathBuf> {
         let entry = self.folder.join(content.name());
         fs::create_dir_all(&entry)?;
         self.lock(&entry);
-        let path = entry.join(name);
-        let exists = path.exists();
-        if exists && content.is_at(&path).await {
-            return Ok(path);
-        }
-        let mut copy = tempfile::Builder::new().prefix("part.").tempfile_in(&entry)?;
-        fetch(file, content, copy.as_file_mut(), launcher).await?;
-        copy.as_file().set_permissions(Permissions::from_mode(0o500))?;
-        // Hosts that share a home race here. The first wins: replacing a program that another
-        // host already runs from NFS would crash it.
-        let copy = copy.into_temp_path();
-        // A file that existed and did not match is damaged, and must be replaced.
-        let saved = if exists { copy.persist(&path) } else { copy.persist_noclobber(&path) };
-        match saved {
-            Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
-                Err(failure.error)
+        Ok(entry.join(name))
+    }
+
+    /// The folder of input files. If no other job uses it, its old files are removed first.
+    pub async fn inputs(&mut self) -> io::Result<PathBuf> {
+        let folder = self.folder.join(INPUTS);
+        let pruned = folder.clone();
+        let lock = blocking(move || {
+            fs::create_dir_all(&pruned)?;
+            let lock = File::open(&pruned)?;
+            if lock.try_lock().is_ok() {
+                // Using a file changes its mode or its links, and so this time.
+                let is_old = |file: &fs::Metadata| {
+                    let changed = Duration::from_secs(file.ctime().max(0) as u64);
+                    is_past_lifetime(SystemTime::UNIX_EPOCH + changed)
+                };
+                for file in fs::read_dir(&pruned)?.flatten() {
+                    if file.metadata().is_ok_and(|file| is_old(&file)) {
+                        let _ = fs::remove_file(file.path());
+                    }
+                }
             }
-            _ => Ok(path),
-        }
+            let _ = lock.lock_shared();
+            let _ = lock.set_modified(SystemTime::now());
+            Ok(lock)
+        });
+        self.locked.push(lock.await?);
+        Ok(folder)
     }
 
     /// Removes old entries in the background. Whatever is left over goes the next time.
@@ -94,37 +111,32 @@ impl FileCache {
     }
 }
 
-fn is_expired(entry: &fs::DirEntry) -> bool {
-    let is_ours = blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok();
-    let used = entry.metadata().and_then(|metadata| metadata.modified());
-    is_ours && used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > LIFETIME))
+/// The folders that the login script would have tried after `first`.
+pub(super) fn spare_folders(first: &Path) -> Vec<PathBuf> {
+    let user = std::env::var("USER").unwrap_or_else(|_| rustix::process::geteuid().to_string());
+    let folders =
+        [std::env::temp_dir(), "/var/tmp".into()].map(|it| it.join(format!("superstep-{user}")));
+    let tried = folders.iter().rposition(|folder| folder == first).map_or(0, |at| at + 1);
+    folders[tried..].to_vec()
 }
 
-async fn fetch(
-    file: usize,
-    content: ContentId,
-    into: &mut File,
-    launcher: &mut LauncherChannel,
-) -> io::Result<()> {
-    let mut fetches = (0..content.length)
-        .step_by(CHUNK_SIZE as usize)
-        .map(|offset| FromAgent::Fetch { file, offset });
-    for fetch in fetches.by_ref().take(CHUNKS_AHEAD) {
-        launcher.send(fetch);
-    }
-    let mut hasher = blake3::Hasher::new();
-    for _ in 0..content.length.div_ceil(CHUNK_SIZE) {
-        let ToAgent::Chunk(chunk) = launcher.recv().await? else {
-            return Err(io::ErrorKind::Interrupted.into());
-        };
-        if let Some(fetch) = fetches.next() {
-            launcher.send(fetch);
-        }
-        hasher.update(&chunk);
-        into.write_all(&chunk)?;
-    }
-    if hasher.finalize() != content.hash {
-        return Err(io::Error::other("it changed while it was being copied"));
-    }
-    Ok(())
+/// Whether `folder` is this user's own, and no other can write to it.
+pub(super) fn is_private(folder: &Path) -> bool {
+    folder.symlink_metadata().is_ok_and(|it| {
+        it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o022 == 0
+    })
+}
+
+pub(super) fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+pub(super) fn is_past_lifetime(used: SystemTime) -> bool {
+    used.elapsed().is_ok_and(|age| age > LIFETIME)
+}
+
+fn is_expired(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let is_ours = name == INPUTS || blake3::Hash::from_hex(name.as_encoded_bytes()).is_ok();
+    is_ours && entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(is_past_lifetime)
 }

@@ -1,12 +1,23 @@
 //! What runs on each host: a watchdog, and under it the agent that starts the ranks.
 
+mod binding;
 mod cache;
+mod claims;
 mod descendants;
+mod inputs;
+mod libraries;
 mod pipes;
+mod placing;
 mod preparation;
 mod ranks;
+mod receiving;
+mod relay;
+mod results;
+mod spawning;
+mod step;
 mod watchdog;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -14,11 +25,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::future::FusedFuture;
+use futures_util::{FutureExt, StreamExt};
 use rustix::process::Signal;
 use superstep_runtime::raw::control::{Connector, raise_descriptor_limit};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::timeout;
 
 use crate::channel::{self, ChannelReader, ReadError, SharedTimer};
 use crate::wire::{AGENT_MARKER, FromAgent, HostInfo, PROTOCOL_VERSION, ToAgent};
@@ -32,6 +45,10 @@ const AGENT_FLAG: &str = "--as-agent";
 
 /// How many connections `--check` opens at a time on each host.
 const PROBES_AT_ONCE: usize = 64;
+
+/// Slurm may end a batch script, and with it the launcher, a moment before it signals the steps. This
+/// is shorter than the time that the watchdog gives an agent.
+const LATE_TERMINATION: Duration = Duration::from_millis(300);
 
 /// Runs as a watchdog or an agent if the command line asks for one.
 pub fn serve_if_asked() -> Option<ExitCode> {
@@ -47,12 +64,17 @@ pub fn serve_if_asked() -> Option<ExitCode> {
         };
         descendants::kill_all();
         runtime.shutdown_background();
+        cache_folder(&words).inspect(|cache| claims::sweep(cache));
         status
     });
     Some(ExitCode::from(status.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "{error}");
         1
     })))
+}
+
+fn cache_folder(words: &[OsString]) -> Option<PathBuf> {
+    words.get(1).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
 /// The agent's end of its channel to the launcher.
@@ -81,7 +103,7 @@ async fn serve(words: &[OsString]) -> io::Result<()> {
     let host_timeout = words.first().and_then(|word| word.to_str()?.parse().ok());
     let host_timeout = Duration::from_millis(host_timeout.ok_or(io::ErrorKind::InvalidInput)?);
     let is_remote = words.len() > 1;
-    let cache = words.get(1).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let cache = cache_folder(words);
     linux::adopt_orphans()?;
     let mut terminate = signals::listen(Signal::TERM)?;
 
@@ -94,21 +116,41 @@ async fn serve(words: &[OsString]) -> io::Result<()> {
     let silence = channel::shared_timer(host_timeout);
     let incoming = ChannelReader::new(reader, host_timeout, silence.clone());
 
+    let (in_step, is_terminated) = (step::is_in_step(), Cell::new(false));
+    let from_slurm = step::pass_on(deliver.downgrade(), outgoing.downgrade(), &is_terminated);
+
     let work = async {
         let mut launcher = LauncherChannel { requests, outgoing, silence: silence.clone() };
-        let outcome = handle_requests(&mut launcher, cache).await;
+        let outcome = handle_requests(&mut launcher, cache.clone()).await;
         descendants::kill_all();
+        if let Some(cache) = cache.clone() {
+            let _ = tokio::task::spawn_blocking(move || claims::sweep(&cache)).await;
+        }
         launcher.send(match outcome {
             Ok(()) => FromAgent::Done,
             Err(error) => FromAgent::Failed(error.to_string()),
         });
-        Ok(())
     };
-    let transmit = channel::transmit(writer, to_write, host_timeout);
+    let serving = async {
+        let mut work = std::pin::pin!(work.fuse());
+        let ended = tokio::select! {
+            ended = channel::transmit(writer, to_write, host_timeout) => ended,
+            ended = receive(incoming, &silence, &deliver, is_remote) => ended,
+            never = (&mut work).then(|()| std::future::pending()) => never,
+        };
+        if in_step && !work.is_terminated() {
+            let _ = timeout(LATE_TERMINATION, &mut work).await;
+            drop(deliver);
+            if is_terminated.get() && !work.is_terminated() {
+                work.await;
+            }
+        }
+        ended
+    };
     tokio::select! {
-        ended = async { tokio::try_join!(work, transmit) } => ended.map(drop),
-        ended = receive(incoming, &silence, deliver, is_remote) => ended,
-        _ = terminate.recv() => Err(io::Error::other("the agent was told to end")),
+        ended = serving => ended,
+        ended = from_slurm, if in_step => ended,
+        _ = terminate.recv(), if !in_step => Err(io::Error::other("the agent was told to end")),
     }
 }
 
@@ -121,7 +163,7 @@ fn nonblocking(stream: impl AsFd) -> io::Result<OwnedFd> {
 async fn receive(
     mut incoming: ChannelReader<pipe::Receiver, ToAgent>,
     silence: &SharedTimer,
-    deliver: UnboundedSender<ToAgent>,
+    deliver: &UnboundedSender<ToAgent>,
     is_remote: bool,
 ) -> io::Result<()> {
     let mut suspended = false;
@@ -155,15 +197,22 @@ async fn handle_requests(launcher: &mut LauncherChannel, cache: Option<PathBuf>)
     let descriptors = raise_descriptor_limit();
     launcher.send(FromAgent::Hello(host_info()));
     let mut cache = cache.map(cache::FileCache::open);
-    let mut program = None;
+    let mut prepared = None;
     let mut connector = None;
     loop {
-        match (launcher.recv().await?, &program, &connector) {
+        match (launcher.recv().await?, &prepared, &connector) {
             (ToAgent::Prepare(manifest), ..) => {
-                program = Some(preparation::prepare(&manifest, cache.as_mut(), launcher).await?);
+                prepared = Some(preparation::prepare(&manifest, cache.as_mut(), launcher).await?);
             }
-            (ToAgent::Start(start), Some(program), _) => {
-                return ranks::run(&start, program, descriptors, launcher).await;
+            (ToAgent::Start(start), Some(prepared), _) => {
+                let folder = cache.as_ref().map(|cache| cache.folder.clone());
+                let results = match start.results.is_empty() {
+                    true => None,
+                    false => Some(results::Results::watch(&start.results, folder).await?),
+                };
+                ranks::run(&start, &prepared.programs, descriptors, launcher).await?;
+                let Some(results) = results else { return Ok(()) };
+                return results.serve(launcher).await;
             }
             (ToAgent::Listen { secret, rank, ranks_here, network }, ..) => {
                 let opened = Connector::open(secret, rank, ranks_here, &network);

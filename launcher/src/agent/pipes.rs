@@ -26,6 +26,8 @@ struct Pipe {
     stream: Stream,
     /// `None` after the end of the stream.
     reader: Option<OwnedFd>,
+    /// Whether it may hold more than one read takes, as a terminal does.
+    is_terminal: bool,
 }
 
 impl Pipes {
@@ -37,16 +39,25 @@ impl Pipes {
 
     /// Makes the pipe for one stream, and returns the end that the rank writes to.
     pub fn open(&mut self, rank: usize, stream: Stream) -> io::Result<OwnedFd> {
-        let (reader, writer) = if self.ordered {
-            one_write_pipe()?
-        } else {
-            let (reader, writer) = io::pipe()?;
-            (reader.into(), writer.into())
+        // Some kernels, such as gVisor's, have no such pipes. Lines then keep whole, but not in order.
+        let (reader, writer) = match self.ordered.then(one_write_pipe) {
+            Some(Ok(ends)) => ends,
+            _ => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
         };
         rustix::io::ioctl_fionbio(&reader, true)?;
-        self.ready.watch(&reader, self.pipes.len())?;
-        self.pipes.push(Pipe { rank, stream, reader: Some(reader) });
+        self.add(Pipe { rank, stream, reader: None, is_terminal: false }, reader)?;
         Ok(writer)
+    }
+
+    /// Takes what is written to a terminal as a rank's stdout.
+    pub fn add_terminal(&mut self, rank: usize, master: OwnedFd) -> io::Result<()> {
+        self.add(Pipe { rank, stream: Stream::Out, reader: None, is_terminal: true }, master)
+    }
+
+    fn add(&mut self, pipe: Pipe, reader: OwnedFd) -> io::Result<()> {
+        self.ready.watch(&reader, self.pipes.len())?;
+        self.pipes.push(Pipe { reader: Some(reader), ..pipe });
+        Ok(())
     }
 
     /// Whether any process can still write.
@@ -76,13 +87,14 @@ impl Pipes {
             while let Some(reader) = &pipe.reader {
                 let length = match rustix::io::read(reader, &mut self.buffer[..]) {
                     Err(Errno::AGAIN) => break,
+                    Err(Errno::IO) if pipe.is_terminal => 0,
                     length => length?,
                 };
                 let bytes = Bytes::copy_from_slice(&self.buffer[..length]);
                 outputs.push(Output { rank: pipe.rank, stream: pipe.stream, bytes });
                 if length == 0 {
                     pipe.reader = None;
-                } else if !hung_up && !has_grown(reader, self.ordered) {
+                } else if !hung_up && !pipe.is_terminal && !has_grown(reader, self.ordered) {
                     // A second read could return a write that is newer than those in the other pipes.
                     break;
                 }

@@ -1,16 +1,14 @@
 //! Starting a host's ranks and relaying between them and the launcher.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rustix::io::Errno;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use superstep_runtime::raw::control::{ControlServer, Exit};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -18,11 +16,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::pipes::Pipes;
-use super::{LauncherChannel, descendants};
-use crate::linux::Affinity;
-use crate::login::advice::REBUILD_PROGRAM;
-use crate::signals;
-use crate::wire::{FromAgent, OUTPUT_WINDOW, Output, RankSpec, Stream, ToAgent};
+use super::preparation::Runnable;
+use super::{LauncherChannel, binding, descendants, spawning};
+use crate::wire::{Binding, FromAgent, OUTPUT_WINDOW, Output, RankSpec, Stream, ToAgent};
+use crate::{detach, linux, signals};
 
 /// After the last rank has exited, how long its children, such as a `tee`, get to finish writing.
 const FINAL_OUTPUT_WAIT: Duration = Duration::from_millis(200);
@@ -36,16 +33,16 @@ struct Ranks<'a> {
     running: HashMap<Pid, usize>,
     /// The cost of the output that has been sent and for which no credit has come back.
     uncredited: usize,
-    /// Chunks of stdin, which may come before rank 0 has been started.
+    /// Chunks of stdin, which may come before their reader has been started.
     input: UnboundedSender<Bytes>,
-    /// The read end of the pipe that `input` is written to, until rank 0 is started with it.
+    /// The other end of what `input` is written to, until the reader is started with it.
     stdin: Option<OwnedFd>,
 }
 
 /// Runs the ranks until the launcher says stop.
 pub(super) async fn run(
     start: &RankSpec,
-    program: &Path,
+    programs: &BTreeMap<usize, Runnable>,
     descriptors: u64,
     launcher: &mut LauncherChannel,
 ) -> io::Result<()> {
@@ -57,11 +54,13 @@ pub(super) async fn run(
         )));
     }
     let mut children = signals::listen(Signal::CHILD)?;
+    let numbers = Vec::from_iter(start.ranks.iter().map(|rank| rank.number));
     let control_server =
-        ControlServer::open(start.secret.clone(), start.size, &start.ranks, start.network.clone())?;
-    let pipes = Pipes::new(local_ranks)?;
+        ControlServer::open(start.secret.clone(), start.size, &numbers, start.network.clone())?;
+    let mut pipes = Pipes::new(local_ranks)?;
     let (input, chunks) = unbounded_channel();
-    let stdin = if start.has_input { Some(pipe_to_stdin(chunks, launcher)?) } else { None };
+    let open = |reader| open_stdin(reader, start.terminal, &mut pipes, chunks, launcher);
+    let stdin = start.reader.map(open).transpose()?;
     let mut ranks = Ranks {
         start,
         launcher,
@@ -73,27 +72,34 @@ pub(super) async fn run(
         stdin,
     };
 
-    let all_cpus = Affinity::current().ok();
-    let cores = all_cpus.as_ref().filter(|_| start.bind_to_cores).map(Affinity::cores);
-    let mut unstarted = start.ranks.iter().enumerate().peekable();
+    let is_bound =
+        start.binding != Binding::None || start.ranks.iter().any(|it| !it.cores.is_empty());
+    let all_cores = if is_bound { linux::usable_cores()? } else { Vec::new() };
+    let (shares, warning) = binding::assign(start.binding, &start.ranks, &all_cores);
+    if let Some(warning) = warning {
+        ranks.launcher.send(FromAgent::Warning(warning));
+    }
+    let mut unstarted = start.ranks.iter().zip(shares).peekable();
     loop {
         tokio::select! {
-            request = ranks.launcher.recv() => match request? {
-                ToAgent::Stop => return ranks.stop().await,
-                request => ranks.handle_request(request),
+            request = ranks.launcher.recv() => match request {
+                Ok(ToAgent::Stop) => return ranks.stop().await,
+                Ok(request) => ranks.handle_request(request),
+                Err(gone) => return ranks.outlast_launcher(children).await.and(Err(gone)),
             },
             (rank, up) = ranks.control_server.next() => ranks.launcher.send(FromAgent::Control(rank, up)),
             outputs = ranks.pipes.next(), if ranks.uncredited < OUTPUT_WINDOW => ranks.forward(outputs?),
             _ = children.recv() => ranks.reap(),
             // One at a time, so that heartbeats and a stop get through while hundreds start.
             () = tokio::task::yield_now(), if unstarted.peek().is_some() => {
-                let Some((index, &rank)) = unstarted.next() else { continue };
-                if let Some(cores) = &cores {
-                    cores[index % cores.len()].apply()?;
-                }
-                ranks.spawn(program, rank)?;
-                if let (Some(_), Some(all_cpus)) = (&cores, &all_cpus) {
-                    all_cpus.apply()?;
+                let Some((rank, cores)) = unstarted.next() else { continue };
+                let program = programs.get(&rank.program).ok_or(io::ErrorKind::InvalidInput)?;
+                if cores.is_empty() {
+                    ranks.spawn(program, rank.number)?;
+                } else {
+                    linux::run_on(&cores)?;
+                    ranks.spawn(program, rank.number)?;
+                    linux::run_on(&all_cores)?;
                 }
             }
         }
@@ -101,15 +107,22 @@ pub(super) async fn run(
 }
 
 impl Ranks<'_> {
-    fn spawn(&mut self, program: &Path, rank: usize) -> io::Result<()> {
-        let mut command = Command::new(program);
-        command.arg0(&self.start.command[0]).args(&self.start.command[1..]).process_group(0);
-        command.envs(self.start.environment.iter().cloned());
+    fn spawn(&mut self, program: &Runnable, rank: usize) -> io::Result<()> {
+        let stdin = self.stdin.take_if(|_| self.start.reader == Some(rank));
+        let is_debugged = stdin.is_some() && self.start.debugs_reader;
+        let mut command = spawning::command(program, is_debugged);
         command.envs(self.control_server.environment(rank));
-        command.stdout(self.pipes.open(rank, Stream::Out)?);
-        command.stderr(self.pipes.open(rank, Stream::Err)?);
-        command.stdin(self.stdin.take_if(|_| rank == 0).map_or_else(Stdio::null, Stdio::from));
-        let child = command.spawn().map_err(|error| spawn_error(program, &error))?;
+        if let Some(terminal) = stdin.as_ref().filter(|_| self.start.terminal.is_some()) {
+            detach::onto_terminal(
+                command.stdout(terminal.try_clone()?).stderr(terminal.try_clone()?),
+            );
+        } else {
+            command.stdout(self.pipes.open(rank, Stream::Out)?);
+            command.stderr(self.pipes.open(rank, Stream::Err)?).process_group(0);
+        }
+        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from));
+        let child =
+            command.spawn().map_err(|error| spawning::explain(program, is_debugged, &error))?;
         self.control_server.watch(rank, child.id());
         self.running.insert(Pid::from_child(&child), rank);
         Ok(())
@@ -120,10 +133,16 @@ impl Ranks<'_> {
             ToAgent::Control(to, down) => self.control_server.send(to, &down),
             ToAgent::Credit(amount) => self.uncredited = self.uncredited.saturating_sub(amount),
             ToAgent::Input(chunk) => {
-                // Rank 0 may have closed its stdin.
+                // The reader may have closed its stdin.
                 let _ = self.input.send(chunk);
             }
             ToAgent::Signal(forwarded) => self.signal(forwarded.signal()),
+            ToAgent::SignalIfCaught(forwarded) => {
+                let signal = forwarded.signal();
+                for &rank in self.running.keys().filter(|&&rank| linux::catches(rank, signal)) {
+                    let _ = kill_process(rank, signal);
+                }
+            }
             ToAgent::Suspend => self.signal(Signal::STOP),
             ToAgent::Resume => self.signal(Signal::CONT),
             _ => {}
@@ -152,6 +171,22 @@ impl Ranks<'_> {
         }
     }
 
+    /// Lets the ranks go on with nobody to hear them, until they have exited. It is waited for only
+    /// if Slurm has given them that time.
+    async fn outlast_launcher(
+        mut self,
+        mut children: tokio::signal::unix::Signal,
+    ) -> io::Result<()> {
+        while !self.running.is_empty() {
+            tokio::select! {
+                _ = self.control_server.next() => {}
+                outputs = self.pipes.next() => drop(outputs?),
+                _ = children.recv() => self.reap(),
+            }
+        }
+        Ok(())
+    }
+
     /// Kills every process, and sends what the pipes still hold, even beyond the output window.
     async fn stop(mut self) -> io::Result<()> {
         if self.running.is_empty() {
@@ -172,12 +207,24 @@ impl Ranks<'_> {
     }
 }
 
-/// Writes `chunks` to a pipe, and returns its other end.
-fn pipe_to_stdin(
+/// Writes `chunks` to a pipe, or to a terminal of that size, and returns its other end.
+fn open_stdin(
+    rank: usize,
+    terminal: Option<(u16, u16)>,
+    pipes: &mut Pipes,
     mut chunks: UnboundedReceiver<Bytes>,
     launcher: &LauncherChannel,
 ) -> io::Result<OwnedFd> {
-    let (mut writer, reader) = pipe::pipe()?;
+    let (mut writer, reader) = match terminal {
+        Some(size) => {
+            let (master, terminal) = spawning::open_terminal(size)?;
+            pipes.add_terminal(rank, master.try_clone()?)?;
+            (pipe::Sender::from_owned_fd_unchecked(master)?, terminal)
+        }
+        None => {
+            pipe::pipe().and_then(|(writer, reader)| Ok((writer, reader.into_blocking_fd()?)))?
+        }
+    };
     let outgoing = launcher.outgoing.downgrade();
     tokio::spawn(async move {
         while let Some(chunk) = chunks.recv().await
@@ -188,27 +235,5 @@ fn pipe_to_stdin(
             let _ = outgoing.send(FromAgent::InputTaken);
         }
     });
-    reader.into_blocking_fd()
-}
-
-fn spawn_error(program: &Path, error: &io::Error) -> io::Error {
-    let remedy = match Errno::from_io_error(error) {
-        Some(Errno::NOEXEC) => {
-            let machine = rustix::system::uname().machine().to_string_lossy().into_owned();
-            format!(
-                "It is neither a program for {machine} nor a script that begins with #!. {REBUILD_PROGRAM}"
-            )
-        }
-        Some(Errno::NOENT) => {
-            format!("Its interpreter or dynamic loader is missing. {REBUILD_PROGRAM}")
-        }
-        Some(Errno::ACCESS) => {
-            "It lacks execute permission, or its file system is mounted noexec.".to_owned()
-        }
-        Some(Errno::AGAIN) => {
-            "There are too many processes: raise the limit (ulimit -u).".to_owned()
-        }
-        _ => String::new(),
-    };
-    io::Error::other(format!("cannot run {}: {error}\n{remedy}", program.display()).trim_end())
+    Ok(reader)
 }

@@ -1,14 +1,16 @@
 //! The watchdog, which is the agent's parent. If either is killed, the other kills the ranks.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use tokio::process::Command;
 
+use super::step;
 use crate::{detach, linux, signals};
 
 /// How long an agent gets to end by itself once the launcher has hung up.
@@ -32,15 +34,25 @@ pub(super) async fn run(words: &[OsString]) -> io::Result<u8> {
         while poll(&mut [PollFd::new(&io::stdin(), PollFlags::empty())], None).is_err() {}
         std::thread::sleep(GRACE);
     });
+    let (in_step, is_terminated) = (step::is_in_step(), Cell::new(false));
+    let hung_up = async {
+        let _ = hung_up.await;
+        // Slurm has given the ranks time to save their state, and will end them itself.
+        if is_terminated.get() {
+            std::future::pending().await
+        }
+    };
+    let pid = agent.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
     let cause = tokio::select! {
+        Err(error) = step::tell_agent(pid, &is_terminated), if in_step => error.to_string(),
         status = agent.wait() => match status.map(|status| (status.code(), status.signal()))? {
             (Some(code), _) => return Ok(code as u8),
             (None, signal) => format!("the agent was killed by signal {}", signal.unwrap_or(0)),
         },
-        _ = hung_up => "the launcher is gone".to_owned(),
-        _ = terminate.recv() => "the agent got SIGTERM".to_owned(),
-        _ = hangup.recv() => "the agent got SIGHUP".to_owned(),
-        _ = interrupt.recv() => "the agent got SIGINT".to_owned(),
+        () = hung_up => "the launcher is gone".to_owned(),
+        _ = terminate.recv(), if !in_step => "the agent got SIGTERM".to_owned(),
+        _ = hangup.recv(), if !in_step => "the agent got SIGHUP".to_owned(),
+        _ = interrupt.recv(), if !in_step => "the agent got SIGINT".to_owned(),
     };
     Err(io::Error::other(cause))
 }

@@ -1,4 +1,4 @@
-//! Reading stdin for rank 0, at most a few chunks ahead of what it has read.
+//! Reading stdin for one rank, at most a few chunks ahead of what it has read.
 
 use std::io;
 use std::sync::mpsc;
@@ -9,16 +9,23 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::terminal::RawTerminal;
+
 const CHUNKS_AHEAD: usize = 8;
 
 pub(crate) struct Input {
+    /// The rank that it is for.
+    pub reader: usize,
+    terminal: Option<RawTerminal>,
     chunks: UnboundedReceiver<io::Result<Bytes>>,
     /// Each message lets the reading thread read one more chunk.
     permits: mpsc::Sender<()>,
 }
 
 impl Input {
-    pub fn read() -> io::Result<Input> {
+    /// A reader that `is_debugged` gets a terminal's keys one by one.
+    pub fn read(reader: usize, is_debugged: bool) -> io::Result<Input> {
+        let terminal = if is_debugged { RawTerminal::enter()? } else { None };
         let (deliver, chunks) = unbounded_channel();
         let (permits, granted) = mpsc::channel();
         for _ in 0..CHUNKS_AHEAD {
@@ -33,7 +40,12 @@ impl Input {
                 }
             }
         })?;
-        Ok(Input { chunks, permits })
+        Ok(Input { reader, terminal, chunks, permits })
+    }
+
+    /// The rows and columns of the terminal, if it has been lent to the reader.
+    pub fn terminal_size(&self) -> Option<(u16, u16)> {
+        self.terminal.as_ref().map(|terminal| terminal.size)
     }
 
     /// The next chunk: empty at the end, and `None` after it. Cancel safe.
@@ -41,7 +53,7 @@ impl Input {
         self.chunks.recv().await
     }
 
-    /// Records that a chunk has been written to rank 0's stdin.
+    /// Records that a chunk has been written to the reader's stdin.
     pub fn taken(&self) {
         let _ = self.permits.send(());
     }

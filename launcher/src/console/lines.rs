@@ -2,6 +2,7 @@
 //!
 //! An unfinished line may be a prompt, so it is shown at once if it can be. Its writer then owns the
 //! stream: other ranks' lines wait until it ends the line, or until the caller interrupts it.
+//! Progress bars never end their lines, so each interruption shows all of them, one to a line.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -19,6 +20,8 @@ pub(crate) struct Style {
     pub banners: bool,
     /// The name of each rank's host, for banners.
     pub hosts: Vec<String>,
+    /// The rank that reads stdin, and so may prompt.
+    pub reader: usize,
 }
 
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub(super) struct LineMerger {
     last: Option<usize>,
     /// Whether that text ended without a newline.
     mid_line: bool,
+    /// Whether it ended with a carriage return, so that what follows overwrites the tag.
+    is_redrawing: bool,
     /// The rank whose unfinished line has been shown, and for which the others wait.
     owner: Option<usize>,
     /// Finished lines that wait for the owner, oldest first.
@@ -43,6 +48,8 @@ pub(super) struct LineMerger {
 struct Unfinished {
     text: Vec<u8>,
     may_be_prompt: bool,
+    /// Whether it redraws itself.
+    is_bar: bool,
 }
 
 impl LineMerger {
@@ -72,6 +79,7 @@ impl LineMerger {
             let unfinished = self.unfinished.entry(rank).or_default();
             unfinished.text.extend(&bytes[finished..]);
             unfinished.may_be_prompt = may_be_prompt;
+            unfinished.is_bar |= may_be_prompt && bytes[finished..].contains(&b'\r');
         }
         if self.held > MOST_HELD { self.release_all() } else { self.advance() }
     }
@@ -97,15 +105,23 @@ impl LineMerger {
         self.advance();
     }
 
-    /// Whether a finished line, or what may be rank 0's prompt, waits for the owner.
+    /// Whether a finished line, a progress bar or what may be a prompt waits for the owner.
     pub fn is_blocked(&self) -> bool {
-        !self.waiting.is_empty() || self.unfinished.get(&0).is_some_and(|line| line.may_be_prompt)
+        let is_urgent = |(&rank, line): (&usize, &Unfinished)| {
+            line.may_be_prompt && (line.is_bar || rank == self.style.reader)
+        };
+        !self.waiting.is_empty() || self.unfinished.iter().any(is_urgent)
     }
 
     /// Stops waiting for the owner to end its line.
     pub fn interrupt(&mut self) {
+        let bars = self.unfinished.extract_if(.., |_, line| line.is_bar && line.may_be_prompt);
+        let bars = Vec::from_iter(bars.map(|(rank, line)| (rank, line.text)));
+        let last_bar = bars.last().map(|bar| bar.0);
+        self.waiting.extend(bars);
         self.owner = None;
         self.advance();
+        self.owner = self.owner.or(last_bar);
     }
 
     /// The terminal has echoed the user's newline, which ends the line of a prompt.
@@ -159,12 +175,12 @@ impl LineMerger {
             self.mid_line = !text.ends_with(b"\n");
             return;
         }
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            if !self.mid_line {
+        for line in text.split_inclusive(|byte| b"\n\r".contains(byte)) {
+            if !self.mid_line || (self.is_redrawing && !b"\n\r".contains(&line[0])) {
                 let _ = write!(self.merged, "[{rank}] ");
             }
             self.merged.extend(line);
-            self.mid_line = !line.ends_with(b"\n");
+            (self.mid_line, self.is_redrawing) = (!line.ends_with(b"\n"), line.ends_with(b"\r"));
         }
     }
 
@@ -202,6 +218,20 @@ mod tests {
         lines.interrupt();
         lines.write(0, b"c\n");
         assert_eq!(text(&mut lines), "[0] a\n[1] b\n[0] c\n");
+    }
+
+    #[test]
+    fn every_bar_is_shown_at_an_interruption_with_a_tag_that_is_not_overwritten() {
+        let mut lines = LineMerger::new(Style { tags: true, ..Style::default() });
+        for rank in [1, 2, 3, 2] {
+            lines.write(rank, format!("\rbar{rank}").as_bytes());
+        }
+        assert!(lines.is_blocked());
+        lines.interrupt();
+        let text = text(&mut lines);
+        let seen = Vec::from_iter(text.split('\n').flat_map(|line| line.rsplit('\r').next()));
+        assert_eq!(seen, ["[1] bar1", "[2] bar2", "[3] bar3"]);
+        assert!(!lines.is_blocked());
     }
 
     #[test]

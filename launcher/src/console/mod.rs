@@ -3,6 +3,7 @@
 mod input;
 mod lines;
 mod repeats;
+mod terminal;
 mod writer;
 
 use std::fmt::Display;

@@ -1,8 +1,11 @@
 //! What to tell the user when a host does not work: the cause, and the remedy.
 
+use std::ffi::OsString;
+
 use humantime::format_duration;
 
 use super::bootstrap::LoginError;
+use super::shell::Route;
 use crate::wire::PROTOCOL_VERSION;
 
 pub(crate) const REBUILD_PROGRAM: &str = "Build the program for that host, or make a static build: \
@@ -12,7 +15,7 @@ const REBUILD_AGENT: &str = "Use a static build of bsprun (RUSTFLAGS='-C target-
     or name one that was built for the hosts with --agent FILE.";
 
 /// What ssh and srun say, and the remedy. `HOST` stands for the host.
-const REMEDIES: [(&str, &str); 9] = [
+const REMEDIES: [(&str, &str); 11] = [
     (
         "IDENTIFICATION HAS CHANGED",
         "Its host key has changed. If you know why, forget the old one with `ssh-keygen -R HOST`, then run `ssh HOST` once.",
@@ -36,16 +39,32 @@ const REMEDIES: [(&str, &str); 9] = [
     ),
     ("timed out", "Check that the host is up, and that no firewall drops ssh."),
     ("No route to host", "Check that the host is up."),
+    ("stdio forwarding failed", "Check that the gateway can reach it, and allows forwarding."),
+    (
+        "srun: unrecognized option",
+        "bsprun needs Slurm 20.11 or later. With an older one, log in with --rsh ssh.",
+    ),
     ("srun: error", "Check that the host is in this allocation, or log in with --rsh ssh."),
 ];
 
 /// Explains a failed login to `host`, given what the login wrote to stderr.
-pub(super) fn explain(error: &LoginError, host: &str, stderr: &str) -> String {
+pub(super) fn explain(error: &LoginError, host: &str, route: &Route, stderr: &str) -> String {
     let check = "Check that `ssh HOST true` works without asking anything.";
+    let mut host = host;
     let (cause, remedy) = match error {
         LoginError::Refused => {
-            let known = REMEDIES.iter().find(|(symptom, _)| stderr.contains(symptom));
-            ("the login failed".to_owned(), known.map_or(check, |known| known.1))
+            let mut cause = "the login failed".to_owned();
+            // The host's own ssh then saw its connection end before any greeting.
+            if let Some(gateway) = route.gateways.first()
+                && is_closed_early(stderr)
+                && !stderr.contains("open failed")
+            {
+                let names =
+                    Vec::from_iter(route.gateways.iter().rev().map(|gateway| &*gateway.name));
+                cause = format!("the login to its gateway {} failed", names.join(" or "));
+                host = &gateway.name;
+            }
+            (cause, remedy_for(stderr).unwrap_or(check))
         }
         LoginError::Stalled(time) => (
             format!("the login made no progress for {}", format_duration(*time)),
@@ -61,12 +80,9 @@ pub(super) fn explain(error: &LoginError, host: &str, stderr: &str) -> String {
         ),
         LoginError::CopyFailed => (
             "the copy of the agent failed".to_owned(),
-            "Check that there is room in ~/.cache there.",
+            "Check that there is room in ~/.cache or /tmp there.",
         ),
         LoginError::AgentUnreadable(error) => (error.to_string(), ""),
-        LoginError::AgentDidNotStart(_) if stderr.contains("was cut short") => {
-            return explain(&LoginError::CopyFailed, host, stderr);
-        }
         LoginError::AgentDidNotStart(_)
             if stderr.contains("bsprun: not found") && !stderr.contains("/bsprun: not found") =>
         {
@@ -84,6 +100,35 @@ pub(super) fn explain(error: &LoginError, host: &str, stderr: &str) -> String {
         ),
     };
     with_stderr(&cause, stderr, &remedy.replace("HOST", host))
+}
+
+fn remedy_for(stderr: &str) -> Option<&'static str> {
+    REMEDIES.iter().find(|(symptom, _)| stderr.contains(symptom)).map(|known| known.1)
+}
+
+fn is_closed_early(stderr: &str) -> bool {
+    ["_exchange_identification", "Connection closed by", "Connection reset by"]
+        .iter()
+        .any(|symptom| stderr.contains(symptom))
+}
+
+/// Whether a server has hung up for no given reason, as sshd does beyond its `MaxStartups`.
+pub(super) fn is_turned_away(stderr: &str) -> bool {
+    is_closed_early(stderr) && remedy_for(stderr).is_none()
+}
+
+pub(super) fn lacks_remote_command(stderr: &str) -> bool {
+    stderr.contains("Bad configuration option: remotecommand")
+}
+
+/// What to add to the failure of a rank on a host that lacks files which its arguments name.
+pub(crate) fn stage_absent(host: &str, paths: &[OsString]) -> String {
+    let flag = |path: &OsString| {
+        let path = printable(&path.to_string_lossy());
+        format!(" --stage {}", shlex::try_quote(&path).unwrap_or_default())
+    };
+    let flags = String::from_iter(paths.iter().map(flag));
+    format!("\n{host} lacks files that the command names. To copy them there, add{flags}")
 }
 
 /// A cause, then another program's stderr, indented, then a remedy.

@@ -2,30 +2,30 @@
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use indicatif::ProgressBar;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::staging::StagedFile;
-use crate::wire::{AGENT_MARKER, CHUNK_SIZE, PROTOCOL_VERSION};
+use super::{AgentSource, LoginShared};
+use crate::wire::{AGENT_MARKER, PROTOCOL_VERSION};
 
 /// A login that prints more than this before the marker is not running our command.
 const LONGEST_BANNER: u64 = 1 << 20;
+
+/// The agent goes in pieces of these sizes. They grow while they take less than `QUICK_PIECE`, so that
+/// a fast link makes few round trips and a slow one still shows progress.
+const PIECES: (usize, usize) = (32 << 10, 256 << 10);
+const QUICK_PIECE: Duration = Duration::from_millis(500);
+
+const SEND: &str = "superstep-send";
+const GOT: &str = "superstep-got";
+const NO_CACHE: &str = "superstep-no-cache";
 
 /// The script, on one line.
 pub(super) fn script() -> String {
     let lines = include_str!("bootstrap.sh").lines().map(str::trim);
     lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>().join(" ")
-}
-
-/// Where other hosts get their agent.
-pub(crate) enum AgentSource {
-    Copy(StagedFile),
-    /// They have it at this path, or on their PATH.
-    Installed(PathBuf),
 }
 
 /// How a login failed.
@@ -41,7 +41,7 @@ pub(super) enum LoginError {
     NoCacheFolder,
     /// Writing the agent to the host failed.
     CopyFailed,
-    /// Reading the agent's file on this machine failed.
+    /// Compressing the agent on this machine failed.
     AgentUnreadable(io::Error),
     /// The agent did not start on this system.
     AgentDidNotStart(String),
@@ -53,18 +53,13 @@ pub(super) enum LoginError {
 pub(super) struct Bootstrap<'a, R, W> {
     pub reader: &'a mut R,
     pub writer: &'a mut W,
-    pub host_timeout: Duration,
+    pub shared: &'a LoginShared,
 }
 
 impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
-    /// Brings up the agent on another host.
-    pub async fn install(
-        &mut self,
-        source: &AgentSource,
-        progress: &ProgressBar,
-    ) -> Result<(), LoginError> {
-        // Sent before the marker comes, to save a round trip.
-        let host_timeout = self.host_timeout.as_millis();
+    /// Brings up the agent on another host. A `bare_shell` has yet to be given the script.
+    pub async fn install(&mut self, bare_shell: bool) -> Result<(), LoginError> {
+        let (source, host_timeout) = (&self.shared.agent, self.shared.host_timeout.as_millis());
         let header = match source {
             AgentSource::Copy(agent) => {
                 format!("{} {} {host_timeout}\n\n", agent.content.name(), agent.content.length)
@@ -75,19 +70,27 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
                     .concat()
             }
         };
-        // If this fails, so will the read, which gives a better error.
-        let _ = self.writer.write_all(&header).await;
+        // The header goes before the marker comes, to save a round trip. But a shell that reads its
+        // script from stdin would swallow it.
+        let script = format!("{{ {} }}\n", script()).into_bytes();
+        let (before, after) = if bare_shell { (script, header) } else { (header, Vec::new()) };
+        // If these fail, so will the reads, which give better errors.
+        let _ = self.writer.write_all(&before).await;
         let system = self.find(&["superstep-login"]).await?.ok_or(LoginError::Refused)?.1;
+        let _ = self.writer.write_all(&after).await;
+        let mut without_room = LoginError::NoCacheFolder;
         loop {
-            match (
-                self.find(&[AGENT_MARKER, "superstep-send", "superstep-no-cache"]).await?,
-                source,
-            ) {
+            match (self.find(&[AGENT_MARKER, SEND, NO_CACHE]).await?, source) {
                 (Some((AGENT_MARKER, version)), _) => return check_version(version),
-                (Some(("superstep-send", _)), AgentSource::Copy(agent)) => {
-                    self.send(agent, progress).await?
+                (Some((SEND, unpack)), AgentSource::Copy(agent)) => {
+                    let bytes = match unpack.starts_with("gzip") {
+                        true => agent.gzipped().await.map_err(LoginError::AgentUnreadable)?,
+                        false => agent.plain.clone(),
+                    };
+                    self.send(&bytes).await?;
+                    without_room = LoginError::CopyFailed;
                 }
-                (Some(_), _) => return Err(LoginError::NoCacheFolder),
+                (Some(_), _) => return Err(without_room),
                 (None, _) => return Err(LoginError::AgentDidNotStart(system)),
             }
         }
@@ -100,7 +103,7 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
 
     /// How long one step may take. It exceeds ssh's connect timeout, whose message is more useful.
     fn step_timeout(&self) -> Duration {
-        self.host_timeout * 2 + Duration::from_secs(1)
+        self.shared.host_timeout * 2 + Duration::from_secs(1)
     }
 
     /// Skips to a line that begins with one of `markers`, and returns which, and the rest of it.
@@ -127,16 +130,29 @@ impl<R: AsyncBufRead + Unpin, W: AsyncWrite + Unpin> Bootstrap<'_, R, W> {
         timeout(limit, search).await.map_err(|_| LoginError::Stalled(limit))?
     }
 
-    async fn send(&mut self, agent: &StagedFile, progress: &ProgressBar) -> Result<(), LoginError> {
-        let limit = self.step_timeout();
-        progress.inc_length(agent.content.length);
-        for offset in (0..agent.content.length).step_by(CHUNK_SIZE as usize) {
-            let chunk = agent.chunk(offset).map_err(LoginError::AgentUnreadable)?;
-            let written = timeout(limit, self.writer.write_all(&chunk)).await;
-            written.map_err(|_| LoginError::Stalled(limit))?.map_err(|_| LoginError::CopyFailed)?;
-            progress.inc(chunk.len() as u64);
+    async fn send(&mut self, mut bytes: &[u8]) -> Result<(), LoginError> {
+        self.shared.progress.inc_length(bytes.len() as u64);
+        let mut size = PIECES.0;
+        while !bytes.is_empty() {
+            let (piece, rest) = bytes.split_at(size.min(bytes.len()));
+            let began = Instant::now();
+            self.write_piece(piece).await?;
+            if !matches!(self.find(&[GOT, SEND, NO_CACHE]).await?, Some((GOT, _))) {
+                return Err(LoginError::CopyFailed);
+            }
+            size = if began.elapsed() < QUICK_PIECE { size * 2 } else { size / 2 };
+            (size, bytes) = (size.clamp(PIECES.0, PIECES.1), rest);
+            self.shared.progress.inc(piece.len() as u64);
+            self.shared.sent.update(|sent| sent + piece.len() as u64);
         }
-        Ok(())
+        self.write_piece(&[]).await
+    }
+
+    async fn write_piece(&mut self, piece: &[u8]) -> Result<(), LoginError> {
+        let bytes = [format!("{}\n", piece.len()).as_bytes(), piece].concat();
+        let limit = self.step_timeout();
+        let written = timeout(limit, self.writer.write_all(&bytes)).await;
+        written.map_err(|_| LoginError::Stalled(limit))?.map_err(|_| LoginError::CopyFailed)
     }
 }
 

@@ -15,6 +15,9 @@ fi;
 
 intact() { [ -O "$1" ] && [ -x "$1" ] && [ "$(wc -c <"$1")" -eq "$size" ]; };
 
+# Each piece is confirmed, so that the launcher can tell a slow link from a dead one.
+pieces() { while read -r piece && [ "$piece" -gt 0 ]; do head -c "$piece"; echo superstep-got >&3; done; };
+
 own=superstep-${USER:-$(id -u)};
 for cache in "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/superstep" "${TMPDIR:-/tmp}/$own" "/var/tmp/$own"; do
   [ -d "$cache" ] || (umask 077; mkdir -p "$cache") 2>/dev/null;
@@ -27,9 +30,11 @@ for cache in "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/superstep" "${TMPDIR:
   # On a file system mounted noexec, nothing counts as executable.
   chmod 700 "$part";
   [ -x "$part" ] || { rm -f "$part"; continue; };
-  echo superstep-send;
-  head -c "$size" >"$part";
-  intact "$part" || { rm -f "$part"; echo "the copy to $cache was cut short" >&2; exit 1; };
+  if command -v gzip >/dev/null; then unpack="gzip -dc"; else unpack="cat"; fi;
+  echo "superstep-send $unpack";
+  # What does not fit is still read, so that the next folder starts afresh.
+  { pieces | { $unpack >"$part"; cat >/dev/null; }; } 3>&1;
+  intact "$part" || { rm -f "$part"; echo "the copy to $cache was cut short" >&2; continue; };
   # Hosts that share a home race here, and the first wins.
   ln "$part" "$agent" 2>/dev/null || intact "$agent" || mv -f "$part" "$agent";
   rm -f "$part";

@@ -1,11 +1,17 @@
 //! One host's login, from starting it to its end.
 
 pub(crate) mod advice;
+mod agent_image;
 mod bootstrap;
 mod method;
+mod shell;
+pub(crate) mod slurm;
+mod throttle;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
+use std::io;
+use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -15,14 +21,18 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use superstep_hostfiles::Host;
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Sender, UnboundedReceiver};
 use tokio::time::timeout;
 
-pub(crate) use self::bootstrap::AgentSource;
+pub(crate) use self::agent_image::{AgentImage, AgentSource};
 use self::bootstrap::{Bootstrap, LoginError};
 pub(crate) use self::method::LoginMethod;
+pub(crate) use self::shell::RemoteShell;
+use self::shell::Route;
+pub(crate) use self::throttle::Throttle;
+use self::throttle::Turn;
 use crate::channel::{self, ChannelReader, ReadError, SharedTimer};
+use crate::detach;
 use crate::wire::{FromAgent, ToAgent};
 
 /// How much of a login's stderr is kept, from the end, to explain a failure.
@@ -30,6 +40,10 @@ const STDERR_TAIL: usize = 2048;
 
 /// How long a login that is ending gets to exit before it is sent SIGTERM.
 const EXIT_GRACE: Duration = Duration::from_millis(300);
+
+/// A login that a busy server turns away is tried again after this long, then twice as long, and so on.
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const MOST_RETRIES: u32 = 7;
 
 /// What happens on a host. All but `Message` are final.
 pub(crate) enum LoginEvent {
@@ -46,10 +60,11 @@ pub(crate) enum LoginEvent {
 pub(crate) struct LoginShared {
     pub agent: AgentSource,
     pub host_timeout: Duration,
-    /// Bounds the logins that are under way.
-    pub permits: Semaphore,
+    pub throttle: Throttle,
     /// Counts the bytes copied to hosts.
     pub progress: ProgressBar,
+    /// What those bytes have taken on the logins.
+    pub sent: Cell<u64>,
 }
 
 pub(crate) struct Login {
@@ -87,18 +102,65 @@ impl Login {
     }
 
     async fn connect(&self, requests: UnboundedReceiver<ToAgent>) -> Result<LoginEvent, String> {
-        let permit = self.shared.permits.acquire().await;
-        let command = self.method.command(&self.host, self.shared.host_timeout);
-        let mut process =
-            LoginProcess(command.and_then(|mut command| command.spawn()).map_err(|error| {
-                match self.method {
+        let mut requests = Some(requests);
+        let (mut retries, mut knows_remote_command) = (0, true);
+        loop {
+            let mut turn = Some(self.shared.throttle.turn().await);
+            let route = match &self.method {
+                LoginMethod::Shell(shell) => {
+                    let route = timeout(self.shared.host_timeout, shell.route(&self.host));
+                    route.await.unwrap_or_default()
+                }
+                _ => Route::default(),
+            };
+            let process = self.spawn(&route, knows_remote_command).await.map_err(
+                |error| match self.method {
                     LoginMethod::Direct => format!("cannot start an agent: {error}"),
                     _ => format!(
                         "cannot run {}: {error}\nInstall it, or name a remote shell with --rsh.",
                         self.method.name()
                     ),
-                }
-            })?);
+                },
+            )?;
+            let (error, stderr) = match self.attempt(process, &mut turn, &mut requests).await {
+                Ok(event) => return Ok(event),
+                Err(failure) => failure,
+            };
+            let is_refused = matches!(error, ConnectionError::Login(LoginError::Refused));
+            if is_refused && knows_remote_command && advice::lacks_remote_command(&stderr) {
+                knows_remote_command = false;
+            } else if is_refused && retries < MOST_RETRIES && advice::is_turned_away(&stderr) {
+                self.shared.throttle.back_off();
+                drop(turn);
+                tokio::time::sleep(FIRST_RETRY * 2u32.pow(retries)).await;
+                retries += 1;
+            } else {
+                return Err(self.explain(error, &route, &stderr));
+            }
+        }
+    }
+
+    async fn spawn(&self, route: &Route, knows_remote_command: bool) -> io::Result<LoginProcess> {
+        let host_timeout = self.shared.host_timeout;
+        let mut command = match &self.method {
+            LoginMethod::Direct => method::direct(host_timeout)?,
+            LoginMethod::Shell(shell) => {
+                shell.command(&self.host, route, host_timeout, knows_remote_command)
+            }
+            LoginMethod::Srun => slurm::srun(&self.host, host_timeout).await,
+        };
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        detach::from_terminal(&mut command);
+        command.spawn().map(LoginProcess)
+    }
+
+    /// Takes `turn` and `requests` once the agent is up. An error comes with the login's stderr.
+    async fn attempt(
+        &self,
+        mut process: LoginProcess,
+        turn: &mut Option<Turn<'_>>,
+        requests: &mut Option<UnboundedReceiver<ToAgent>>,
+    ) -> Result<LoginEvent, (ConnectionError, String)> {
         let child = &mut process.0;
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -110,7 +172,8 @@ impl Login {
         let connection = async {
             let mut stdout = BufReader::new(stdout);
             self.bootstrap(&mut stdout, &mut stdin).await.map_err(ConnectionError::Login)?;
-            drop(permit);
+            *turn = None;
+            let requests = requests.take().expect("no login is tried again after this");
             self.relay(stdout, stdin, requests).await
         };
         let outcome = tokio::select! {
@@ -125,7 +188,7 @@ impl Login {
             }
         }
         outcome
-            .map_err(|error| self.explain(error, &String::from_utf8_lossy(&stderr_tail.borrow())))
+            .map_err(|error| (error, String::from_utf8_lossy(&stderr_tail.borrow()).into_owned()))
     }
 
     async fn bootstrap(
@@ -133,10 +196,11 @@ impl Login {
         reader: &mut BufReader<ChildStdout>,
         writer: &mut ChildStdin,
     ) -> Result<(), LoginError> {
-        let mut bootstrap = Bootstrap { reader, writer, host_timeout: self.shared.host_timeout };
-        match self.method {
+        let mut bootstrap = Bootstrap { reader, writer, shared: &self.shared };
+        match &self.method {
             LoginMethod::Direct => bootstrap.await_agent().await,
-            _ => bootstrap.install(&self.shared.agent, &self.shared.progress).await,
+            LoginMethod::Shell(shell) => bootstrap.install(shell.is_plain).await,
+            LoginMethod::Srun => bootstrap.install(false).await,
         }
     }
 
@@ -163,20 +227,20 @@ impl Login {
         tokio::select! {
             outcome = &mut receive => outcome,
             sent = channel::transmit(stdin, requests, self.shared.host_timeout) => match sent {
-                Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(ConnectionError::Channel(ReadError::Malformed(error))),
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(ConnectionError::Channel(ReadError::Malformed(error))),
                 // The agent's last messages may still be on their way.
                 _ => receive.await,
             },
         }
     }
 
-    fn explain(&self, error: ConnectionError, stderr: &str) -> String {
+    fn explain(&self, error: ConnectionError, route: &Route, stderr: &str) -> String {
         let cause = match error {
             ConnectionError::Login(_) if self.method == LoginMethod::Direct => {
                 "the agent did not start".to_owned()
             }
             ConnectionError::Login(error) => {
-                return advice::explain(&error, &self.host.name, stderr);
+                return advice::explain(&error, &self.host.name, route, stderr);
             }
             ConnectionError::Channel(ReadError::Silent) => {
                 format!(

@@ -22,6 +22,12 @@ pub struct FromRank(pub(crate) RankMessage);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToRank(pub(crate) CoordinatorMessage);
 
+impl ToRank {
+    /// Goes to the ranks before a signal that ends the job. A rank then does not end its process
+    /// when others fail, but leaves that to its agent.
+    pub const SIGNALLED: ToRank = ToRank(CoordinatorMessage::Signalled);
+}
+
 /// Whom a [`ToRank`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Recipient {
@@ -76,6 +82,8 @@ pub(crate) enum RankMessage {
     Stopped,
     /// From the control server, once a second: the rank has sent nothing for that second.
     Silent,
+    /// From the control server, in place of `Silent`: a debugger holds the process.
+    Traced,
 }
 
 /// What a rank's links to other hosts have done since its last heartbeat. Its size is bounded.
@@ -94,6 +102,7 @@ pub(crate) struct LinkReport {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct JoinRequest {
+    pub(crate) pid: u32,
     pub(crate) addresses: Vec<SocketAddr>,
     pub(crate) host: Host,
     /// The numbers of the processors that the rank may run on.
@@ -140,6 +149,8 @@ pub(crate) enum CoordinatorMessage {
     Done,
     /// Rank 0 has exited, and there will be no job.
     NoJob,
+    /// A signal is ending the job, and the launcher says how long the program has to act on it.
+    Signalled,
 }
 
 /// What a rank needs to know of its host before it listens.

@@ -8,6 +8,6 @@ pub use crate::job::member::process::{report_fatal, set_crash_hint};
 pub use crate::job::protocol::{FromRank, Recipient, ToRank};
 pub use crate::job::silence::SilenceTimer;
 pub use crate::job::system::raise_descriptor_limit;
-pub use crate::transport::tcp::connector::Connector;
+pub use crate::transport::tcp::connector::{Connecting, Connector};
 pub use crate::transport::tcp::network::{Network, parse_ports};
 pub use crate::transport::tcp::secret::Secret;

@@ -18,11 +18,39 @@ pub(crate) fn scheduling_group() -> Vec<u8> {
     files.chain([container.into_os_string().into_encoded_bytes()]).flatten().collect()
 }
 
+/// The fields of a process's `stat` that follow its name: its state, its parent, its group, and so on.
+fn stat_field(pid: u32, index: usize) -> Option<String> {
+    let _reservation = super::StdioReservation::new();
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name is in brackets, and may hold some itself.
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    fields.split_whitespace().nth(index).map(str::to_owned)
+}
+
 /// Whether a signal has stopped the process; `None` if there is no such process.
 pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The state follows the program's name, which is in brackets and may hold some itself.
-    Some(stat.rsplit(|&byte| byte == b')').next()?.starts_with(b" T"))
+    Some(stat_field(pid, 0)? == "T")
+}
+
+/// Whether a debugger holds the process.
+pub(crate) fn is_held_by_tracer(pid: u32) -> bool {
+    stat_field(pid, 0).is_some_and(|state| state == "t")
+}
+
+/// This process's parent, that one's parent, and so on.
+pub(crate) fn ancestors() -> impl Iterator<Item = u32> {
+    let parent = |pid: &u32| stat_field(*pid, 1)?.parse().ok();
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent)
+}
+
+/// The leader of this process's group.
+pub(crate) fn group_leader() -> Option<u32> {
+    stat_field(std::process::id(), 2)?.parse().ok()
+}
+
+/// Whether this process has a controlling terminal.
+pub(crate) fn has_terminal() -> bool {
+    stat_field(std::process::id(), 4).is_some_and(|device| device != "0")
 }
 
 /// A file that lives in memory and has no path.

@@ -14,12 +14,14 @@ use tuning::JobTuning;
 
 const EXAMPLES: &str = "\
 Long flags may also be spelt with one dash, as in -npes, -hostfile and -local.
+The common flags of mpirun work too: -H, -f, -ppn, -genv, --map-by ppr:2:node and others.
 
 Examples:
   bsprun -npes 16 ppf 2 128000 10         16 ranks, on the hosts of ~/.bsptcphosts or else here
   bsprun --loopback -n 4 ./prog           4 ranks on this machine
   bsprun --hosts 'node[1-8]:4' ./prog     4 ranks on each of 8 hosts, which need only sshd
   bsprun --hosts 'node[1-8]' --check      find out what stops those hosts from working
+  bsprun --stage in --fetch out ./prog    with no shared disk
   bsprun --tag-output hostname            any program runs
   bsprun -platform ring:8,1Gbps,5us ./prog    8 simulated hosts, for a Rust program
 
@@ -51,9 +53,10 @@ fn main() -> ExitCode {
         return status;
     }
     let command = documents::command::<Arguments>();
-    let words = launcher::expand_single_dash(command.clone(), std::env::args_os());
-    let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
-    let arguments = arguments.unwrap_or_else(|error| error.exit());
+    let (launch, matches) =
+        launcher::parse(command, std::env::args_os()).unwrap_or_else(|error| error.exit());
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let arguments = Arguments { launch, ..arguments };
     ExitCode::from(run(arguments).unwrap_or_else(|cause| report_error(&cause, 2)))
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::server::REPORT_INTERVAL;
-use super::{Coordinator, Exit, Phase};
+use super::{Action, Coordinator, Exit, Phase};
 use crate::job::silence;
 use crate::transport::tcp::connector::dial_timeout;
 use crate::{Error, Report};
@@ -110,6 +110,17 @@ impl Coordinator {
         }
         if silence::is_lost(self.host_timeout, state.silence, self.clock - traffic_at, round_trip) {
             self.give_up_on(rank, "is stopped, or cut off: it has sent no heartbeat");
+        }
+    }
+
+    /// A rank at a breakpoint is waited for without limit, so the user is told once.
+    pub(super) fn on_traced(&mut self, rank: usize) {
+        let state = &mut self.ranks[rank];
+        (state.silence, state.silent_at) = (Duration::ZERO, self.clock);
+        let is_overdue = self.clock - state.heard_at >= self.host_timeout;
+        if is_overdue && !std::mem::replace(&mut state.was_traced, true) {
+            let text = format!("a debugger holds rank {rank}, and the job waits for it");
+            self.actions.push_back(Action::Warning(text));
         }
     }
 

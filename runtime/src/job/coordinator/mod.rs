@@ -110,6 +110,8 @@ struct RankState {
     /// When it was last reported silent, and for how long it has been since its last message.
     silent_at: Duration,
     silence: Duration,
+    /// Whether the user has been told that a debugger holds it.
+    was_traced: bool,
     /// When a rank of another host last received data from it.
     data_arrived_at: Duration,
     /// When its process was first and last seen stopped.
@@ -173,8 +175,8 @@ impl Coordinator {
     pub fn receive(&mut self, now: Duration, rank: usize, message: FromRank) {
         self.advance(now);
         let Some(state) = self.ranks.get_mut(rank) else { return };
-        // Those two come from the control server, and are no sign of life.
-        if !matches!(message.0, RankMessage::Stopped | RankMessage::Silent) {
+        // These come from the control server, and are no sign of life.
+        if !matches!(message.0, RankMessage::Stopped | RankMessage::Silent | RankMessage::Traced) {
             state.heard_at = self.clock;
             state.silence = Duration::ZERO;
         }
@@ -208,6 +210,7 @@ impl Coordinator {
             RankMessage::Closed => self.on_closed(rank),
             RankMessage::Stopped => self.on_stopped(rank),
             RankMessage::Silent => self.on_silent(rank),
+            RankMessage::Traced => self.on_traced(rank),
         }
     }
 

@@ -38,6 +38,8 @@ pub(super) const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 pub struct ControlServer {
     secret: Secret,
     size: usize,
+    /// In ascending order.
+    ranks: Vec<usize>,
     address: SocketAddr,
     shared: Arc<ServerState>,
     received: Receiver<(usize, FromRank)>,
@@ -89,6 +91,8 @@ impl ControlServer {
             open: watch::Sender::new(()),
         });
         let identity = Identity::new(&secret, CONTROL_SERVER);
+        let mut in_order = Vec::from_iter(ranks.iter().copied());
+        in_order.sort_unstable();
         let state = shared.clone();
         let mut connections = JoinSet::new();
         let mut listening = JoinSet::new();
@@ -99,6 +103,7 @@ impl ControlServer {
         Ok(ControlServer {
             secret,
             size,
+            ranks: in_order,
             address,
             shared,
             received,
@@ -114,6 +119,8 @@ impl ControlServer {
         vec![
             (environment::RANK, rank.to_string()),
             (environment::SIZE, self.size.to_string()),
+            (environment::LOCAL_RANK, self.ranks.partition_point(|&own| own < rank).to_string()),
+            (environment::LOCAL_SIZE, self.ranks.len().to_string()),
             (environment::AGENT, self.address.to_string()),
             (environment::SECRET, self.secret.text().to_owned()),
         ]
@@ -203,14 +210,22 @@ impl ServerState {
         // coordinator may hold heartbeats up behind output or data.
         let read = async {
             let mut frames = FramedRead::new(reader, Codec::<FromRank, ToRank>::default());
+            // Under a wrapper, this is not the process that the agent has started.
+            let mut pid = None;
             loop {
                 let buffered = frames.read_buffer().len();
                 let message = match timeout(REPORT_INTERVAL, frames.next()).await {
                     Ok(Some(Ok(message))) => message,
                     Ok(_) => break,
                     Err(_) if frames.read_buffer().len() > buffered || !is_in_job() => continue,
+                    Err(_) if pid.is_some_and(sys::is_held_by_tracer) => {
+                        FromRank(RankMessage::Traced)
+                    }
                     Err(_) => FromRank(RankMessage::Silent),
                 };
+                if let RankMessage::Join(request) = &message.0 {
+                    pid = Some(request.pid);
+                }
                 let _ = self.received.send((rank, message)).await;
             }
         };

@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use super::heartbeat::{HEARTBEAT, Sampler};
 use super::links::connect_rank;
-use super::{environment, process};
+use super::{environment, helpers, process};
 use crate::common::roster::Roster;
 use crate::common::{BoxFuture, lock, setup};
 use crate::diagnose::deadlock::{Finding, Watch};
+use crate::diagnose::profile::PROFILE_SETTING;
 use crate::diagnose::profile::writer::ProfileWriter;
 use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
@@ -56,7 +57,12 @@ impl Supervisor for Alone {
 }
 
 pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
-    let settings = preferences.defaults.into_iter().chain(environment::settings());
+    let mut inherited = environment::settings();
+    if helpers::is_helper() {
+        // That file is being written by the job that has started this one.
+        inherited.remove(PROFILE_SETTING);
+    }
+    let settings = preferences.defaults.into_iter().chain(inherited);
     let roster = Roster {
         host_of: vec![0],
         hosts: vec![system::this_host()],

@@ -125,6 +125,7 @@ async fn serve(
         sampler: Sampler::new(),
         links: LinkMonitor::new(launch.rank),
         overdue_dials: HashSet::new(),
+        is_signalled: false,
     };
     if let Some(config) = config {
         control.request_join(config);
@@ -160,6 +161,8 @@ struct ControlLoop<'a> {
     links: LinkMonitor,
     /// The peers that have been reported as unreachable, and are still being dialled.
     overdue_dials: HashSet<usize>,
+    /// Whether the program may be saving its state, and so must not be ended from within.
+    is_signalled: bool,
 }
 
 struct StartedJob {
@@ -201,6 +204,7 @@ impl ControlLoop<'_> {
                         CoordinatorMessage::Survey { number, detail } => {
                             self.send_status(number, detail)
                         }
+                        CoordinatorMessage::Signalled => self.is_signalled = true,
                         CoordinatorMessage::Fail(error) => return Err(error),
                         CoordinatorMessage::Done | CoordinatorMessage::NoJob => return Ok(()),
                     }
@@ -269,6 +273,7 @@ impl ControlLoop<'_> {
         let size = self.launch.size;
         let attempt = memory::obtain(self.launch, &config, self.control_port);
         let mut request = JoinRequest {
+            pid: std::process::id(),
             addresses: Vec::new(),
             host: config.host,
             affinity: sys::affinity(),
@@ -384,7 +389,9 @@ impl ControlLoop<'_> {
             rank.fail(error.clone());
         }
         self.membership.set_outcome(outcome.clone());
-        if let Err(error) = outcome {
+        if let Err(error) = outcome
+            && !self.is_signalled
+        {
             RunningClock::start().reach(process::GRACE).await;
             if !self.membership.is_released() {
                 process::terminate(&error, 1);

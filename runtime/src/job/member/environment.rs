@@ -5,16 +5,21 @@ use std::fmt::Display;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::Result;
+use super::helpers::is_helper;
 use crate::common::setup;
 use crate::transport::tcp::network::{Network, parse_ports};
 use crate::transport::tcp::secret::Secret;
+use crate::{Result, sys};
 
 pub(crate) const RANK: &str = "BSP_RANK";
 pub(crate) const SIZE: &str = "BSP_SIZE";
+pub(crate) const LOCAL_RANK: &str = "BSP_LOCAL_RANK";
+pub(crate) const LOCAL_SIZE: &str = "BSP_LOCAL_SIZE";
 pub(crate) const AGENT: &str = "BSP_AGENT";
 pub(crate) const SECRET: &str = "BSP_SECRET";
 pub(crate) const RENDEZVOUS: &str = "BSP_RENDEZVOUS";
+/// The variables that place one rank in one job.
+const PLACING: [&str; 7] = [RANK, SIZE, LOCAL_RANK, LOCAL_SIZE, AGENT, SECRET, RENDEZVOUS];
 
 /// The most ranks in a job.
 const MOST_RANKS: usize = 1_000_000;
@@ -24,7 +29,7 @@ pub fn settings() -> BTreeMap<String, String> {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(name, _)| name.starts_with("BSP_"))
-        .filter(|(name, _)| ![RANK, SIZE, AGENT, SECRET, RENDEZVOUS].contains(&name.as_str()))
+        .filter(|(name, _)| !PLACING.contains(&name.as_str()))
         .collect()
 }
 
@@ -49,8 +54,11 @@ pub(crate) enum ControlAddress {
 }
 
 impl Launch {
-    /// `None` for a process that nobody launched.
+    /// `None` for a process that nobody launched, or that a rank has started.
     pub(crate) fn read() -> Result<Option<Launch>> {
+        if is_helper() {
+            return Ok(None);
+        }
         let (control, by) = match (variable(AGENT), variable(RENDEZVOUS)) {
             (Some(agent), _) => (ControlAddress::Agent(parse(AGENT, &agent, str::parse)?), AGENT),
             (None, Some(address)) => (ControlAddress::Rendezvous(address), RENDEZVOUS),
@@ -82,9 +90,7 @@ fn refuse_foreign_launch() -> Result<()> {
     ];
     for (name, launcher) in launchers {
         let tasks = variable(name).and_then(|tasks| tasks.parse().ok()).unwrap_or(1usize);
-        // `srun --pty` starts one shell, whatever the count of tasks.
-        let is_shell = launcher == "srun" && variable("SLURM_PTY_PORT").is_some();
-        if tasks > 1 && !is_shell {
+        if tasks > 1 && !(launcher == "srun" && is_in_slurm_shell()) {
             let words: Vec<String> =
                 std::env::args_os().map(|word| word.display().to_string()).collect();
             let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
@@ -95,6 +101,13 @@ fn refuse_foreign_launch() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// `srun --pty` starts one shell, as task 0, whatever the count of tasks. The steps that the user
+/// starts from it inherit its variable, but not its terminal.
+fn is_in_slurm_shell() -> bool {
+    variable("SLURM_PTY_PORT").is_some()
+        && variable("SLURM_PROCID").is_none_or(|task| task == "0" && sys::has_terminal())
 }
 
 impl Network {
@@ -129,7 +142,7 @@ pub(crate) fn duration(
     })
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
     Some(value.to_string_lossy().into_owned())
 }

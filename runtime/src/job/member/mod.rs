@@ -5,6 +5,7 @@ pub(crate) mod control_thread;
 mod draining;
 pub(crate) mod environment;
 pub(crate) mod heartbeat;
+pub(crate) mod helpers;
 mod link_monitor;
 mod links;
 pub(crate) mod membership;

@@ -42,9 +42,14 @@ pub fn marker() -> Vec<u8> {
     black_box(BACKWARDS).into_iter().rev().collect()
 }
 
+/// A program that a simulated rank starts is a real job of its own.
+fn request_file() -> Option<std::ffi::OsString> {
+    std::env::var_os(VARIABLE).filter(|_| !crate::job::member::helpers::is_helper())
+}
+
 /// The network that the launcher wants this process to simulate, if any.
 pub(crate) fn requested() -> Option<Result<Description>> {
-    let bytes = std::fs::read(std::env::var_os(VARIABLE)?).map_err(|error| {
+    let bytes = std::fs::read(request_file()?).map_err(|error| {
         Error::Setup(Report::new(format_args!("cannot read the network in ${VARIABLE}: {error}")))
     });
     Some(bytes.and_then(|bytes| Description::decode(&bytes)))
@@ -52,7 +57,7 @@ pub(crate) fn requested() -> Option<Result<Description>> {
 
 /// For the ways into a job other than `run`, which a program that holds the marker may yet take.
 pub(crate) fn refuse_if_requested() -> Result<()> {
-    match std::env::var_os(VARIABLE) {
+    match request_file() {
         Some(_) => Err(Error::Setup(Report::new(
             "-platform needs the program to join through `superstep::run`, which can run it once \
              for each rank",

@@ -38,7 +38,8 @@ pub(crate) fn dial_timeout(host_timeout: Duration) -> Duration {
 }
 
 /// What has become of the connection to a peer.
-pub(crate) enum Connecting {
+pub enum Connecting {
+    /// Both ends have proved the secret.
     Done(std::net::TcpStream),
     /// The dial has taken [`dial_timeout`], and goes on. The text says what came of each address.
     Overdue(String),
@@ -80,6 +81,16 @@ impl Connector {
         network: &Network,
     ) -> Result<Connector> {
         Connector::for_job(Identity::new(&secret, rank), network, ranks_here, None)
+    }
+
+    /// Listens as one of `hosts` agents that connect to one another. Needs a tokio runtime.
+    pub fn among_hosts(
+        secret: &Secret,
+        host: usize,
+        hosts: usize,
+        network: &Network,
+    ) -> Result<Connector> {
+        Connector::for_job(Identity::new(secret, host), network, 1, Some(hosts))
     }
 
     /// A job of `size` ranks that are all here listens on loopback alone.
@@ -133,7 +144,7 @@ impl Connector {
     }
 
     /// Starts to open the link to `peer`, unless that rank has opened it.
-    pub(crate) fn dial(&mut self, peer: usize, addresses: &[SocketAddr], is_same_host: bool) {
+    pub fn dial(&mut self, peer: usize, addresses: &[SocketAddr], is_same_host: bool) {
         while self.tasks.try_join_next().is_some() {}
         if !self.shared.is_linked(peer) {
             let dialer = self.shared.dialer(peer, addresses, is_same_host);
@@ -142,7 +153,7 @@ impl Connector {
     }
 
     /// The next change in a connection, with its peer. Cancel safe.
-    pub(crate) async fn next(&mut self) -> Option<(usize, Connecting)> {
+    pub async fn next(&mut self) -> Option<(usize, Connecting)> {
         let (peer, update) = self.updates.recv().await?;
         // If the peer's dial got through, a firewall may keep this rank's going for ever.
         if matches!(update, Connecting::Done(_))

@@ -26,7 +26,12 @@ impl Secret {
     }
 
     pub(crate) fn key(&self) -> [u8; 32] {
-        blake3::derive_key("superstep handshake", self.0.as_bytes())
+        self.key_for("superstep handshake")
+    }
+
+    /// A key that says nothing of those for other purposes.
+    pub fn key_for(&self, purpose: &str) -> [u8; 32] {
+        blake3::derive_key(purpose, self.0.as_bytes())
     }
 }
 
