@@ -1,9 +1,9 @@
 //! Asking the launcher for files, and writing them to the cache as their chunks arrive.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -134,8 +134,18 @@ fn store(files: &[Wanted], mut chunks: mpsc::Receiver<Bytes>) -> io::Result<()> 
 /// `next` gives up to so many more of the file's bytes.
 fn write(wanted: &Wanted, next: &mut impl FnMut(u64) -> io::Result<Bytes>) -> io::Result<()> {
     let (content, folder) = (wanted.file.content, wanted.copy.parent().unwrap_or(&wanted.copy));
-    let mut copy = tempfile::Builder::new().prefix("part.").tempfile_in(folder)?;
+    let first = if content.length == 0 { Bytes::new() } else { next(content.length)? };
     let mut hasher = blake3::Hasher::new();
+    // For a small file, a temporary name would double the work. Whoever finds this one half written
+    // takes it for damaged.
+    if ContentId::from(&*hasher.update(&first)) == content
+        && let Ok(mut copy) =
+            File::options().write(true).create_new(true).mode(wanted.mode).open(&wanted.copy)
+    {
+        return copy.write_all(&first).inspect_err(|_| _ = fs::remove_file(&wanted.copy));
+    }
+    let mut copy = tempfile::Builder::new().prefix("part.").tempfile_in(folder)?;
+    copy.as_file_mut().write_all(&first)?;
     while hasher.count() < content.length {
         let bytes = next(content.length - hasher.count())?;
         hasher.update(&bytes);
