@@ -14,8 +14,8 @@ use crate::wire::CHUNK_SIZE;
 const PLAIN: u8 = 0;
 const DEFLATED: u8 = 1;
 
-/// Higher levels take twice as long on machine code, for a few percent.
-pub(crate) const COMPRESSION: Compression = Compression::new(3);
+/// Code is compressed once and sent to many hosts. Higher levels gain under one percent on it.
+pub(crate) const COMPRESSION: Compression = Compression::new(6);
 
 /// Where a parcel's bytes come from.
 pub(crate) struct ParcelSource {
