@@ -94,8 +94,7 @@ fn the_ranks_have_all_that_the_job_has_on_their_node() {
     let show = r#"[ $BSP_LOCAL_RANK = 0 ] || exit 0
         echo $BSP_LOCAL_SIZE ranks, per task $SLURM_CPUS_PER_TASK, GPUs $CUDA_VISIBLE_DEVICES, \
           $(scontrol show step $SLURM_JOB_ID.$SLURM_STEP_ID | grep TRES= | grep -oE '(cpu|mem)=[0-9]+')"#;
-    fs::write(cluster.home("node1").join("job.sh"), format!("#!/bin/sh\nbsprun sh -c \"$1\""))
-        .unwrap();
+    fs::write(cluster.home("node1").join("job.sh"), "#!/bin/sh\nbsprun sh -c \"$1\"").unwrap();
     for (flags, expected) in [
         ("--ntasks-per-node=4 --cpus-per-task=1", "4 ranks, per task 1, GPUs , cpu=4 mem=400"),
         (

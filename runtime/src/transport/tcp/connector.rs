@@ -41,7 +41,7 @@ pub(crate) fn dial_timeout(host_timeout: Duration) -> Duration {
 pub enum Connecting {
     /// Both ends have proved the secret.
     Done(std::net::TcpStream),
-    /// The dial has taken [`dial_timeout`], and goes on. The text says what came of each address.
+    /// The dial has taken `dial_timeout`, and goes on. The text says what came of each address.
     Overdue(String),
     /// There will be no connection, for this reason.
     Failed(String),
