@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Ended, Launch};
+use crate::support::{Ended, Launch, slice_of};
 use crate::toolchain::{bsprun, launch, rules_program};
 
 /// The kinds in `rules.h`. Any other is the process that an abort must name.
@@ -88,9 +88,9 @@ fn the_rules_hold_under_address_sanitizer_on_five_processes() {
 
 #[test]
 #[ignore = "needs valgrind, and takes minutes"]
-fn every_rule_is_clean_under_valgrind() {
+fn the_rules_are_clean_under_valgrind() {
     let program = program();
-    for rule in rules_of(&program, |rule| rule[2] != WHOLE_PROGRAM) {
+    for rule in slice_of(rules_of(&program, |rule| rule[2] != WHOLE_PROGRAM), 6) {
         let arguments = ["-q", "--exit-on-first-error=yes", "--error-exitcode=77"];
         let mut command = bsprun(3);
         command.arg("valgrind").args(arguments).arg(&program).arg(&rule[1]);

@@ -68,7 +68,7 @@ fn a_static_build_runs_on_a_host_with_no_c_library() {
     let built = folder.join(target).join("debug");
     std::fs::copy(built.join("bsprun"), cluster.home("node1").join("static-bsprun")).unwrap();
     run(&["--agent", "static-bsprun"])
-        .expect(125, &["node2", "ppf", "loader is missing", "static build"]);
+        .expect(125, &["node2", "ppf", "dynamic loader", "is missing", "static build"]);
     cluster.install(built.join("ppf"));
     assert!(run(&["--agent", "static-bsprun"]).ok().stdout.contains(r#""verified":true"#));
 }

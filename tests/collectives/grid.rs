@@ -8,7 +8,7 @@ use superstep::testing::{Processes, processes, simulated};
 use superstep_collectives::raw::tuning::{Case, Layout, Operation, Order};
 
 use crate::check::{Element, TestCall, Wide};
-use crate::support::on_every_transport;
+use crate::support::{on_every_transport, slice_of};
 
 const RANKS: [usize; 12] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17];
 
@@ -180,7 +180,7 @@ fn every_algorithm_is_right_on_a_simulated_network_that_reorders() {
 #[test]
 #[ignore = "takes minutes unless optimised"]
 fn every_algorithm_is_right_for_any_number_of_simulated_ranks() {
-    for p in (1..=64).chain([100, 257]) {
+    for p in slice_of((1..=64).chain([100, 257]), 2) {
         simulate(p);
     }
 }
@@ -188,7 +188,7 @@ fn every_algorithm_is_right_for_any_number_of_simulated_ranks() {
 #[test]
 #[ignore = "takes minutes unless optimised"]
 fn every_algorithm_equals_the_sequential_answer_in_every_combination() {
-    for p in RANKS {
+    for p in slice_of(RANKS, 3) {
         let job = Processes::new(p).timeout(Duration::from_secs(1800));
         job.run(async |bsp| {
             for axes in Axes::of_all(bsp, &lengths(p, 1024, 40_000)) {

@@ -5,12 +5,14 @@ use crate::support::{Launch, bsprun, isolated, program};
 
 #[test]
 #[ignore = "needs gdb"]
+#[allow(unsafe_code)]
 fn a_rank_that_a_debugger_holds_is_not_dead() {
     let job = program(async |bsp| {
         bsp.sync().await?;
         if bsp.rank() == 1 {
-            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TRAP)
-                .unwrap();
+            // A signal to the whole process would let this thread run on for a while.
+            // SAFETY: the debugger takes the signal, and no handler runs.
+            assert_eq!(unsafe { libc::raise(libc::SIGTRAP) }, 0);
         }
         bsp.sync().await?;
         println!("rank {} went on", bsp.rank());

@@ -128,6 +128,11 @@ impl Launch for Command {
     }
 }
 
+/// Every `step`th case of a long test, or all of them if `EXHAUSTIVE` is set.
+pub fn slice_of<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
+    cases.into_iter().step_by(if std::env::var_os("EXHAUSTIVE").is_some() { 1 } else { step })
+}
+
 /// A running command.
 pub struct Job {
     command: String,

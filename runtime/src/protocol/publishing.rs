@@ -15,6 +15,7 @@ use super::engine::Engine;
 use super::matching::{Address, Channel};
 use super::request::{Memory, Purpose, RequestId, State};
 use super::sending::Outbound;
+use crate::common::bits;
 use crate::common::digest::Digest;
 use crate::common::span::Span;
 use crate::transport::shm::publications::{Awaited, Extent, PublicationId, UNIT};
@@ -331,13 +332,4 @@ impl Engine {
             self.detach(request);
         }
     }
-}
-
-/// The places of the bits that are set.
-fn bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let place = (word != 0).then(|| word.trailing_zeros() as usize);
-        word &= word.wrapping_sub(1);
-        place
-    })
 }

@@ -2,6 +2,8 @@
 //!
 //! The atomic exchange by which `Mutex` releases its own takes a tenth of a short call. Without it,
 //! a thread that falls asleep at that very moment may go unnoticed, so every sleep has a limit.
+//! The limit doubles while the lock stays held: on a crowded host, waiters that kept waking would
+//! take the cores from its holder.
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
@@ -10,11 +12,14 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use rustix::thread::futex::{self, Flags, Timespec};
+use rustix::io::Errno;
+use rustix::thread::futex::{self, Flags, Nsecs, Timespec};
 
 /// How often a thread looks at a held lock before it sleeps.
 const LOOKS: usize = 100;
-const LONGEST_SLEEP: Timespec = Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+/// The limits of a first sleep and of any, in nanoseconds.
+const FIRST_SLEEP: Nsecs = 1_000_000;
+const LONGEST_SLEEP: Nsecs = 500_000_000;
 
 /// A panic does not poison it.
 pub(crate) struct Lock<T> {
@@ -58,14 +63,17 @@ impl<T> Lock<T> {
             }
             std::hint::spin_loop();
         }
+        let mut limit = Timespec { tv_sec: 0, tv_nsec: FIRST_SLEEP };
         // The flag stays set for a thread that gets the lock here, since others may still sleep.
         loop {
             self.may_have_sleepers.store(true, SeqCst);
             if self.state.swap(1, Acquire) == 0 {
                 return;
             }
-            // Every error means that it is time to look again.
-            let _ = futex::wait(&self.state, Flags::PRIVATE, 1, Some(&LONGEST_SLEEP));
+            limit.tv_nsec = match futex::wait(&self.state, Flags::PRIVATE, 1, Some(&limit)) {
+                Err(Errno::TIMEDOUT) => LONGEST_SLEEP.min(2 * limit.tv_nsec),
+                _ => FIRST_SLEEP,
+            };
         }
     }
 

@@ -11,6 +11,7 @@ use super::primitives::{SharedByte, as_bytes, as_bytes_mut};
 use super::segment::{ARENA, Segment};
 use super::sleep::Fenced;
 use super::slot::{IN_SLOT, Label, Pair, WITH_KEY};
+use crate::common::bits;
 use crate::common::copy::{prepare_read, prepare_write_all};
 
 /// The arena is handed out in this many bytes at a time, so that one word maps all of it.
@@ -155,9 +156,9 @@ impl Segment {
     /// The slots of `writer` that this rank has yet to release.
     pub(crate) fn unread(&self, writer: usize) -> impl Iterator<Item = (usize, Label)> {
         let pair = self.pair(writer, self.own);
-        let (unread, labels) = (pair.unreleased(), self.region(writer).labels.iter().enumerate());
-        let labels = labels.filter(move |(slot, _)| unread >> slot & 1 == 1);
-        labels.filter_map(move |(slot, label)| Some((slot, label.of_unreleased(pair, slot)?)))
+        let labels = &self.region(writer).labels;
+        bits(pair.unreleased())
+            .filter_map(move |slot| Some((slot, labels[slot].of_unreleased(pair, slot)?)))
     }
 
     /// Tells `reader` that a publication for it comes as a message.
