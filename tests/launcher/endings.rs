@@ -72,11 +72,48 @@ fn a_timeout_ends_the_job_and_says_what_the_ranks_were_doing() {
         .expect(124, &["rank 1", "2s"]);
 }
 
+/// With a host timeout of 2 s, a silent rank is given up after a little more than 4 s.
+const TOO_LONG: std::time::Duration = std::time::Duration::from_secs(6);
+
 #[test]
 fn a_rank_that_computes_past_the_host_timeout_is_not_called_dead() {
     let slow = program(async |bsp| {
         bsp.sync().await?;
-        std::thread::sleep(std::time::Duration::from_millis(2500 * bsp.rank() as u64));
+        std::thread::sleep(TOO_LONG * bsp.rank() as u32);
+        bsp.sync().await
+    });
+    bsprun().args(["-n", "2", "--host-timeout", "2s"]).args(slow).finish().ok();
+}
+
+/// Copying gigabytes can take as long as the eight bytes here, whose page fault is held up.
+#[test]
+#[allow(unsafe_code)]
+fn a_rank_that_copies_a_message_past_the_host_timeout_is_not_called_dead() {
+    #[repr(align(65536))]
+    struct Page([u8; 65536]);
+    static mut PAGE: Page = Page([7; 65536]);
+    fn protect(access: i32) {
+        // SAFETY: the pages hold nothing else.
+        assert_eq!(unsafe { libc::mprotect((&raw mut PAGE).cast(), size_of::<Page>(), access) }, 0);
+    }
+    extern "C" fn on_fault(_: i32) {
+        std::thread::sleep(TOO_LONG);
+        protect(libc::PROT_READ | libc::PROT_WRITE);
+    }
+    let slow = program(async |bsp| {
+        if bsp.rank() == 0 {
+            // SAFETY: the handler only sleeps and makes a system call, and nothing writes the page.
+            let message = unsafe {
+                libc::signal(libc::SIGSEGV, on_fault as *const () as usize);
+                &*(&raw const PAGE.0).cast::<[u8; 8]>()
+            };
+            protect(libc::PROT_NONE);
+            bsp.send(1, 0, message).await?;
+        } else {
+            let mut message = [0u8; 8];
+            bsp.recv_into(0, 0, &mut message).await?;
+            assert_eq!(message, [7; 8]);
+        }
         bsp.sync().await
     });
     bsprun().args(["-n", "2", "--host-timeout", "2s"]).args(slow).finish().ok();

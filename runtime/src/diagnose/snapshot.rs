@@ -16,12 +16,12 @@ const RECENT_CALLS: usize = 32;
 const WAITS: usize = 64;
 
 impl Rank {
-    pub(crate) fn status(&self) -> Status {
-        let (engine, now) = (self.engine(), self.clock.now());
+    pub(crate) fn status(&self, engine: &Engine) -> Status {
+        let now = self.clock.now();
         let last_call = engine.calls.recent().next().map(|call| call.outermost());
         let recent_calls = engine.calls.recent().take(RECENT_CALLS);
         Status {
-            waits: first_waits(&engine).map(|request| Wait::of(request, now)).collect(),
+            waits: first_waits(engine).map(|request| Wait::of(request, now)).collect(),
             recent_calls: recent_calls.map(|call| CallStatus::of(call)).collect(),
             traffic: engine.traffic().collect(),
             superstep: last_call.map_or(0, |call| call.superstep_after.load(Relaxed)),
@@ -32,8 +32,8 @@ impl Rank {
         }
     }
 
-    pub(crate) fn counters(&self) -> Counters {
-        let (engine, now) = (self.engine(), self.clock.now());
+    pub(crate) fn counters(&self, engine: &Engine) -> Counters {
+        let now = self.clock.now();
         let oldest = engine.pending().map(|(_, request)| request.purpose.since).min();
         // A goodbye is waited for without a request.
         let waiting_since = oldest.or(engine.is_closing.then_some(Duration::ZERO));

@@ -119,7 +119,14 @@ impl Rank {
         LockedEngine { rank: self, guard: Some(self.engine.lock()) }
     }
 
-    /// The same for the paths of every call, where it must be inlined whole.
+    /// The engine for the control thread, which must not be kept from its heartbeats: one long
+    /// message can hold the lock for as long as it takes to copy.
+    pub(crate) fn engine_unless_busy(&self) -> Option<LockedEngine<'_>> {
+        const PATIENCE: Duration = Duration::from_millis(100);
+        Some(LockedEngine { rank: self, guard: Some(self.engine.lock_within(PATIENCE)?) })
+    }
+
+    /// The engine for the paths of every call, where it must be inlined whole.
     #[inline(always)]
     pub(crate) fn with_engine<T>(&self, work: impl FnOnce(&mut Engine) -> T) -> T {
         let mut guard = self.engine.lock();
@@ -158,9 +165,9 @@ impl Rank {
 
     /// Looks for a publication that belongs to another call than this rank made. Unlike a message,
     /// it would otherwise never be noticed.
-    pub(crate) fn check_publications(&self) {
+    pub(crate) fn check_publications(&self, engine: &mut Engine) {
         if let Some(segment) = &self.segment {
-            self.engine().check_publications(segment);
+            engine.check_publications(segment);
         }
     }
 
@@ -188,7 +195,7 @@ impl Rank {
     /// Tells the transports that a thread sleeps until the result is dropped. `None` if there is an
     /// event already.
     pub(super) fn quiet_links(&self) -> Option<SleepingOnLinks<'_>> {
-        self.check_publications();
+        self.check_publications(&mut self.engine());
         let is_quiet = self.engine().links.begin_sleep();
         Some(SleepingOnLinks(self)).filter(|_| is_quiet)
     }

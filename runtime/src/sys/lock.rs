@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::thread::futex::{self, Flags, Nsecs, Timespec};
@@ -50,25 +51,35 @@ impl<T> Lock<T> {
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         if self.state.swap(1, Acquire) != 0 {
-            self.wait();
+            self.wait(None);
         }
         Guard { lock: self, _on_thread: PhantomData }
     }
 
+    /// Gives up after the first sleep that ends later than `patience` from now.
+    pub(crate) fn lock_within(&self, patience: Duration) -> Option<Guard<'_, T>> {
+        let is_taken = self.wait(Some(Instant::now() + patience));
+        is_taken.then(|| Guard { lock: self, _on_thread: PhantomData })
+    }
+
+    /// Says whether it has taken the lock.
     #[cold]
-    fn wait(&self) {
+    fn wait(&self, deadline: Option<Instant>) -> bool {
         for _ in 0..LOOKS {
             if self.state.load(Relaxed) == 0 && self.state.swap(1, Acquire) == 0 {
-                return;
+                return true;
             }
             std::hint::spin_loop();
         }
         let mut limit = Timespec { tv_sec: 0, tv_nsec: FIRST_SLEEP };
-        // The flag stays set for a thread that gets the lock here, since others may still sleep.
+        // The flag stays set for a thread that leaves this loop, since others may still sleep.
         loop {
             self.may_have_sleepers.store(true, SeqCst);
             if self.state.swap(1, Acquire) == 0 {
-                return;
+                return true;
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return false;
             }
             limit.tv_nsec = match futex::wait(&self.state, Flags::PRIVATE, 1, Some(&limit)) {
                 Err(Errno::TIMEDOUT) => LONGEST_SLEEP.min(2 * limit.tv_nsec),
@@ -134,5 +145,16 @@ mod tests {
             }
         });
         assert_eq!(*lock.lock(), 40_000);
+    }
+
+    #[test]
+    fn a_waiter_that_gives_up_leaves_it_with_its_holder() {
+        let lock = Lock::new(7);
+        let held = lock.lock();
+        for _ in 0..2 {
+            assert!(lock.lock_within(Duration::from_millis(2)).is_none());
+        }
+        drop(held);
+        assert_eq!(lock.lock_within(Duration::ZERO).as_deref(), Some(&7));
     }
 }

@@ -17,12 +17,16 @@ impl Rank {
     pub(crate) fn activity(&self, idle_threads: usize) -> Activity {
         let Some(reactor) = &self.reactor else { return Activity::Running };
         let sleepers = reactor.sleepers();
-        // Unlike bytes on a link, an unread publication does not show in the traffic.
-        if sleepers.is_empty() || self.tasks.any_active() || self.engine().links.is_any_wait_over()
-        {
+        if sleepers.is_empty() || self.tasks.any_active() {
             return Activity::Running;
         }
-        let mut held: Vec<usize> = self.engine().wakers().map(address).collect();
+        let Some(engine) = self.engine_unless_busy() else { return Activity::Running };
+        // Unlike bytes on a link, an unread publication does not show in the traffic.
+        if engine.links.is_any_wait_over() {
+            return Activity::Running;
+        }
+        let mut held: Vec<usize> = engine.wakers().map(address).collect();
+        drop(engine);
         held.extend(lock(&self.backlog).waiting.iter().map(address));
         let tasks = self.tasks.wakers();
         held.extend(tasks.held);

@@ -89,7 +89,7 @@ fn watch(rank: &Weak<Rank>, alone: &Alone) -> Option<()> {
         if let Some((error, _)) = panic.filter(|(_, time)| time.elapsed() >= process::GRACE) {
             process::terminate(&error, PANIC_STATUS);
         }
-        let status = sampler.status(&rank, Detail::Calls);
+        let Some(status) = sampler.status(&rank, Detail::Calls) else { continue };
         match watch.observe(started.elapsed(), &rank.roster, &[status]) {
             Some(Finding::Deadlock(error)) => rank.fail(error),
             Some(Finding::Warning(text)) => process::print_error(&text),

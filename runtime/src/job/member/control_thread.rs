@@ -24,7 +24,7 @@ use super::membership::{Member, Membership};
 use super::{draining, memory, process, rendezvous};
 use crate::common::roster::Roster;
 use crate::common::{BoxFuture, setup};
-use crate::diagnose::status::Detail;
+use crate::diagnose::status::{Detail, Status};
 use crate::executor::rank::Rank;
 use crate::job::codec::Codec;
 use crate::job::protocol::{
@@ -123,6 +123,7 @@ async fn serve(
         memory: None,
         job: None,
         sampler: Sampler::new(),
+        survey: None,
         links: LinkMonitor::new(launch.rank),
         overdue_dials: HashSet::new(),
         is_signalled: false,
@@ -158,6 +159,8 @@ struct ControlLoop<'a> {
     memory: Option<OfferedMemory>,
     job: Option<StartedJob>,
     sampler: Sampler,
+    /// The latest survey, until the engine is free to answer it.
+    survey: Option<(u32, Detail)>,
     links: LinkMonitor,
     /// The peers that have been reported as unreachable, and are still being dialled.
     overdue_dials: HashSet<usize>,
@@ -202,7 +205,8 @@ impl ControlLoop<'_> {
                         }
                         CoordinatorMessage::Heartbeat | CoordinatorMessage::RoundTrip(_) => {}
                         CoordinatorMessage::Survey { number, detail } => {
-                            self.send_status(number, detail)
+                            self.survey = Some((number, detail));
+                            self.answer_survey();
                         }
                         CoordinatorMessage::Signalled => self.is_signalled = true,
                         CoordinatorMessage::Fail(error) => return Err(error),
@@ -241,16 +245,27 @@ impl ControlLoop<'_> {
         if let Some(error) = system::descriptor_shortage() {
             self.membership.send(RankMessage::OutOfDescriptors(error));
         }
-        let rank = self.rank().inspect(|rank| rank.check_publications());
+        let rank = self.rank();
+        if let Some(rank) = &rank
+            && let Some(mut engine) = rank.engine_unless_busy()
+        {
+            rank.check_publications(&mut engine);
+        }
         let is_stalled = rank.is_some_and(|rank| self.sampler.is_stalled(&rank));
         self.membership.send(RankMessage::Heartbeat { is_stalled, links });
+        self.answer_survey();
         process::exit_if_program_has_ended();
         Ok(())
     }
 
-    fn send_status(&mut self, number: u32, detail: Detail) {
-        let status = self.rank().map(|rank| self.sampler.status(&rank, detail));
-        let mut status = Box::new(status.unwrap_or_default());
+    fn answer_survey(&mut self) {
+        let Some((number, detail)) = self.survey else { return };
+        let status = match self.rank() {
+            Some(rank) => self.sampler.status(&rank, detail),
+            None => Some(Status::default()),
+        };
+        let Some(mut status) = status.map(Box::new) else { return };
+        self.survey = None;
         status.stuck_links = self.links.stuck_links();
         self.membership.send(RankMessage::Status { number, status });
     }

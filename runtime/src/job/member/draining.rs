@@ -28,7 +28,7 @@ pub(super) async fn serve(requests: DrainRequests, rank: Weak<Rank>) -> Option<(
                 drain(&rank);
             }
             requests.allow_next();
-            if !rank.engine().links.has_unread() {
+            if rank.engine_unless_busy().is_some_and(|engine| !engine.links.has_unread()) {
                 break;
             }
         }
@@ -39,7 +39,7 @@ fn drain(rank: &Rank) {
     let started = Instant::now();
     let mut moved = started;
     while moved.elapsed() < REFILL && started.elapsed() < SLICE && !rank.is_serving_links() {
-        if rank.engine().pass(Effort::Exhaustive) {
+        if rank.engine_unless_busy().is_some_and(|mut engine| engine.pass(Effort::Exhaustive)) {
             moved = Instant::now();
         } else {
             std::thread::yield_now();

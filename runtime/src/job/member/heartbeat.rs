@@ -21,23 +21,25 @@ impl Sampler {
     /// Whether the rank has waited for one thing, or polled in vain, since the last sample.
     pub(crate) fn is_stalled(&mut self, rank: &Rank) -> bool {
         let last = self.last;
-        let now = self.sample(rank);
+        let Some(now) = self.sample(rank) else { return false };
         now.longest_wait >= HEARTBEAT || (now.passes != last.passes && now.bytes == last.bytes)
     }
 
-    pub(crate) fn status(&mut self, rank: &Rank, detail: Detail) -> Status {
-        self.sample(rank);
+    /// `None` while the engine is busy.
+    pub(crate) fn status(&mut self, rank: &Rank, detail: Detail) -> Option<Status> {
+        self.sample(rank)?;
         // The count of passes is read last, so that it covers all that may have changed the activity.
         let activity = rank.activity(process::idle_threads());
-        Status { activity, quiet: self.last_change.elapsed(), ..rank.status() }.reduce(detail)
+        let status = rank.status(&*rank.engine_unless_busy()?);
+        Some(Status { activity, quiet: self.last_change.elapsed(), ..status }.reduce(detail))
     }
 
-    fn sample(&mut self, rank: &Rank) -> Counters {
-        let counters = rank.counters();
+    fn sample(&mut self, rank: &Rank) -> Option<Counters> {
+        let counters = rank.counters(&*rank.engine_unless_busy()?);
         if (counters.bytes, counters.last_call) != (self.last.bytes, self.last.last_call) {
             self.last_change = Instant::now();
         }
         self.last = counters;
-        counters
+        Some(counters)
     }
 }

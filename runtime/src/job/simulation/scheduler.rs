@@ -160,7 +160,7 @@ impl Simulation {
     fn deadlock(&self) -> Error {
         let status = |member: &SimRank| Status {
             has_finished: !member.in_program.get(),
-            ..member.rank.status()
+            ..member.rank.status(&member.rank.engine())
         };
         diagnose(&self.members[0].rank.roster, &Vec::from_iter(self.members.iter().map(status)))
     }

@@ -66,7 +66,7 @@ pub fn frames(input: &[u8]) {
         }
     }
     for (rank, _, outcome) in ranks {
-        rank.status();
+        rank.status(&rank.engine());
         assert!(is_damaged || outcome == Some(Ok(true).into()), "a sound job gave {outcome:?}");
     }
 }
