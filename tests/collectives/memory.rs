@@ -12,12 +12,13 @@ use crate::support::memory_growth;
 
 /// Runs long calls with `names` of each operation, and bounds the memory that they add.
 fn assert_little_memory(
-    ranks: usize,
+    job: Processes,
     bytes: usize,
     names: impl Fn(&Case, &Layout) -> Vec<&'static str>,
 ) {
     type Page = [u8; 4096];
-    let job = Processes::new(ranks).timeout(Duration::from_secs(600));
+    // Otherwise glibc keeps what one algorithm has freed, and that would count against the next.
+    let job = job.variable("MALLOC_MMAP_THRESHOLD_", "65536").timeout(Duration::from_secs(600));
     let growth = job.run(async |bsp| {
         let mut data: Vec<Page> = vec![[1; 4096]; bytes / 4096];
         let (growth, layout) = (memory_growth(), Layout::of(bsp));
@@ -51,7 +52,7 @@ fn assert_little_memory(
 
 #[test]
 fn long_calls_need_under_16_mib_beyond_the_buffers() {
-    assert_little_memory(4, 48 << 20, |_, _| vec!["auto"]);
+    assert_little_memory(Processes::new(4), 48 << 20, |_, _| vec!["auto"]);
 }
 
 #[test]
@@ -95,13 +96,16 @@ fn blocks_are_not_copied_if_contiguous_or_sent_one_by_one() {
 #[test]
 #[ignore = "moves about 100 GiB"]
 fn long_calls_need_under_16_mib_with_any_automatic_algorithm_and_16_ranks() {
-    assert_little_memory(16, 48 << 20, |case, layout| {
-        let entries = case.operation.algorithms().iter();
-        entries
-            .filter(|entry| entry.automatic && entry.applies(case, layout))
-            .map(|entry| entry.name)
-            .collect()
-    });
+    for transport in ["auto", "tcp"] {
+        let job = Processes::new(16).variable("BSP_TRANSPORT", transport);
+        assert_little_memory(job, 48 << 20, |case, layout| {
+            let entries = case.operation.algorithms().iter();
+            entries
+                .filter(|entry| entry.automatic && entry.applies(case, layout))
+                .map(|entry| entry.name)
+                .collect()
+        });
+    }
 }
 
 #[test]

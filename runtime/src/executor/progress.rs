@@ -97,8 +97,11 @@ fn stack_size() -> usize {
     usize::try_from(main).unwrap_or(usize::MAX).max(asked.unwrap_or(0))
 }
 
+/// Blocking calls are no work for this thread. It would take over whenever their own thread had
+/// lost its core, and read into buffers of the engine what that thread reads in place.
 fn has_work(rank: &Rank) -> bool {
-    rank.tasks.any_unfinished() || rank.engine().pending_count() > 0
+    rank.tasks.any_unfinished()
+        || rank.with_engine(|engine| engine.may_lack_driver && engine.pending_count() > 0)
 }
 
 /// Holds the rank only between sleeps, and ends when it has left its job or is gone.

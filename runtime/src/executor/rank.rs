@@ -221,6 +221,7 @@ impl Rank {
     #[inline]
     pub(crate) fn progress_in_background(self: &Arc<Rank>) {
         if let Some(reactor) = &self.reactor {
+            self.engine.lock().may_lack_driver = true;
             reactor.progress.request(self);
         }
     }

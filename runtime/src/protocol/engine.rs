@@ -74,6 +74,8 @@ pub(crate) struct Engine {
 
     pub(super) requests: Slab<RequestEntry>,
     pub(super) pending_count: usize,
+    /// No driver may be waiting for one of them. It stays set until a request begins alone.
+    pub(crate) may_lack_driver: bool,
     pub(super) messages: Slab<Inbound>,
     last_stamp: Stamp,
     pub(super) posted: PostedReceives,
@@ -120,6 +122,7 @@ impl Engine {
             notifications: Notifications::default(),
             requests: Slab::new(),
             pending_count: 0,
+            may_lack_driver: false,
             messages: Slab::new(),
             last_stamp: 0,
             posted: PostedReceives::default(),

@@ -143,6 +143,7 @@ impl Engine {
         state: State,
         memory: Memory,
     ) -> RequestId {
+        self.may_lack_driver &= self.pending_count > 0;
         self.count_pending(purpose.pattern, 1);
         self.requests.insert(RequestEntry {
             purpose,
