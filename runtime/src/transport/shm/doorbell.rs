@@ -40,12 +40,9 @@ impl Doorbells {
         self.ring(&address(self.segment, rank, "drain")?)
     }
 
-    pub(super) fn silence(&self) {
-        for _ in 0..MOST_DISCARDED {
-            if self.own.recv(&mut []).is_err() {
-                return;
-            }
-        }
+    /// False if datagrams may be left.
+    pub(super) fn silence(&self) -> bool {
+        (0..MOST_DISCARDED).any(|_| self.own.recv(&mut []).is_err())
     }
 
     fn ring(&self, address: &SocketAddr) -> io::Result<()> {

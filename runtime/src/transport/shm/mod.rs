@@ -56,6 +56,9 @@ pub(crate) struct ShmTransport {
     borrowers: Vec<usize>,
     watches: Vec<Watch>,
     is_asleep: bool,
+    /// The doorbell is known to hold datagrams. The rank must not fall asleep then: a full socket
+    /// refuses the next one, and tokio waits for that edge.
+    is_ringing: bool,
 }
 
 #[derive(Default)]
@@ -82,7 +85,16 @@ impl ShmTransport {
         let links = segment.ranks.iter().map(|_| RingLink::default()).collect();
         let (writers, blocked, borrowers, watches) = Default::default();
         segment.region(segment.own).signals.process.fill_in();
-        ShmTransport { segment, links, writers, blocked, borrowers, watches, is_asleep: false }
+        ShmTransport {
+            segment,
+            links,
+            writers,
+            blocked,
+            borrowers,
+            watches,
+            is_asleep: false,
+            is_ringing: false,
+        }
     }
 
     #[inline]
@@ -169,9 +181,10 @@ impl ShmTransport {
 
     /// Keeps the flag right for a thread that sleeps while another uses the links.
     fn update_sleep(&mut self) {
-        if self.is_asleep && !self.set_sleep_flag() {
+        if self.is_asleep && !self.set_sleep_flag() && !self.is_ringing {
             // This fails only for want of memory, and then the next event rings again.
-            let _ = self.segment.doorbells.wake(self.segment.ranks[self.segment.own]);
+            self.is_ringing =
+                self.segment.doorbells.wake(self.segment.ranks[self.segment.own]).is_ok();
         }
     }
 }
@@ -381,16 +394,54 @@ impl Transport for ShmTransport {
 
     fn begin_sleep(&mut self) -> bool {
         self.is_asleep = true;
-        self.set_sleep_flag()
+        self.set_sleep_flag() && !self.is_ringing
     }
 
     fn end_sleep(&mut self, do_others_sleep: bool) {
-        self.segment.doorbells.silence();
+        self.is_ringing = !self.segment.doorbells.silence();
         self.is_asleep = do_others_sleep;
         if do_others_sleep {
             self.update_sleep();
         } else {
             self.segment.region(self.segment.own).sleep.clear();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pair() -> [ShmTransport; 2] {
+        Segment::pair_for_test().map(|segment| ShmTransport::new(Arc::new(segment)))
+    }
+
+    fn datagrams(transport: &ShmTransport) -> usize {
+        std::iter::from_fn(|| transport.segment.doorbells.own.recv(&mut []).ok()).count()
+    }
+
+    #[test]
+    fn a_rank_does_not_fall_asleep_before_its_doorbell_is_empty() {
+        let [mut own, _] = pair();
+        assert!(own.begin_sleep());
+        // Linux limits the length of the queue only for other senders.
+        for _ in 0..200 {
+            own.segment.doorbells.wake(0).unwrap();
+        }
+        own.end_sleep(false);
+        while !own.begin_sleep() {
+            own.end_sleep(false);
+        }
+        assert_eq!(datagrams(&own), 0);
+    }
+
+    #[test]
+    fn a_sleeper_is_woken_once_for_many_waits_that_are_over() {
+        let [mut own, _] = pair();
+        assert!(own.begin_sleep());
+        for token in 0..200 {
+            own.watch(token, 1, Awaited::Release(0));
+        }
+        assert_eq!(datagrams(&own), 1);
     }
 }
