@@ -5,7 +5,8 @@ use std::ffi::{CStr, c_char};
 use superstep_runtime::raw::{self, control};
 use superstep_runtime::{Error, Report};
 
-use crate::{linux, process};
+use crate::life_cycle::with_hint;
+use crate::{job, linux, process};
 
 /// Why a primitive cannot go on.
 pub enum PrimitiveError {
@@ -48,16 +49,16 @@ pub fn report(primitive: Option<&str>, cause: String) -> Box<Report> {
     let mut report = Report::new(cause);
     report.operation = primitive.map(str::to_owned);
     report.rank = process::place().ok().map(|(pid, _)| pid);
-    report.host = process::team().map(|team| team.host_name().to_owned());
+    report.host = job::any_team().map(|team| team.host_name().to_owned());
     report.superstep = process::team().map(raw::supersteps_ended);
     report
 }
 
-/// Exit handlers do not run: they might call the library, and this may be one of them.
+/// Fails the job, and exits. Exit handlers do not run: they might call the library, and this may be one of them.
 pub fn exit_with(error: &Error, status: u8) -> ! {
     linux::flush_standard_output();
     control::report_fatal(error, status);
-    if let Some(team) = process::team() {
+    if let Some(team) = job::any_team() {
         raw::fail_rank(team, error.clone());
     }
     linux::flush_all_streams();
@@ -73,6 +74,6 @@ unsafe extern "C" fn superstep_abort(message: *const c_char) -> ! {
         let message = if message.is_null() { c"" } else { unsafe { CStr::from_ptr(message) } };
         let message = message.to_string_lossy();
         let cause = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or("no message");
-        exit_with(&Error::Aborted(report(Some("bsp_abort"), cause.to_owned())), 1)
+        exit_with(&Error::Aborted(report(Some("bsp_abort"), with_hint(cause.to_owned()))), 1)
     })
 }

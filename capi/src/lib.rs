@@ -9,6 +9,8 @@
 
 mod arguments;
 mod failure;
+#[doc(hidden)]
+pub mod job;
 mod level1;
 mod life_cycle;
 mod linux;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use elf::ElfStream;
-use elf::abi::PT_INTERP;
+use elf::abi::{DT_NEEDED, PT_INTERP};
 use elf::endian::AnyEndian;
 
 use crate::login::advice::REBUILD_PROGRAM;
@@ -53,6 +53,16 @@ impl Elf {
         let ends = elf.segments().iter().map(|part| part.p_offset.saturating_add(part.p_filesz));
         Some(Elf { machine: elf.ehdr.e_machine, loader, loaded_length: ends.max()? })
     }
+}
+
+/// The libraries that an ELF file asks for itself.
+pub(crate) fn needed_libraries(path: &Path) -> Option<Vec<String>> {
+    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    let mut elf = ElfStream::<AnyEndian, _>::open_stream(file).ok()?;
+    let needed = elf.dynamic().ok()??.iter().filter(|entry| entry.d_tag == DT_NEEDED);
+    let offsets = Vec::from_iter(needed.map(|entry| entry.d_val() as usize));
+    let (_, names) = elf.dynamic_symbol_table().ok()??;
+    offsets.into_iter().map(|offset| names.get(offset).ok().map(str::to_owned)).collect()
 }
 
 /// What the dynamic loader finds for a program.

@@ -26,6 +26,7 @@ mod hosts;
 mod launch;
 mod linux;
 mod login;
+mod mpi;
 mod options;
 mod program;
 mod signals;

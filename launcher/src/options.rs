@@ -32,6 +32,10 @@ pub struct Options {
     #[arg(skip)]
     pub(crate) parts: Vec<Part>,
 
+    /// Whether the command has one of those names.
+    #[arg(skip)]
+    pub(crate) is_mpirun: bool,
+
     /// What the user should know about the command line.
     #[arg(skip)]
     pub(crate) notes: Vec<String>,
@@ -100,6 +104,15 @@ pub struct Options {
     /// [env: BSP_TRANSPORT]
     #[arg(long, value_name = "KIND", value_parser = ["auto", "tcp"], help_heading = HOSTS)]
     pub(crate) transport: Option<String>,
+
+    /// Run the program on Superstep's MPI library in place of MPICH's [default: if it, or a program
+    /// that it names, was built for MPICH or uses mpi4py]
+    #[arg(long, overrides_with = "no_mpi", help_heading = HOSTS)]
+    pub(crate) mpi: bool,
+
+    /// Leave the program with the MPI library that it finds itself
+    #[arg(long, help_heading = HOSTS)]
+    pub(crate) no_mpi: bool,
 
     /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us' or
     /// 'switch:16,100Mbps,50us'

@@ -8,6 +8,7 @@ use rustix::fs::{Access, access};
 use crate::command_line::Part;
 use crate::environment::{self, Variables};
 use crate::exit_reason::ExitReason;
+use crate::mpi;
 use crate::options::Options;
 
 /// One of a job's programs, found on this machine.
@@ -17,6 +18,8 @@ pub(crate) struct Program {
     pub path: PathBuf,
     pub part: Part,
     pub variables: Variables,
+    /// Our MPI library, if it is to run on that.
+    pub mpi: Option<PathBuf>,
 }
 
 impl Program {
@@ -33,11 +36,13 @@ impl Program {
             Some(path) => find(path.as_os_str()),
             None => find(name),
         };
-        Ok(Program {
+        let program = Program {
             path: path.map_err(ExitReason::usage)?,
             part: part.clone(),
             variables: environment::requested(options, &part.exports)?,
-        })
+            mpi: None,
+        };
+        Ok(Program { mpi: mpi::library_for(&program, options)?, ..program })
     }
 }
 

@@ -148,6 +148,16 @@ pub(crate) struct ProgramSpec {
     pub also_loads: Vec<OsString>,
     /// What the launcher's machine loads for all of those.
     pub libraries: Vec<Library>,
+    pub mpi: Option<MpiLibrary>,
+}
+
+/// Our MPI library, for a program that is to run on it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct MpiLibrary {
+    /// Where the launcher found it.
+    pub path: OsString,
+    /// `None` for a host to which nothing is copied.
+    pub file: Option<Offer>,
 }
 
 /// How a host gets a program.

@@ -22,4 +22,6 @@ pub use crate::tuning::settings::{
 };
 pub use crate::tuning::size::{parse_size, show_size, show_time};
 pub use crate::tuning::sync::{SYNC, SyncChoice};
-pub use crate::tuning::{Choosing, choice_for, choose, known_parameters, observe_now, search_now};
+pub use crate::tuning::{
+    Choosing, InheritedTuning, choice_for, choose, known_parameters, observe_now, search_now,
+};

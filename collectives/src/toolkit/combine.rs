@@ -83,7 +83,7 @@ pub struct Elementwise<T, O>(O, PhantomData<fn(T)>);
 
 impl<T: Pod, O: Operator<T>> Elementwise<T, O> {
     /// Wraps `operator`.
-    pub fn new(operator: O) -> Self {
+    pub const fn new(operator: O) -> Self {
         Elementwise(operator, PhantomData)
     }
 

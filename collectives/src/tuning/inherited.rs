@@ -9,10 +9,10 @@ use super::tuner::Tuner;
 use crate::call::TeamState;
 
 /// The files that a team had loaded, and the network that it had observed, when a call was made.
-pub(crate) struct InheritedTuning(Option<Sources>);
+pub struct InheritedTuning(Option<Sources>);
 
 impl InheritedTuning {
-    /// Like [`choose`](super::choose), this must be called while the user makes the call.
+    /// Like `choose`, this must be called while the user makes the call.
     pub fn of(call: &Comm) -> InheritedTuning {
         InheritedTuning(
             TeamState::of(call).tuner.lock().as_ref().map(|tuner| tuner.sources.clone()),

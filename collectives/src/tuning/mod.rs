@@ -27,7 +27,7 @@ use superstep_runtime::raw::CommInternals;
 use superstep_runtime::{Comm, Error, Result, Signature};
 
 pub use calls::Tuning;
-pub(crate) use inherited::InheritedTuning;
+pub use inherited::InheritedTuning;
 pub(crate) use latest::LatestChoices;
 pub(crate) use tuner::TunerCell;
 

@@ -6,6 +6,7 @@ mod claims;
 mod descendants;
 mod inputs;
 mod libraries;
+mod mpi;
 mod pipes;
 mod placing;
 mod preparation;

@@ -6,10 +6,12 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf, absolute};
 
+use tempfile::TempDir;
+
 use super::cache::{FileCache, is_full};
 use super::claims::Claim;
 use super::receiving::{Receiver, Wanted};
-use super::{LauncherChannel, inputs, libraries, placing};
+use super::{LauncherChannel, inputs, libraries, mpi, placing};
 use crate::environment::Variables;
 use crate::executable::{self, Trace, is_system_program};
 use crate::files::blocking;
@@ -25,6 +27,8 @@ pub(super) struct Runnable {
     pub directory: Option<PathBuf>,
     /// What differs from the agent's own. A later value replaces an earlier one.
     pub environment: Variables,
+    /// Where it finds our MPI library.
+    mpi_folder: Option<TempDir>,
 }
 
 pub(super) struct Prepared {
@@ -83,6 +87,15 @@ impl Preparation<'_> {
         let mut programs = BTreeMap::new();
         for (&index, spec) in &self.manifest.programs {
             let mut program = self.runnable(spec, cache.as_deref_mut()).await?;
+            if let Some(library) = &spec.mpi {
+                let folder = mpi::substitute(
+                    library,
+                    &mut program,
+                    cache.as_deref_mut(),
+                    &mut self.receiver,
+                );
+                program.mpi_folder = Some(folder.await.map_err(copy_error)?);
+            }
             if let Some(cache) = cache.as_deref_mut() {
                 let warnings = libraries::supply(spec, &mut program, cache, &mut self.receiver);
                 self.readiness.warnings.extend(warnings.await.map_err(copy_error)?);
@@ -124,6 +137,7 @@ impl Preparation<'_> {
                 .map(|it| absolute(self.relocate(it.into())))
                 .transpose()?,
             environment: Vec::new(),
+            mpi_folder: None,
         };
         match (&spec.source, cache) {
             (Source::Staged(path), _) => {

@@ -75,6 +75,7 @@ pub fn parse(
         });
     }
     share_first_part(&mut options);
+    options.is_mpirun = is_mpirun;
     options.notes = notes(&segments);
     Ok((options, matches))
 }

@@ -15,8 +15,9 @@ pub(crate) use self::catalog::Catalog;
 use crate::executable::{Trace, is_system_library, is_system_program};
 use crate::exit_reason::ExitReason;
 use crate::files::{at_path, below};
+use crate::mpi;
 use crate::program::{Program, is_executable};
-use crate::wire::{Environment, Input, Library, ProgramSpec, Source};
+use crate::wire::{Environment, Input, Library, MpiLibrary, ProgramSpec, Source};
 
 /// These are parts of the C library or of a driver, and work only with the rest of their own system.
 #[rustfmt::skip]
@@ -48,6 +49,7 @@ impl Staging {
             environment: Environment { variables: program.variables.clone(), search_paths: vec![] },
             also_loads: Vec::new(),
             libraries: Vec::new(),
+            mpi: program.mpi.clone().map(|path| MpiLibrary { path: path.into(), file: None }),
         };
         Staging { programs: programs.iter().map(spec).collect(), ..Staging::default() }
     }
@@ -68,6 +70,9 @@ impl Staging {
             spec.also_loads =
                 BTreeSet::from_iter(executables).into_iter().map(Into::into).collect();
             spec.libraries = libraries(program, &spec.also_loads, &mut catalog)?;
+            if let Some(library) = &mut spec.mpi {
+                library.file = Some(catalog.add_file(library.path.as_ref())?);
+            }
             staging.named_files.extend(named.into_iter().map(OsString::from));
         }
         Ok((staging, catalog))
@@ -124,7 +129,9 @@ fn libraries(
         let is_named = |start: &&str| name.as_bytes().starts_with(start.as_bytes());
         // The loader does not search for a name with a slash.
         let can_travel = !NEVER_COPIED.iter().any(is_named) && !name.as_bytes().contains(&b'/');
-        if let Some(path) = path.filter(|_| can_travel) {
+        let is_replaced =
+            program.mpi.is_some() && mpi::LIBRARY_NAMES.iter().any(|one| name == *one);
+        if let Some(path) = path.filter(|_| can_travel && !is_replaced) {
             found.entry(name).or_insert(path);
         }
     }

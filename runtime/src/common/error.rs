@@ -66,6 +66,11 @@ impl Report {
     }
 }
 
+/// The superstep that a report of `operation` shows. MPI does not speak of supersteps.
+pub(crate) fn shown_superstep(operation: &str, superstep: u64) -> Option<u64> {
+    (!operation.starts_with("MPI_")).then_some(superstep)
+}
+
 macro_rules! report_of {
     ($error:expr) => {
         match $error {

@@ -79,6 +79,7 @@ impl Wait {
             call: purpose.call.as_deref().map(CallStatus::of),
             waited: now.saturating_sub(purpose.since),
             is_background: request.is_background(),
+            beyond_credit: request.length_beyond_credit().filter(|_| purpose.call.is_none()),
         }
     }
 }

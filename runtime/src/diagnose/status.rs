@@ -115,6 +115,8 @@ pub(crate) struct Wait {
     pub(crate) waited: Duration,
     /// It is part of a non-blocking call, beside which the program may be computing.
     pub(crate) is_background: bool,
+    /// The length of the program's own send, if that waits only because its receiver has no room.
+    pub(crate) beyond_credit: Option<usize>,
 }
 
 /// A collective. Ranks that are in step have the same `hash` for one `team` and `number`.

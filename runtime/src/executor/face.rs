@@ -11,11 +11,11 @@ pub struct Face {
     /// place out of reports. It may run under the rank's lock and on the progress thread, so it
     /// must neither block nor call the runtime.
     pub locate: fn(&'static Location<'static>) -> Option<Site>,
-    /// While one thread waits in a call, no other may make one. So a deadlock is certain, however
+    /// Whether no other thread may make a call while one waits. Then a deadlock is certain, however
     /// many threads the process has.
-    pub has_one_caller: bool,
+    pub has_one_caller: fn() -> bool,
 }
 
 impl Face {
-    pub(crate) const RUST: Face = Face { locate: |line| Some(line), has_one_caller: false };
+    pub(crate) const RUST: Face = Face { locate: |line| Some(line), has_one_caller: || false };
 }

@@ -17,6 +17,7 @@ use super::observer::Observer;
 use super::reactor::{Reactor, WaitMode};
 use super::supervisor::Supervisor;
 use super::tasks::{ResultSlot, Tasks};
+use crate::common::error::shown_superstep;
 use crate::common::roster::Roster;
 use crate::common::typed_slots::TypedSlots;
 use crate::common::{BoxFuture, Site};
@@ -303,7 +304,7 @@ impl Rank {
         let mut report = self.report(cause);
         report.operation = Some(operation.to_owned());
         report.site = site.map(ToString::to_string);
-        report.superstep = Some(superstep);
+        report.superstep = shown_superstep(operation, superstep);
         report
     }
 

@@ -14,6 +14,8 @@ const SPINNING: Duration = Duration::from_micros(20);
 const YIELDING: Duration = Duration::from_micros(200);
 /// Reading the clock takes as long as several looks at memory.
 const LOOKS_PER_CLOCK: usize = 32;
+/// A program that polls in a tight loop takes about `BEFORE_YIELDING` for so many polls.
+const POLLS_PER_OFFER: u64 = 256;
 
 /// A yield that takes this long has let another thread run.
 const SHARED_FROM: Duration = Duration::from_micros(10);
@@ -45,6 +47,22 @@ impl Patience {
 }
 
 impl Rank {
+    /// A [`turn`](Rank::turn) for a program that polls. It yields as a waiting driver would, since
+    /// the peer that the program polls for may need this core.
+    pub(crate) fn poll_links(&self) {
+        let has_moved = self.turn();
+        let Some(reactor) = &self.reactor else { return };
+        let passes = reactor.foreground_passes.fetch_add(1, Relaxed);
+        match reactor.mode {
+            _ if has_moved => {}
+            WaitMode::Spin if passes.is_multiple_of(POLLS_PER_OFFER) => {
+                self.offer_core(&reactor.patience);
+            }
+            WaitMode::Spin => {}
+            WaitMode::Yield | WaitMode::Sleep => std::thread::yield_now(),
+        }
+    }
+
     /// Yields, for a rank that should have a core of its own. Linux often wakes a rank on the core
     /// of its waker, and is slow to part two that keep busy. So one that finds a peer there moves.
     pub(super) fn offer_core(&self, patience: &Patience) {

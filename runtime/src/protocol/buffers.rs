@@ -11,6 +11,8 @@ pub(super) struct BufferPool {
     pub(super) read: Vec<u8>,
     /// For the outbox of whichever link is full next.
     pub(super) write: Vec<u8>,
+    /// For the next piece of a scattered message.
+    pub(super) packing: Vec<u8>,
     idle: Vec<Vec<u8>>,
     idle_bytes: usize,
 }
@@ -20,6 +22,7 @@ impl BufferPool {
         BufferPool {
             read: vec![0; READ_BUFFER],
             write: Vec::new(),
+            packing: Vec::new(),
             idle: Vec::new(),
             idle_bytes: 0,
         }

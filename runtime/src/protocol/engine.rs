@@ -17,6 +17,7 @@ use super::matching::{MessageIndex, PostedReceives, Stamp};
 use super::peer::{Peer, Traffic};
 use super::publishing::Publications;
 use super::request::{Memory, RequestEntry, RequestId};
+use super::scattered::Scattered;
 use crate::common::adaptive::Backoff;
 use crate::transport::Event;
 use crate::transport::links::Links;
@@ -74,6 +75,7 @@ pub(crate) struct Engine {
 
     pub(super) requests: Slab<RequestEntry>,
     pub(super) pending_count: usize,
+    pub(super) scattered: Slab<Box<dyn Scattered>>,
     /// No driver may be waiting for one of them. It stays set until a request begins alone.
     pub(crate) may_lack_driver: bool,
     pub(super) messages: Slab<Inbound>,
@@ -122,6 +124,7 @@ impl Engine {
             notifications: Notifications::default(),
             requests: Slab::new(),
             pending_count: 0,
+            scattered: Slab::new(),
             may_lack_driver: false,
             messages: Slab::new(),
             last_stamp: 0,
@@ -301,11 +304,12 @@ impl Engine {
         for request in requests {
             self.recall_loan(request);
             let memory = &mut self.requests[request].memory;
-            if matches!(memory, Memory::Attached(_)) {
+            if memory.is_attached() {
                 *memory = Memory::Lent;
             }
             self.wake(request);
         }
+        self.scattered.clear();
         self.wake_closer();
     }
 

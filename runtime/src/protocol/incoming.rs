@@ -10,6 +10,7 @@ use super::frame::{HEADER, Malformed, Piece};
 use super::inbound::{Owner, RESERVE_LIMIT, copy_what_fits};
 use super::peer::Reading;
 use super::request::{Memory, State};
+use super::scattered::unpack_what_fits;
 use crate::common::span::Span;
 
 /// Enough for the frames that come before a long payload.
@@ -50,6 +51,7 @@ impl Engine {
                 let entry = &mut self.requests[receive];
                 match (entry.memory, &mut entry.state) {
                     (Memory::Attached(span), _) => return self.read_to_span(peer, message, span),
+                    (Memory::Scattered(_), _) => return self.read_through_buffer(peer),
                     (Memory::Lent, State::Matched { is_woken_to_read: is_woken @ false, .. }) => {
                         *is_woken = true;
                         self.wake(receive);
@@ -180,13 +182,21 @@ impl Engine {
             }
             &mut Reading::Message(message) => {
                 let inbound = &self.messages[message];
-                if let Owner::Request(receive) = inbound.owner
-                    && let Memory::Attached(span) = self.requests[receive].memory
-                {
-                    // SAFETY: the span is attached to a receive that has not ended.
-                    copy_what_fits(payload, unsafe { span.bytes_mut() }, inbound.arrived);
-                } else if inbound.owner != Owner::Discarded {
-                    self.buffer_of(message).extend_from_slice(payload);
+                let memory = match inbound.owner {
+                    Owner::Request(receive) => Some(self.requests[receive].memory),
+                    Owner::Nobody => Some(Memory::Owned),
+                    Owner::Discarded => None,
+                };
+                match memory {
+                    Some(Memory::Attached(span)) => {
+                        // SAFETY: the span is attached to a receive that has not ended.
+                        copy_what_fits(payload, unsafe { span.bytes_mut() }, inbound.arrived);
+                    }
+                    Some(Memory::Scattered(key)) => {
+                        unpack_what_fits(payload, &mut *self.scattered[key], inbound.arrived);
+                    }
+                    Some(_) => self.buffer_of(message).extend_from_slice(payload),
+                    None => {}
                 }
                 self.note_arrival(message, payload.len());
             }
@@ -202,7 +212,9 @@ impl Engine {
             Owner::Request(receive) => match self.requests[receive].memory {
                 Memory::Lent => self.wake(receive),
                 Memory::Owned if is_whole => self.wake(receive),
-                Memory::Attached(_) if is_whole => self.resume_receive(receive, message),
+                Memory::Attached(_) | Memory::Scattered(_) if is_whole => {
+                    self.resume_receive(receive, message)
+                }
                 _ => {}
             },
             Owner::Discarded if is_whole => drop(self.remove_message(message)),

@@ -30,6 +30,7 @@ mod querying;
 mod queues;
 mod receiving;
 pub(crate) mod request;
+pub(crate) mod scattered;
 pub(crate) mod sending;
 pub(crate) mod signature;
 #[cfg(test)]

@@ -104,11 +104,12 @@ impl Engine {
         })
     }
 
-    /// As [`pull`](Self::pull), if `receive` is one that gets the message's own buffer.
+    /// As [`pull`](Self::pull), if `receive` is one that takes its bytes from the message's buffer.
     #[inline(never)]
     pub(super) fn pull_to_own_buffer(&mut self, receive: RequestId, message: usize) {
         let Inbound { address, id, total, .. } = self.messages[message];
-        let is_owned = matches!(self.requests[receive].memory, Memory::Owned);
+        let is_owned =
+            matches!(self.requests[receive].memory, Memory::Owned | Memory::Scattered(_));
         if is_owned && self.may_pull(message) && self.links.is_on_loan(address.peer, id) {
             let mut buffer = self.buffers.take(total);
             buffer.resize(total, 0);

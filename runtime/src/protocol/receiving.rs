@@ -12,7 +12,7 @@ impl Engine {
     /// Posts a receive. Its `memory` is owned or lent, and lent memory may be attached afterwards.
     #[inline]
     pub(crate) fn start_receive(&mut self, purpose: Purpose, memory: Memory) -> RequestId {
-        debug_assert!(!matches!(memory, Memory::Attached(_)), "only `attach` may attach memory");
+        debug_assert!(!memory.is_attached(), "only `attach` may attach memory");
         let pattern = purpose.pattern;
         let receive = self.add_request(purpose, State::Posted(Spin::NotYet), memory);
         if !self.unmatched.is_empty()
@@ -80,8 +80,10 @@ impl Engine {
     /// Moves a receive with attached memory on as far as its message has come, and wakes any other.
     #[allow(unsafe_code)]
     pub(super) fn resume_receive(&mut self, receive: RequestId, message: usize) {
-        let Memory::Attached(span) = self.requests[receive].memory else {
-            return self.wake(receive);
+        let span = match self.requests[receive].memory {
+            Memory::Attached(span) => span,
+            Memory::Scattered(key) => return self.resume_scattered(receive, message, key),
+            Memory::Owned | Memory::Lent => return self.wake(receive),
         };
         if self.may_pull(message) {
             // SAFETY: the span is attached to a receive that has not ended.

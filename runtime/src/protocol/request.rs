@@ -50,6 +50,16 @@ pub(crate) enum Memory {
     Lent,
     /// In a span that the engine may use at any time. See [`Engine::attach`].
     Attached(Span),
+    /// In pieces that the engine may use at any time, through this entry of `Engine::scattered`.
+    Scattered(usize),
+}
+
+impl Memory {
+    /// Whether the engine moves the bytes by itself.
+    #[inline]
+    pub(super) fn is_attached(self) -> bool {
+        matches!(self, Memory::Attached(_) | Memory::Scattered(_))
+    }
 }
 
 pub(crate) struct RequestEntry {
@@ -111,8 +121,14 @@ impl RequestEntry {
 
     /// Whether the program may be computing while it is pending.
     pub(crate) fn is_background(&self) -> bool {
-        let is_unattended = matches!(self.memory, Memory::Attached(_)) && self.waker.is_none();
+        let is_unattended = self.memory.is_attached() && self.waker.is_none();
         self.purpose.is_background || is_unattended
+    }
+
+    /// The length of a send that would have returned, had its receiver had room for it.
+    pub(crate) fn length_beyond_credit(&self) -> Option<usize> {
+        let State::Send(send) = &self.state else { return None };
+        (send.awaits_receiver() && !send.is_rendezvous).then_some(send.length)
     }
 
     /// Whether it waits for another rank.
@@ -159,6 +175,9 @@ impl Engine {
         let entry = self.requests.remove(request);
         if entry.is_pending() {
             self.count_pending(entry.purpose.pattern, -1);
+        }
+        if let Memory::Scattered(key) = entry.memory {
+            self.scattered.remove(key);
         }
         entry.state
     }
@@ -240,10 +259,15 @@ impl Engine {
     #[inline]
     #[allow(unsafe_code)]
     pub(crate) unsafe fn attach(&mut self, request: RequestId, span: Span) {
-        self.requests[request].memory = Memory::Attached(span);
+        self.set_memory(request, Memory::Attached(span), span.len());
+    }
+
+    #[inline]
+    pub(super) fn set_memory(&mut self, request: RequestId, memory: Memory, expected: usize) {
+        self.requests[request].memory = memory;
         match self.requests[request].state {
             State::Send(_) => self.resume_send(request),
-            State::Posted(_) => self.expect_length(request, span.len()),
+            State::Posted(_) => self.expect_length(request, expected),
             State::Matched { message, .. } => self.resume_receive(request, message),
             State::Claimed { message } => {
                 self.count_pending(self.requests[request].purpose.pattern, 1);

@@ -24,10 +24,10 @@ pub(crate) struct Outbound<'a> {
 pub(super) struct Outgoing {
     pub(super) peer: usize,
     pub(super) id: u32,
-    length: usize,
+    pub(super) length: usize,
     /// The bytes that the link has taken.
-    sent: usize,
-    is_rendezvous: bool,
+    pub(super) sent: usize,
+    pub(super) is_rendezvous: bool,
     pub(super) stage: SendStage,
 }
 
@@ -66,11 +66,8 @@ impl Engine {
         let Outbound { to, call, bytes, is_rendezvous } = message;
         let (peer, length) = (to.peer, bytes.len());
         let state = self.peer(peer);
-        let id = state.next_id;
-        state.next_id = id.wrapping_add(1);
-        let mut outgoing =
-            Outgoing { peer, id, length, sent: 0, is_rendezvous, stage: SendStage::Deferred };
-        let may_open = state.credit.available.messages > 0 && state.deferred.is_none();
+        let mut outgoing = state.number(peer, length, is_rendezvous);
+        let (id, may_open) = (outgoing.id, state.may_open());
         if !may_open || !state.can_pay_for(&outgoing) {
             let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
             if may_open {
@@ -165,6 +162,7 @@ impl Engine {
         match self.requests[request].memory {
             // SAFETY: the span is attached to a send that has not ended.
             Memory::Attached(span) => self.write_rest(request, unsafe { span.bytes() }),
+            Memory::Scattered(key) => self.write_scattered(request, key),
             _ => self.wake(request),
         }
     }
@@ -183,7 +181,7 @@ impl Engine {
     }
 
     /// After a write: waits for room, or for the last byte to leave, or ends the send.
-    fn await_link(&mut self, request: RequestId) {
+    pub(super) fn await_link(&mut self, request: RequestId) {
         let Some(&mut Outgoing { peer, sent, length, .. }) = self.outgoing(request) else { return };
         let departed = self.departed(peer);
         let state = self.peer(peer);
@@ -333,6 +331,20 @@ impl Engine {
 }
 
 impl Peer {
+    /// The next message to this peer.
+    #[inline]
+    pub(super) fn number(&mut self, peer: usize, length: usize, is_rendezvous: bool) -> Outgoing {
+        let id = self.next_id;
+        self.next_id = id.wrapping_add(1);
+        Outgoing { peer, id, length, sent: 0, is_rendezvous, stage: SendStage::Deferred }
+    }
+
+    /// Whether the peer has room to be told of another message.
+    #[inline]
+    pub(super) fn may_open(&self) -> bool {
+        self.credit.available.messages > 0 && self.deferred.is_none()
+    }
+
     #[inline]
     fn can_pay_for(&self, send: &Outgoing) -> bool {
         !send.is_rendezvous && send.length <= self.credit.available.bytes

@@ -51,6 +51,15 @@ impl Signature {
         Signature { element, names: names(self.operation, element), ..self }
     }
 
+    /// Adds a length whose unit is only shown, for a face that lets ranks name one type in several
+    /// ways. With an empty `unit`, it counts bytes.
+    #[doc(hidden)]
+    #[must_use]
+    #[inline(always)]
+    pub fn length(self, length: usize, unit: &'static str) -> Signature {
+        Signature { length, element: unit, ..self }
+    }
+
     /// Adds any other value on which the ranks must agree. It may be called more than once.
     #[must_use]
     #[inline]
@@ -68,7 +77,8 @@ impl Signature {
 
     pub(crate) fn fmt_arguments(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.length, self.element) {
-            (_, "") => {}
+            (NONE, "") => {}
+            (length, "") => write!(f, " of {length} bytes")?,
             (NONE, element) => write!(f, " of {element}")?,
             (length, element) => write!(f, " of {length} × {element}")?,
         }

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | Join a job, and choose how reports speak | [`join`] with a [`Face`], then [`start`] |
 //! | Send and receive | [`post_send`], [`post_receive`], and the [`RawRequest`] that they give |
+//! | The same, with bytes that do not lie in a row | [`Scattered`], [`post_scattered_send`], [`post_scattered_receive`] |
 //! | Look at a message first | [`probe`], [`wait_for_message`], [`claim`], [`wait_and_claim`] |
 //! | In a collective, write once for many readers | [`publish`], [`view`], [`flush`]; [`Step`] |
 //! | Put, get and sync | [`Supersteps`] |
@@ -43,10 +44,13 @@ mod supersteps;
 
 pub use self::probes::{ClaimedMessage, claim, probe, wait_and_claim, wait_for_message};
 pub use self::rank::{
-    CommInternals, block_on, block_until, fail_rank, has_failed, join, progress_in_background,
-    supersteps_ended,
+    CommInternals, block_on, block_until, check_spawned, fail_rank, has_failed, join, poll_links,
+    profile_wait, progress_in_background, supersteps_ended, team_of,
 };
-pub use self::requests::{Completion, RawRequest, SendMode, post_receive, post_send, wait_for_any};
+pub use self::requests::{
+    Completion, RawRequest, SendMode, post_receive, post_scattered_receive, post_scattered_send,
+    post_send, receive, wait_for_any,
+};
 pub use self::supersteps::*;
 pub use crate::common::Site;
 pub use crate::common::copy::{Copier, copy};
@@ -59,6 +63,7 @@ pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::{credit_window, widened_credit_window};
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
+pub use crate::protocol::scattered::Scattered;
 pub use crate::team::call::allow_lasting_loans;
 pub use crate::team::publications::{
     View, flush, publish, publish_parts, shorten_lead, view, view_part,

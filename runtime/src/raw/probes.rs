@@ -8,6 +8,7 @@ use crate::common::span::Span;
 use crate::protocol::engine::Engine;
 use crate::protocol::matching::Pattern;
 use crate::protocol::request::RequestId;
+use crate::protocol::scattered::Scattered;
 use crate::team::transfer::Origin;
 use crate::{Comm, Envelope, Result};
 
@@ -106,6 +107,15 @@ impl ClaimedMessage {
         self.request = None;
         Ok(RawRequest::pending(self.team.clone(), self.origin, request, span.len()))
     }
+
+    /// Starts to receive it, and to unpack it as it arrives.
+    pub fn receive_scattered(mut self, target: Box<dyn Scattered>) -> Result<RawRequest> {
+        let request = self.request.expect("only this call takes the request");
+        let room = target.length();
+        self.team.with_engine(|engine| engine.attach_scattered(request, target))?;
+        self.request = None;
+        Ok(RawRequest::pending(self.team.clone(), self.origin, request, room))
+    }
 }
 
 impl Drop for ClaimedMessage {
@@ -120,7 +130,7 @@ fn look_twice<T>(team: &Comm, look: impl Fn() -> Result<Option<T>>) -> Result<Op
     if let Some(found) = look()? {
         return Ok(Some(found));
     }
-    team.team.rank.turn();
+    team.team.rank.poll_links();
     look()
 }
 

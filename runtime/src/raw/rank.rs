@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::{Face, Preferences, Roster, Supersteps, SyncPlan};
 use crate::executor::blocking;
-use crate::{Comm, Result, job};
+use crate::{Comm, Request, Result, job};
 
 /// Waits until all ranks have joined the job, with no tokio, and gives the supersteps of the team
 /// of all ranks. Without a launcher, that is one rank. [`start`](super::start) comes next, and
@@ -44,6 +45,29 @@ pub fn progress_in_background(team: &Comm) {
     team.team.rank.progress_in_background();
 }
 
+/// Serves the links once for a program that polls, and yields if another rank may need the core.
+pub fn poll_links(team: &Comm) {
+    team.team.rank.poll_links();
+}
+
+/// Shows in a profile that the program waits in the call `name`, until the result is dropped.
+#[inline]
+pub fn profile_wait(team: &Comm, name: &'static str) -> impl Sized + use<> {
+    team.profile_wait(name)
+}
+
+/// The result of spawned work, if it has ended, without serving the links. Otherwise as
+/// [`RawRequest::check`](super::RawRequest::check).
+pub fn check_spawned<T>(request: &mut Request<T>, waker: Option<&Waker>) -> Option<T> {
+    request.check(waker)
+}
+
+/// The team of `job_ranks`, in that order, which include this rank. All of them pass the same `key`,
+/// and never pass it again with the same ranks. It takes no communication.
+pub fn team_of(any_team: &Comm, job_ranks: &[usize], key: u64) -> Comm {
+    Comm::keyed(&any_team.team.rank, job_ranks, key)
+}
+
 /// How many supersteps `team` has ended on this rank.
 pub fn supersteps_ended(team: &Comm) -> u64 {
     team.team.supersteps.load(std::sync::atomic::Ordering::Relaxed)
@@ -63,6 +87,9 @@ pub fn has_failed(comm: &Comm) -> bool {
 pub trait CommInternals {
     /// The job's hosts and settings.
     fn roster(&self) -> &Arc<Roster>;
+
+    /// A number that all ranks of the team agree on, and that no other team has.
+    fn team_id(&self) -> u64;
 
     /// The job's number for a rank of this team.
     fn job_rank(&self, team_rank: usize) -> usize;
@@ -89,6 +116,10 @@ pub trait CommInternals {
 impl CommInternals for Comm {
     fn roster(&self) -> &Arc<Roster> {
         &self.team.rank.roster
+    }
+
+    fn team_id(&self) -> u64 {
+        self.team.id
     }
 
     fn job_rank(&self, team_rank: usize) -> usize {

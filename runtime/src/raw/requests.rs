@@ -5,12 +5,14 @@
 use std::future::poll_fn;
 use std::ops::ControlFlow;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::rank::block_on;
 use crate::common::span::Span;
 use crate::executor::observer::ObservedWait;
+use crate::protocol::matching::Address;
 use crate::protocol::request::{Memory, Outcome, RequestId};
+use crate::protocol::scattered::Scattered;
 use crate::team::transfer::Origin;
 use crate::{Comm, Envelope, Result};
 
@@ -62,10 +64,62 @@ pub unsafe fn post_send(
         unsafe { engine.attach(request, span) };
         Some(request)
     })?;
-    Ok(match request {
-        Some(request) => RawRequest::pending(team.clone(), origin, request, 0),
-        None => RawRequest(RawState::Ended(Ok(Completion::Sent))),
-    })
+    Ok(RawRequest::of_send(team, origin, request))
+}
+
+/// A [`post_send`] of bytes that are packed as the link takes them.
+#[track_caller]
+pub fn post_scattered_send(
+    team: &Comm,
+    name: &'static str,
+    to: usize,
+    tag: u32,
+    source: impl Scattered + 'static,
+    mode: SendMode,
+) -> Result<RawRequest> {
+    let origin = Origin::here(name);
+    let pattern = team.pattern(origin, Some(to), Some(tag))?;
+    let to = Address { channel: pattern.channel, peer: team.job_rank(to), tag };
+    team.profile_message(to.peer, source.length(), 0);
+    let request = team.with_engine(|engine| {
+        let purpose = || team.purpose(origin, pattern);
+        let call = team.call.as_deref();
+        engine.start_scattered_send(to, call, source, mode == SendMode::Rendezvous, purpose)
+    })?;
+    Ok(RawRequest::of_send(team, origin, request))
+}
+
+/// A [`post_receive`] of bytes that are unpacked as they arrive.
+#[track_caller]
+pub fn post_scattered_receive(
+    team: &Comm,
+    name: &'static str,
+    from: Option<usize>,
+    tag: Option<u32>,
+    target: Box<dyn Scattered>,
+) -> Result<RawRequest> {
+    let (origin, room) = (Origin::here(name), target.length());
+    let pattern = team.pattern(origin, from, tag)?;
+    let request = team.with_engine(|engine| {
+        let request = engine.start_receive(team.purpose(origin, pattern), Memory::Lent);
+        engine.attach_scattered(request, target);
+        request
+    })?;
+    Ok(RawRequest::pending(team.clone(), origin, request, room))
+}
+
+/// Receives a message of any length into `buffer`, which gets as much of it as fits. For a caller
+/// that waits at once, this is quicker than a [`post_receive`].
+#[track_caller]
+#[inline]
+pub fn receive<'a>(
+    team: &'a Comm,
+    name: &'static str,
+    from: Option<usize>,
+    tag: Option<u32>,
+    buffer: &'a mut [u8],
+) -> impl Future<Output = Result<Envelope>> + Send + use<'a> {
+    team.receive(Origin::here(name), from, tag, Some(buffer))
 }
 
 /// Starts to receive a message into `span`. `None` for `from` or `tag` means any, and the message
@@ -158,23 +212,60 @@ impl RawRequest {
         RawRequest(RawState::Pending(Pending { team, origin, request, room, wait: None }))
     }
 
+    #[inline]
+    fn of_send(team: &Comm, origin: Origin, request: Option<RequestId>) -> RawRequest {
+        match request {
+            Some(request) => RawRequest::pending(team.clone(), origin, request, 0),
+            None => RawRequest(RawState::Ended(Ok(Completion::Sent))),
+        }
+    }
+
+    /// Whether it has ended as far as it has been told, which takes no lock.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        matches!(self.0, RawState::Ended(_))
+    }
+
+    /// The completion, if the request has ended, without serving the links. If it has not, `waker`
+    /// is woken when it does; it must be that of a [`block_on`]. With none, nobody waits for it.
+    #[inline]
+    pub fn check(&mut self, waker: Option<&Waker>) -> Option<Result<Completion>> {
+        if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
+            let outcome = team.with_engine(|engine| match waker {
+                Some(waker) => engine.poll(*request, waker),
+                None => {
+                    engine.stop_waiting(*request);
+                    engine.test(*request).map_or(Poll::Pending, Poll::Ready)
+                }
+            });
+            match outcome {
+                Ok(Poll::Ready(outcome)) => {
+                    self.0 = RawState::Ended(completion(team, *origin, *room, outcome));
+                }
+                Ok(Poll::Pending) => return None,
+                Err(failure) => return Some(Err(failure)),
+            }
+        }
+        self.result()
+    }
+
     /// The completion, if the request has ended. If not, this serves the links once and looks again.
     pub fn test(&mut self) -> Result<Option<Completion>> {
-        if let Some(completion) = self.take_outcome()? {
-            return Ok(Some(completion));
+        if let Some(completion) = self.check(None) {
+            return completion.map(Some);
         }
         if let RawState::Pending(pending) = &self.0 {
-            pending.team.team.rank.turn();
+            pending.team.team.rank.poll_links();
         }
-        self.take_outcome()
+        self.check(None).transpose()
     }
 
     /// Blocks this thread until the request has ended.
     ///
     /// # Panics
     /// As [`block_on`] does.
-    pub fn wait(mut self) -> Result<Completion> {
-        self.take_outcome()?;
+    #[inline]
+    pub fn wait(self) -> Result<Completion> {
         match &self.0 {
             RawState::Pending(pending) => block_on(&pending.team.clone(), self),
             RawState::Ended(result) => result.clone(),
@@ -202,16 +293,6 @@ impl RawRequest {
         {
             team.team.rank.engine().detach(request);
         }
-    }
-
-    fn take_outcome(&mut self) -> Result<Option<Completion>> {
-        if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
-            let Some(outcome) = team.with_engine(|engine| engine.test(*request))? else {
-                return Ok(None);
-            };
-            self.0 = RawState::Ended(completion(team, *origin, *room, outcome));
-        }
-        self.result().transpose()
     }
 
     #[inline]

@@ -55,6 +55,21 @@ impl Comm {
         }
     }
 
+    /// The team that `job_ranks` make under `key`.
+    pub(crate) fn keyed(rank: &Arc<Rank>, job_ranks: &[usize], key: u64) -> Comm {
+        let own_rank = job_ranks.iter().position(|&member| member == rank.number);
+        let members = Members::new(job_ranks.into());
+        let id = Digest::of(key).number(members.digest).value();
+        Comm {
+            team: TeamState::new(rank.clone(), id, None),
+            members: Some(Arc::new(members)),
+            is_subset: false,
+            own_rank: own_rank.expect("a rank makes only teams that it is in"),
+            size: job_ranks.len(),
+            call: None,
+        }
+    }
+
     /// This rank's number in the team.
     #[inline]
     pub fn rank(&self) -> usize {

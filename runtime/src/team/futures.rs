@@ -1,6 +1,7 @@
 //! A send and a receive, as futures that lend their memory to the engine for each poll. They are
 //! written out, and kept small, because every future that contains them is moved whole.
 
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -12,7 +13,7 @@ use crate::protocol::matching::Pattern;
 use crate::protocol::request::{Memory, Outcome, RequestId};
 use crate::{Envelope, Error, Result};
 
-pub(super) struct Sending<'a> {
+pub(crate) struct Sending<'a> {
     comm: &'a Comm,
     origin: Origin,
     to: usize,
@@ -23,7 +24,7 @@ pub(super) struct Sending<'a> {
     wait: Option<ObservedWait>,
 }
 
-pub(crate) struct Receiving<'a> {
+pub(crate) struct Receiving<'a, R = Message> {
     comm: &'a Comm,
     origin: Origin,
     from: Option<usize>,
@@ -31,11 +32,38 @@ pub(crate) struct Receiving<'a> {
     into: Option<&'a mut [u8]>,
     request: Option<RequestId>,
     wait: Option<ObservedWait>,
+    receipt: PhantomData<fn() -> R>,
+}
+
+/// What a receive gives.
+pub(crate) trait Receipt {
+    /// Whether a message that does not fill the buffer exactly fails the job.
+    const IS_EXACT: bool;
+
+    fn new(envelope: Envelope, bytes: Vec<u8>) -> Self;
+}
+
+impl Receipt for Message {
+    const IS_EXACT: bool = true;
+
+    #[inline(always)]
+    fn new(Envelope { source, tag, .. }: Envelope, bytes: Vec<u8>) -> Message {
+        Message { source, tag, bytes }
+    }
+}
+
+impl Receipt for Envelope {
+    const IS_EXACT: bool = false;
+
+    #[inline(always)]
+    fn new(envelope: Envelope, _: Vec<u8>) -> Envelope {
+        envelope
+    }
 }
 
 impl Comm {
     #[inline]
-    pub(super) fn send_bytes<'a>(
+    pub(crate) fn send_bytes<'a>(
         &'a self,
         origin: Origin,
         to: usize,
@@ -47,14 +75,15 @@ impl Comm {
     }
 
     #[inline]
-    pub(crate) fn receive<'a>(
+    pub(crate) fn receive<'a, R>(
         &'a self,
         origin: Origin,
         from: Option<usize>,
         tag: Option<u32>,
         into: Option<&'a mut [u8]>,
-    ) -> Receiving<'a> {
-        Receiving { comm: self, origin, from, tag, into, request: None, wait: None }
+    ) -> Receiving<'a, R> {
+        let receipt = PhantomData;
+        Receiving { comm: self, origin, from, tag, into, request: None, wait: None, receipt }
     }
 }
 
@@ -94,10 +123,10 @@ impl Drop for Sending<'_> {
     }
 }
 
-impl Future for Receiving<'_> {
-    type Output = Result<Message>;
+impl<R: Receipt> Future for Receiving<'_, R> {
+    type Output = Result<R>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Message>> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<R>> {
         let this = self.get_mut();
         let Receiving { comm, origin, from, tag, .. } = *this;
         let mut new_pattern = None;
@@ -118,12 +147,12 @@ impl Future for Receiving<'_> {
             if let (Some(length), Some(source)) = (taken, from) {
                 let (room, tag) = (into.len(), address.tag);
                 this.wait = None;
-                if length != room {
+                if R::IS_EXACT && length != room {
                     let envelope = Envelope { source: address.peer, tag, length };
                     return Poll::Ready(Err(this.wrong_length(envelope, room)));
                 }
                 comm.profile_message(address.peer, 0, length);
-                return Poll::Ready(Ok(Message { source, tag, bytes: Vec::new() }));
+                return Poll::Ready(Ok(R::new(Envelope { source, tag, length }, Vec::new())));
             }
             has_tried = true;
         }
@@ -131,7 +160,7 @@ impl Future for Receiving<'_> {
     }
 }
 
-impl Receiving<'_> {
+impl<R: Receipt> Receiving<'_, R> {
     /// Posts the receive if it has a `new_pattern`, and polls it.
     #[inline(never)]
     fn poll_request(
@@ -139,7 +168,7 @@ impl Receiving<'_> {
         cx: &Context<'_>,
         new_pattern: Option<Pattern>,
         has_tried: bool,
-    ) -> Poll<Result<Message>> {
+    ) -> Poll<Result<R>> {
         let Receiving { comm, origin, .. } = *self;
         let outcome = ready!(comm.poll_engine(cx, |engine| {
             if let Some(pattern) = new_pattern {
@@ -156,7 +185,8 @@ impl Receiving<'_> {
             let polled = engine.poll_receive(request, self.into.as_deref_mut(), cx.waker());
             if polled.is_ready() {
                 self.request = None;
-            } else if let (Some(into), Some(envelope)) = (&self.into, engine.matched(request))
+            } else if R::IS_EXACT
+                && let (Some(into), Some(envelope)) = (&self.into, engine.matched(request))
                 && into.len() != envelope.length
             {
                 // The job fails, so the rest of the message is not waited for.
@@ -170,11 +200,12 @@ impl Receiving<'_> {
     }
 
     #[inline]
-    fn conclude(&self, outcome: Outcome) -> Result<Message> {
+    fn conclude(&self, outcome: Outcome) -> Result<R> {
         let Receiving { comm, origin, .. } = *self;
         match outcome {
             Outcome::Received(envelope, bytes) => {
-                if let Some(into) = &self.into
+                if R::IS_EXACT
+                    && let Some(into) = &self.into
                     && into.len() != envelope.length
                 {
                     return Err(self.wrong_length(envelope, into.len()));
@@ -184,7 +215,7 @@ impl Receiving<'_> {
                     Some(source) => source,
                     None => comm.in_team(origin, envelope)?.source,
                 };
-                Ok(Message { source, tag: envelope.tag, bytes })
+                Ok(R::new(Envelope { source, ..envelope }, bytes))
             }
             Outcome::Abandoned { culprit } => Err(comm.abandoned_by(origin, culprit)),
             Outcome::Sent | Outcome::Cancelled => unreachable!("this receive is never cancelled"),
@@ -199,7 +230,7 @@ impl Receiving<'_> {
     }
 }
 
-impl Drop for Receiving<'_> {
+impl<R> Drop for Receiving<'_, R> {
     #[inline]
     fn drop(&mut self) {
         if let Some(request) = self.request {

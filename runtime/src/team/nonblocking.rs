@@ -59,22 +59,30 @@ impl<T> Request<T> {
         let is_finished = || lock(&self.output).value.is_some();
         is_finished() || (self.rank.turn() && is_finished())
     }
+
+    /// Takes the result, or else leaves `waker` in place of any other.
+    pub(crate) fn check(&mut self, waker: Option<&Waker>) -> Option<T> {
+        let mut output = lock(&self.output);
+        let Some(value) = output.value.take() else {
+            output.waker = waker.cloned();
+            return None;
+        };
+        drop(output);
+        Some(value.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
+    }
 }
 
 impl<T> Future for Request<T> {
     type Output = T;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let Request { rank, output, wait } = self.get_mut();
-        let mut output = lock(output);
-        let Some(value) = output.value.take() else {
-            output.waker = Some(cx.waker().clone());
-            *wait = wait.take().or_else(|| ObservedWait::begin(rank, "request"));
+        let this = self.get_mut();
+        let wait = this.wait.take();
+        let Some(value) = this.check(Some(cx.waker())) else {
+            this.wait = wait.or_else(|| ObservedWait::begin(&this.rank, "request"));
             return Poll::Pending;
         };
-        drop(output);
-        *wait = None;
-        Poll::Ready(value.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
+        Poll::Ready(value)
     }
 }
 

@@ -112,7 +112,7 @@ impl Comm {
         tag: u32,
         buffer: &'a mut [T],
     ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
-        let received = self.receive(
+        let received = self.receive::<Message>(
             Origin::here("recv_into"),
             Some(from),
             Some(tag),

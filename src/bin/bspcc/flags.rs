@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use superstep_runtime::Pacing;
 use superstep_runtime::raw::{DEFAULT_PROFILE, PROFILE_SETTING};
 
@@ -64,6 +64,7 @@ pub struct Flags {
     pub sets_language: bool,
     has_input: bool,
     stops_early: bool,
+    literate_source: Option<String>,
 }
 
 impl Flags {
@@ -74,6 +75,12 @@ impl Flags {
                 flags.pass_on(argument, &mut arguments);
             }
         }
+        let literate = flags.literate_source.as_deref().filter(|_| !flags.sets_language);
+        ensure!(
+            literate.is_none(),
+            "{} is a literate source, which is not supported: put its code in a .c file",
+            literate.unwrap_or_default()
+        );
         Ok(flags)
     }
 
@@ -100,7 +107,8 @@ impl Flags {
             "-help" if attached.is_none() => self.help = true,
             "-man" => self.man = true,
             "-version" => self.version = true,
-            "-show" => self.show = true,
+            "-show" | "-link_info" | "-link-info" => self.show = true,
+            "-compile_info" | "-compile-info" => (self.show, self.stops_early) = (true, true),
             "-prof" | "-cgprof" | "-stat" => {
                 self.defaults.insert(PROFILE_SETTING, DEFAULT_PROFILE.to_owned());
             }
@@ -137,6 +145,9 @@ impl Flags {
             let extension = Path::new(&word).extension().unwrap_or_default();
             self.has_cxx_source |= CXX_EXTENSIONS.iter().any(|known| extension == *known);
             self.has_input = true;
+            if extension == "lc" {
+                self.literate_source = Some(word);
+            }
         } else {
             self.stops_early |= STOP_BEFORE_LINKING.contains(&&*word);
         }

@@ -1,10 +1,10 @@
-//! `bspcc` and `bspc++`: the system's compiler, with Superstep's BSPlib header and library.
+//! `bspcc`, `bspc++`, `mpicc` and `mpicxx`: the system's compiler, with Superstep's headers and library.
 
 mod flags;
 mod library;
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -36,17 +36,37 @@ struct Language {
     /// The variables that may name the compiler, by precedence.
     variables: [&'static str; 2],
     compiler: &'static str,
+    is_mpi: bool,
 }
 
-const C: Language =
-    Language { wrapper: "bspcc", name: "c", variables: ["BSP_CC", "CC"], compiler: "cc" };
-const CXX: Language =
-    Language { wrapper: "bspc++", name: "c++", variables: ["BSP_CXX", "CXX"], compiler: "c++" };
+const C: Language = Language {
+    wrapper: "bspcc",
+    name: "c",
+    variables: ["BSP_CC", "CC"],
+    compiler: "cc",
+    is_mpi: false,
+};
+const CXX: Language = Language {
+    wrapper: "bspc++",
+    name: "c++",
+    variables: ["BSP_CXX", "CXX"],
+    compiler: "c++",
+    is_mpi: false,
+};
+const MPI_C: Language =
+    Language { wrapper: "mpicc", variables: ["BSP_CC", "MPICH_CC"], is_mpi: true, ..C };
+const MPI_CXX: Language =
+    Language { wrapper: "mpicxx", variables: ["BSP_CXX", "MPICH_CXX"], is_mpi: true, ..CXX };
 
 fn main() -> ExitCode {
     let mut arguments = env::args_os();
     let called_as = arguments.next().unwrap_or_default();
-    let language = if called_as.as_bytes().ends_with(b"++") { CXX } else { C };
+    let language = match Path::new(&called_as).file_name().unwrap_or_default().as_bytes() {
+        b"mpicc" => MPI_C,
+        b"mpicxx" | b"mpic++" | b"mpiCC" => MPI_CXX,
+        name if name.ends_with(b"++") => CXX,
+        _ => C,
+    };
     let (error, status) = match Flags::parse(arguments) {
         Ok(flags) => match run(&language, &flags) {
             Ok(()) => return ExitCode::SUCCESS,
@@ -75,7 +95,7 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
     }
     if flags.show {
         let words = [command.get_program()].into_iter().chain(command.get_args());
-        let mut line = shlex::bytes::try_join(words.map(OsStr::as_bytes))?;
+        let mut line = Vec::from_iter(words.map(|word| quote(word.as_bytes()))).join(&b' ');
         line.push(b'\n');
         return Ok(out.write_all(&line)?);
     }
@@ -83,6 +103,17 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
         let (program, variable) = (command.get_program().display(), language.variables[0]);
         format!("cannot run the compiler `{program}` (name another in {variable})")
     })
+}
+
+/// A word for a shell, in the one form that build systems also read: `-I"a folder"`.
+fn quote(word: &[u8]) -> Vec<u8> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_+,./:=@%-".contains(byte);
+    if !word.is_empty() && word.iter().all(is_plain) {
+        return word.to_vec();
+    }
+    let (flag, rest) = word.split_at(if matches!(word, [b'-', b'I' | b'L', ..]) { 2 } else { 0 });
+    let escape = |&byte: &u8| b"\"$\\`".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    [flag, b"\"", &Vec::from_iter(rest.iter().flat_map(escape)), b"\""].concat()
 }
 
 /// The help as a manual page. `.nf` keeps troff from reflowing its columns.
@@ -118,12 +149,24 @@ fn compiler(language: &Language) -> Result<Command> {
 
 fn add_arguments(command: &mut Command, language: &Language, flags: &Flags) -> Result<()> {
     let headers = library::headers()?;
-    let mut include = OsString::from("-I");
-    include.push(&headers);
-    command.arg(include);
     let is_c = language.name == C.name;
-    if is_c && !flags.has_cxx_source {
-        command.args(OLD_C);
+    if language.is_mpi {
+        let mpi_headers = library::mpi_headers()?;
+        command.arg(joined("-I", &mpi_headers));
+        // An installed one has `bsp.h` too, without all else that is under the prefix.
+        if !mpi_headers.join("bsp.h").is_file() {
+            command.arg(joined("-I", &headers));
+        }
+    } else {
+        // Programs for the Oxford toolset choose their parallel branch by this.
+        command.arg(joined("-I", &headers)).arg("-D_BSPFRONT_");
+        // After the program's own folders, which may hold another MPI's header.
+        if let Ok(mpi_headers) = library::mpi_headers() {
+            command.arg("-isystem").arg(mpi_headers);
+        }
+        if is_c && !flags.has_cxx_source {
+            command.args(OLD_C);
+        }
     }
     if !flags.defaults.is_empty() {
         let settings = flags.defaults.iter().map(|(name, value)| format!("{name}={value}"));
@@ -140,10 +183,32 @@ fn add_arguments(command: &mut Command, language: &Language, flags: &Flags) -> R
         if flags.sets_language {
             command.args(["-x", "none"]);
         }
-        command.args(&flags.for_linker).arg(library::archive()?).args(LINK);
+        add_library(command.args(&flags.for_linker), language, flags)?;
         if is_c && flags.has_cxx_source {
             command.arg("-lstdc++");
         }
     }
     Ok(())
+}
+
+/// `mpicc` links the shared library, so that a program and the libraries built for it have one MPI.
+fn add_library(command: &mut Command, language: &Language, flags: &Flags) -> Result<()> {
+    let is_static = flags.passed_on.iter().any(|flag| flag == "-static");
+    match library::shared_library_folder()?.filter(|_| language.is_mpi && !is_static) {
+        Some(folder) => {
+            command
+                .arg(joined("-L", &folder))
+                .args(["-Xlinker", "-rpath", "-Xlinker"])
+                .arg(&folder);
+            // The archive then adds only those of BSPlib's calls that are written in C.
+            command.arg("-lmpi").arg(library::archive()?).arg("-lm")
+        }
+        None if language.is_mpi => command.arg(library::mpi_archive()?).args(LINK),
+        None => command.arg(library::mpi_archive().or_else(|_| library::archive())?).args(LINK),
+    };
+    Ok(())
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    OsString::from_iter([flag.as_ref(), path.as_os_str()])
 }

@@ -40,7 +40,7 @@ impl Rank {
         let has_tokio_tasks = sleepers.iter().any(|sleeper| sleeper.has_tokio_tasks);
         let do_all_threads_sleep = || {
             let known = sleepers.len() + idle_threads + sys::own_threads();
-            self.face().has_one_caller || sys::thread_count() == Some(known)
+            (self.face().has_one_caller)() || sys::thread_count() == Some(known)
         };
         if holds_all && !has_tokio_tasks && do_all_threads_sleep() {
             Activity::Blocked

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 use std::time::Duration;
 
+use crate::common::error::shown_superstep;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
 use crate::diagnose::status::{Status, Wait};
+use crate::protocol::credit::Credit;
 use crate::{Error, Report};
 
 /// The most lines in a report.
@@ -20,9 +22,24 @@ pub(crate) fn diagnose(roster: &Roster, statuses: &[Status]) -> Error {
     match mismatch(statuses) {
         Some(cause) => Error::Mismatch(Report::new(format!("deadlock: {cause}{waits}"))),
         None => Error::Deadlock(Report::new(format!(
-            "deadlock: every rank waits, and nothing is in flight{waits}"
+            "deadlock: every rank waits, and nothing is in flight{waits}{}",
+            explain_blocked_send(statuses).unwrap_or_default()
         ))),
     }
+}
+
+/// Many programs work only while their sends are buffered, and their authors do not know it.
+fn explain_blocked_send(statuses: &[Status]) -> Option<String> {
+    let (rank, length) = statuses.iter().enumerate().find_map(|(rank, status)| {
+        Some((rank, status.waits.iter().find(|wait| !wait.is_background)?.beyond_credit?))
+    })?;
+    let Credit { bytes, messages } = Credit::window(statuses.len());
+    Some(format!(
+        "\nThe send of {length} bytes by rank {rank} cannot be buffered: in this job a rank keeps \
+         {} KiB, or {messages} messages, from each sender until it receives them. Post the receive \
+         first, or send without blocking.",
+        bytes >> 10
+    ))
 }
 
 /// Frames reveal most mismatches, but not one in which every rank begins by receiving.
@@ -52,7 +69,7 @@ fn mismatch(statuses: &[Status]) -> Option<String> {
 /// A call, as the program's author knows it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct PendingCall<'a> {
-    superstep: u64,
+    superstep: Option<u64>,
     operation: &'a str,
     site: Option<&'a str>,
 }
@@ -60,10 +77,15 @@ struct PendingCall<'a> {
 impl PendingCall<'_> {
     fn of(wait: &Wait) -> PendingCall<'_> {
         PendingCall {
-            superstep: wait.superstep,
+            superstep: shown_superstep(&wait.operation, wait.superstep),
             operation: &wait.operation,
             site: wait.site.as_deref(),
         }
+    }
+
+    /// What follows the ranks that are in it.
+    fn when(&self) -> String {
+        self.superstep.map(|superstep| format!(", superstep {superstep}")).unwrap_or_default()
     }
 
     fn describe(&self) -> String {
@@ -94,7 +116,7 @@ pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
             format!("{} {verb} {awaited}", RankList(ranks))
         });
         let who = who(roster, ranks.keys().copied().collect());
-        format!("{who}, superstep {}, {}: {}", call.superstep, call.describe(), list(clauses, "; "))
+        format!("{who}{}, {}: {}", call.when(), call.describe(), list(clauses, "; "))
     };
     let idle: Vec<usize> =
         (0..statuses.len()).filter(|&rank| statuses[rank].waits.is_empty()).collect();
@@ -168,7 +190,7 @@ pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> S
                 format!("{who}, superstep {superstep}: computing for {time} s")
             }
             RankGroup::Calling(call) => {
-                format!("{who}, superstep {}: {} for {time} s", call.superstep, call.describe())
+                format!("{who}{}: {} for {time} s", call.when(), call.describe())
             }
             RankGroup::Finished => format!("{who}: finished"),
         }

@@ -29,6 +29,16 @@ pub(super) struct ExitClues {
     pub(super) crash_hint: Option<String>,
 }
 
+/// Adds any rank's hint to an error that the state of one rank may cause on another.
+pub(super) fn add_hint<'a>(error: &mut Error, mut clues: impl Iterator<Item = &'a ExitClues>) {
+    if let Error::Invalid(report) | Error::Mismatch(report) | Error::Deadlock(report) = error
+        && let Some(hint) = clues.find_map(|clues| clues.crash_hint.as_deref())
+    {
+        let joint = if report.cause.contains('\n') { "\n" } else { "; " };
+        report.cause.extend([joint, hint]);
+    }
+}
+
 impl ExitClues {
     /// The failure of a rank that ended badly or too soon; `exit` is `None` if it only hung up.
     pub(super) fn explain(&self, exit: Option<Exit>) -> (Error, u8) {

@@ -189,7 +189,14 @@ impl Coordinator {
                 }
             }
             RankMessage::Status { number, status } => self.on_status(rank, number, *status),
-            RankMessage::Failed { error, status } => self.blame(rank, error, status),
+            RankMessage::Failed { error, status } => {
+                // A rank that has not joined was not there to hear of an earlier failure.
+                let is_outside = state.phase == Phase::Outside;
+                if let Some(earlier) = self.failure.clone().filter(|_| is_outside) {
+                    self.send(Recipient::Rank(rank), CoordinatorMessage::Fail(earlier));
+                }
+                self.blame(rank, error, status);
+            }
             RankMessage::Panicked(error) => state.exit_clues.panic = Some(error),
             RankMessage::CrashHint(hint) => state.exit_clues.crash_hint = Some(hint),
             RankMessage::OutOfDescriptors(error) => {
@@ -215,8 +222,9 @@ impl Coordinator {
     }
 
     /// Ends the job, unless it has failed already.
-    pub fn fail(&mut self, error: Error, status: u8) {
+    pub fn fail(&mut self, mut error: Error, status: u8) {
         if self.failure.is_none() {
+            exit::add_hint(&mut error, self.ranks.iter().map(|rank| &rank.exit_clues));
             self.actions.push_back(Action::Failed { error: error.clone(), status });
             self.send(Recipient::All, CoordinatorMessage::Fail(error.clone()));
             self.failure = Some(error);

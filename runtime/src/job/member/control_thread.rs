@@ -83,7 +83,7 @@ pub(crate) struct ControlConnection {
     pub(crate) coordinator: Option<JoinHandle<()>>,
 }
 
-async fn connect_to_agent(
+pub(super) async fn connect_to_agent(
     identity: Identity,
     address: SocketAddr,
 ) -> Result<ControlConnection, HandshakeError> {

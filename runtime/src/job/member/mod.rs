@@ -3,6 +3,7 @@
 pub(crate) mod alone;
 pub(crate) mod control_thread;
 mod draining;
+mod early_failure;
 pub(crate) mod environment;
 pub(crate) mod heartbeat;
 pub(crate) mod helpers;

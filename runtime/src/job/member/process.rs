@@ -25,7 +25,8 @@ const EXIT_STACK: usize = 8 << 20;
 static IDLE_THREADS: AtomicUsize = AtomicUsize::new(0);
 static MEMBERSHIP: Mutex<Weak<Membership>> = Mutex::new(Weak::new());
 
-/// Has `hint` added to the job's error, should this process crash after it has joined.
+/// Has `hint` added to the job's error, should this process crash after it has joined, or should any
+/// rank make a bad call, disagree with the others or wait for good.
 pub fn set_crash_hint(hint: &str) {
     if let Some(membership) = membership() {
         membership.send(RankMessage::CrashHint(hint.to_owned()));
@@ -35,6 +36,10 @@ pub fn set_crash_hint(hint: &str) {
 /// Fails the job with `error` and `status`, and prints its first failure unless a launcher does.
 /// It works before a join and after the end too. The caller then exits.
 pub fn report_fatal(error: &Error, status: u8) {
+    let has_never_joined = lock(&MEMBERSHIP).ptr_eq(&Weak::new());
+    if has_never_joined && super::early_failure::report_to_launcher(error, status) {
+        return;
+    }
     let membership = membership().filter(|membership| membership.outcome() != Some(Ok(())));
     let Some(membership) = membership else { return print_error(error) };
     membership.send(RankMessage::Failed { error: error.clone(), status });
