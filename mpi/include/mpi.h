@@ -181,6 +181,8 @@ typedef int MPI_Datarep_extent_function(MPI_Datatype datatype, MPI_Aint *extent,
 #define MPI_THREAD_SERIALIZED 2
 #define MPI_THREAD_MULTIPLE 3
 #define MPI_COMM_TYPE_SHARED 1
+#define MPI_COMM_TYPE_HW_GUIDED 2
+#define MPI_COMM_TYPE_HW_UNGUIDED 3
 
 /* Sizes */
 #define MPI_MAX_PROCESSOR_NAME 128
@@ -764,6 +766,14 @@ SUPERSTEP_MPI(int, MPI_Get, (void *origin_addr, int origin_count, MPI_Datatype o
 SUPERSTEP_MPI(int, MPI_Accumulate, (const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
     int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op,
     MPI_Win win));
+SUPERSTEP_MPI(int, MPI_Get_accumulate, (const void *origin_addr, int origin_count,
+    MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype,
+    int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op,
+    MPI_Win win));
+SUPERSTEP_MPI(int, MPI_Fetch_and_op, (const void *origin_addr, void *result_addr,
+    MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win));
+SUPERSTEP_MPI(int, MPI_Compare_and_swap, (const void *origin_addr, const void *compare_addr,
+    void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win));
 
 /* Handles and statuses for Fortran */
 SUPERSTEP_MPI(MPI_Fint, MPI_Comm_c2f, (MPI_Comm handle));
@@ -841,7 +851,7 @@ SUPERSTEP_MPI_MISSING(int, MPI_Unpack_external, (const char *datarep, const void
 SUPERSTEP_MPI_MISSING(int, MPI_Pack_external_size, (const char *datarep, int incount, MPI_Datatype datatype,
     MPI_Aint *size));
 
-/* Other windows, other epochs and atomic reads */
+/* Other windows and other epochs */
 SUPERSTEP_MPI_MISSING(int, MPI_Win_allocate_shared, (MPI_Aint size, int disp_unit, MPI_Info info,
     MPI_Comm comm, void *baseptr, MPI_Win *win));
 SUPERSTEP_MPI_MISSING(int, MPI_Win_shared_query, (MPI_Win win, int rank, MPI_Aint *size, int *disp_unit,
@@ -863,14 +873,6 @@ SUPERSTEP_MPI_MISSING(int, MPI_Win_flush_all, (MPI_Win win));
 SUPERSTEP_MPI_MISSING(int, MPI_Win_flush_local, (int rank, MPI_Win win));
 SUPERSTEP_MPI_MISSING(int, MPI_Win_flush_local_all, (MPI_Win win));
 SUPERSTEP_MPI_MISSING(int, MPI_Win_sync, (MPI_Win win));
-SUPERSTEP_MPI_MISSING(int, MPI_Get_accumulate, (const void *origin_addr, int origin_count,
-    MPI_Datatype origin_datatype, void *result_addr, int result_count, MPI_Datatype result_datatype,
-    int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op,
-    MPI_Win win));
-SUPERSTEP_MPI_MISSING(int, MPI_Fetch_and_op, (const void *origin_addr, void *result_addr,
-    MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win));
-SUPERSTEP_MPI_MISSING(int, MPI_Compare_and_swap, (const void *origin_addr, const void *compare_addr,
-    void *result_addr, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win));
 SUPERSTEP_MPI_MISSING(int, MPI_Rput, (const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
     int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win,
     MPI_Request *request));

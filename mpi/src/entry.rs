@@ -67,8 +67,12 @@ with_entry_points!(define_weak_symbols);
 /// Runs the body of the call `name`, and hands its error to the handler of `scope`.
 #[inline(always)]
 fn run(name: &'static str, caller: f64, scope: Scope, body: impl FnOnce() -> Result) -> c_int {
+    // In a shared library each look-up of a thread-local value is a call.
+    let site = CALL_SITE.with(std::ptr::from_ref);
+    // SAFETY: it has no destructor, so it lasts as long as this thread.
+    let site = unsafe { &*std::hint::black_box(site) };
     // The program's callbacks may make calls of their own.
-    let outer = CALL_SITE.replace(site_of(caller.to_bits() as usize));
+    let outer = site.replace(site_of(caller.to_bits() as usize));
     if !matches!(scope, Scope::Process) {
         environment::require_running(name);
     }
@@ -77,7 +81,7 @@ fn run(name: &'static str, caller: f64, scope: Scope, body: impl FnOnce() -> Res
         Ok(Err(failure)) => raise(name, scope, failure),
         Err(_) => end_job(name, "Superstep has panicked"),
     };
-    CALL_SITE.set(outer);
+    site.set(outer);
     code
 }
 

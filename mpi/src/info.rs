@@ -42,7 +42,7 @@ impl Info {
         Info(Mutex::new(entries.filter(|(_, value)| is_valid_value(value)).collect()))
     }
 
-    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         check_key(key)?;
         Ok(lock(&self.0).iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone()))
     }

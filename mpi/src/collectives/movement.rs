@@ -90,6 +90,7 @@ pub fn gather(
     let input = own.map(|own| staging.input_beside(&own, output));
     let call = mode
         .call(&comm.team, mode.signature.length(input.map_or(length, <[u8]>::len), "").root(root));
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, call.gather(root, input, output))
 }
 
@@ -159,6 +160,7 @@ fn gather_blocks(
     let output = blocks.as_ref().map(|blocks| staging.output_blocks(blocks, own.is_none()));
     let input = own.map(|own| staging.input_among(&own, blocks.as_deref().unwrap_or_default()));
     let call = mode.call(&team, mode.signature.root(root));
+    staging.check_aliases(comm)?;
     mode.run(comm, staging, call.gatherv_counts_at_root(root, input, output))
 }
 
@@ -196,6 +198,7 @@ pub fn scatter(
         (output.as_deref().map_or(0, <[u8]>::len), Default::default())
     };
     let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, call.scatter(root, input, output))
 }
 
@@ -229,6 +232,7 @@ fn scatter_blocks(
     let input = blocks.map(|blocks| staging.input_blocks(&blocks, own.as_slice()));
     let output = own.map(|own| staging.output(&own, false));
     let call = mode.call(&team, mode.signature.root(root));
+    staging.check_aliases(comm)?;
     mode.run(comm, staging, call.scatterv_counts_at_root(root, input, output))
 }
 
@@ -250,6 +254,7 @@ pub fn allgather(
     let (signature, mut staging) = (mode.signature.length(block.length, ""), Staging::default());
     let output = staging.output(&block.times(comm.team.size())?, own.is_none());
     let input = own.map(|own| staging.input_beside(&own, output));
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).allgather(input, output))
 }
 
@@ -273,6 +278,7 @@ pub fn allgatherv(
     let mut staging = Staging::default();
     let output = staging.output_blocks(&blocks, own.is_none());
     let input = own.map(|own| staging.input_among(&own, &blocks));
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, mode.signature).allgatherv(input, output))
 }
 
@@ -297,6 +303,7 @@ pub fn alltoall(
     let sent = sent.map(|sent| sent.times(peers)).transpose()?;
     let output = staging.output(&block.times(peers)?, sent.is_none());
     let input = sent.map(|sent| staging.input_beside(&sent, output));
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).alltoall(input, output))
 }
 
@@ -359,5 +366,6 @@ fn exchange_blocks(
     let output = staging.output_blocks(&received, sent.is_none());
     let input =
         sent.map(|sent| staging.input_blocks(&inter::for_whole_team(comm, sent), &received));
+    staging.check_aliases(comm)?;
     mode.run(comm, staging, mode.call(&comm.team, mode.signature).alltoallv(input, output))
 }

@@ -86,6 +86,7 @@ pub fn reduce(
         false => (Some(staging.input(&reduction.vector.clone().at(input)?)), Default::default()),
     };
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(
         &comm,
         staging,
@@ -110,6 +111,7 @@ pub fn allreduce(
     let mut staging = Staging::default();
     let (input, output) = reduction.stage(&mut staging, input, output, false)?;
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).allreduce(input, output, operator))
 }
 
@@ -127,6 +129,7 @@ pub fn scan(
     let mut staging = Staging::default();
     let (input, output) = reduction.stage(&mut staging, input, output, false)?;
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).scan(input, output, operator))
 }
 
@@ -148,6 +151,7 @@ pub fn exscan(
         false => reduction.stage(&mut staging, input, output, is_first)?,
     };
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).exscan(input, output, operator))
 }
 
@@ -170,6 +174,7 @@ pub fn reduce_scatter_block(
     let mut staging = Staging::default();
     let (input, output) = stage_scattered(&mut staging, &reduction.vector, own, input, output)?;
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(
         &comm,
         staging,
@@ -198,6 +203,7 @@ pub fn reduce_scatter(
     let mut staging = Staging::default();
     let (input, output) = stage_scattered(&mut staging, &reduction.vector, own, input, output)?;
     let Reduction { comm, operator, signature, .. } = reduction;
+    staging.check_aliases(&comm)?;
     mode.run(
         &comm,
         staging,

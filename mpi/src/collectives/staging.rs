@@ -1,15 +1,25 @@
 //! Buffers as the core's collectives take them. One that is a run of bytes is lent as it is, and any
 //! other is packed.
 
+use std::collections::BTreeSet;
+
 use superstep_collectives::raw::{InputBlocks, OutputBlocks, lend_mut};
 use superstep_runtime::raw::Scattered;
 
 use crate::arguments::Address;
+use crate::communicators::Communicator;
 use crate::datatypes::buffer::Buffer;
+use crate::errors::handlers::Scope;
+use crate::failure::{Result, ensure};
+use crate::handles::Ref;
 
 /// Owns the packed copies of one call. What it lends must not be used once it is gone.
 #[derive(Default)]
-pub struct Staging(Vec<Packed>);
+pub struct Staging {
+    packed: Vec<Packed>,
+    /// An input is known to lie in an output.
+    is_aliased: bool,
+}
 
 struct Packed {
     bytes: Vec<u8>,
@@ -23,26 +33,51 @@ impl Staging {
         buffer.lend().unwrap_or_else(|| self.scratch_copy(buffer))
     }
 
-    /// An input for a call that also writes `output`. Only the gaps of the two may overlap, but a
-    /// program that breaks this rule still gets what it meant.
+    /// An input for a call that also writes `output`. It is copied if the two overlap.
     #[inline(always)]
     pub fn input_beside(&mut self, buffer: &Buffer, output: &[u8]) -> &'static [u8] {
         let (input, written) = (self.input(buffer), output.as_ptr_range());
         let read = input.as_ptr_range();
-        if read.start < written.end && written.start < read.end {
-            self.scratch_copy(buffer)
-        } else {
-            input
+        if read.start.max(written.start) >= read.end.min(written.end) {
+            return input;
         }
+        self.is_aliased = true;
+        self.scratch_copy(buffer)
     }
 
     /// The same beside blocks.
     pub fn input_among(&mut self, buffer: &Buffer, outputs: &[Buffer]) -> &'static [u8] {
-        if may_overlap(std::slice::from_ref(buffer), outputs) {
-            self.scratch_copy(buffer)
-        } else {
-            self.input(buffer)
+        match self.may_overlap(std::slice::from_ref(buffer), outputs) {
+            true => self.scratch_copy(buffer),
+            false => self.input(buffer),
         }
+    }
+
+    fn may_overlap(&mut self, inputs: &[Buffer], outputs: &[Buffer]) -> bool {
+        let hulls =
+            |blocks| <[Buffer]>::iter(blocks).filter(|block| block.length > 0).map(Buffer::hull);
+        let hull = |blocks| {
+            hulls(blocks).reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+        };
+        let Some((read, written)) = hull(inputs).zip(hull(outputs)) else { return false };
+        let may_overlap = read.start < written.end && written.start < read.end;
+        if may_overlap {
+            let starts = BTreeSet::from_iter(hulls(outputs).map(|hull| hull.start));
+            self.is_aliased |= hulls(inputs).any(|hull| starts.contains(&hull.start));
+        }
+        may_overlap
+    }
+
+    /// The standard forbids an input within an output, but what it means is plain. So the call goes
+    /// ahead on a copy rather than end the job, and only a program that handles errors is told.
+    #[inline(always)]
+    pub fn check_aliases(&self, comm: &Ref<Communicator>) -> Result {
+        ensure!(
+            !self.is_aliased || Scope::from(comm.handle()).is_fatal(),
+            ERR_BUFFER,
+            "the send buffer lies in the receive buffer: pass MPI_IN_PLACE"
+        );
+        Ok(())
     }
 
     /// What the root of a broadcast passes, which the core takes as mutable but only reads.
@@ -64,7 +99,7 @@ impl Staging {
 
     pub fn input_blocks(&mut self, blocks: &[Buffer], outputs: &[Buffer]) -> InputBlocks<'static> {
         let lengths = blocks.iter().map(|block| block.length);
-        match offsets(blocks).filter(|_| !may_overlap(blocks, outputs)) {
+        match offsets(blocks).filter(|_| !self.may_overlap(blocks, outputs)) {
             // SAFETY: see `Buffer`.
             Some((base, offsets)) => unsafe { InputBlocks::lent(base.pointer(), lengths, offsets) },
             None => InputBlocks::packed(self.stage(blocks, true, false), lengths),
@@ -73,7 +108,7 @@ impl Staging {
 
     pub fn output_blocks(&mut self, blocks: &[Buffer], is_read: bool) -> OutputBlocks<'static> {
         let lengths = blocks.iter().map(|block| block.length);
-        match offsets(blocks) {
+        match offsets(blocks).filter(|(_, offsets)| are_disjoint(blocks, offsets)) {
             // SAFETY: see `Buffer`.
             Some((base, offsets)) => unsafe {
                 OutputBlocks::lent(base.pointer(), lengths, offsets)
@@ -102,21 +137,21 @@ impl Staging {
         }
         // SAFETY: see `Staging`. Moving a vector leaves its bytes where they are.
         let lent = unsafe { lend_mut(bytes.as_mut_ptr(), bytes.len()) };
-        self.0
+        self.packed
             .push(Packed { bytes, targets: if is_written { blocks.to_vec() } else { Vec::new() } });
         lent
     }
 
     #[inline(always)]
     pub fn finish(self) {
-        if !self.0.is_empty() {
+        if !self.packed.is_empty() {
             self.unpack();
         }
     }
 
     #[inline(never)]
     fn unpack(self) {
-        for Packed { bytes, targets } in self.0 {
+        for Packed { bytes, targets } in self.packed {
             let mut rest = &bytes[..];
             for mut target in targets {
                 target.unpack(0, rest.split_off(..target.length).expect("it holds them all"));
@@ -125,14 +160,12 @@ impl Staging {
     }
 }
 
-fn may_overlap(inputs: &[Buffer], outputs: &[Buffer]) -> bool {
-    let hull = |blocks: &[Buffer]| {
-        let hulls = blocks.iter().filter(|block| block.length > 0).map(Buffer::hull);
-        hulls.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
-    };
-    hull(inputs)
-        .zip(hull(outputs))
-        .is_some_and(|(read, written)| read.start < written.end && written.start < read.end)
+/// The standard forbids the opposite, but other MPIs let the last block win, and programs rely on it.
+fn are_disjoint(blocks: &[Buffer], offsets: &[isize]) -> bool {
+    let runs = offsets.iter().zip(blocks).map(|(&start, block)| (start, block.length));
+    let mut runs = Vec::from_iter(runs.filter(|&(_, length)| length > 0));
+    runs.sort_unstable();
+    runs.windows(2).all(|pair| pair[1].0.abs_diff(pair[0].0) >= pair[0].1)
 }
 
 /// The start of the first block that has bytes, and how far each is from it, if each is one run.

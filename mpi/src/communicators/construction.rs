@@ -160,7 +160,7 @@ pub fn comm_split(comm: MPI_Comm, color: c_int, key: c_int, out: &Cell<MPI_Comm>
     hand_out(comm.get()?.split("MPI_Comm_split", color, key)?, out)
 }
 
-/// Any other kind than `MPI_COMM_TYPE_SHARED` is one that the library knows nothing of.
+/// The only part of the hardware that it knows is a host.
 pub fn comm_split_type(
     comm: MPI_Comm,
     kind: c_int,
@@ -171,7 +171,11 @@ pub fn comm_split_type(
     let comm = comm.get()?;
     info::check_hints(hints)?;
     let host = comm.team.roster().host_of[comm.team.job_rank(comm.team.rank())];
-    let color = if kind == abi::COMM_TYPE_SHARED { host as c_int } else { abi::UNDEFINED };
+    let resource = hints.get().and_then(|hints| hints.get(b"mpi_hw_resource_type")).ok().flatten();
+    let is_host_named = resource.is_some_and(|name| name == b"mpi_shared_memory");
+    let is_by_host =
+        kind == abi::COMM_TYPE_SHARED || kind == abi::COMM_TYPE_HW_GUIDED && is_host_named;
+    let color = if is_by_host { host as c_int } else { abi::UNDEFINED };
     hand_out(comm.split("MPI_Comm_split_type", color, key)?, out)
 }
 

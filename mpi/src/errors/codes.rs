@@ -82,6 +82,9 @@ const CLASSES: &[(c_int, &str, &str)] = classes![
     ERR_LASTCODE "the last predefined code",
 ];
 
+/// MPICH's header has more classes, up to this, and programs may pass them.
+const LAST_CLASS: c_int = 127;
+
 /// The attribute `MPI_LASTUSEDCODE`.
 pub static LAST_USED_CODE: AtomicI32 = AtomicI32::new(abi::ERR_LASTCODE);
 /// The class and the text of each code that the program has added, from `MPI_ERR_LASTCODE` up.
@@ -106,7 +109,11 @@ pub fn remember(code: c_int, call: &str, detail: &str) {
 }
 
 fn predefined(code: c_int) -> Option<(&'static str, &'static str)> {
-    CLASSES.iter().find(|class| class.0 == code).map(|&(_, name, meaning)| (name, meaning))
+    let listed = CLASSES.iter().find(|class| class.0 == code);
+    let other = (1..=LAST_CLASS)
+        .contains(&code)
+        .then_some(("MPI error", "a class that Superstep never raises"));
+    listed.map(|&(_, name, meaning)| (name, meaning)).or(other)
 }
 
 fn with_added<T>(code: c_int, work: impl FnOnce(&mut (c_int, Vec<u8>)) -> T) -> Result<T> {

@@ -37,14 +37,10 @@ impl Shared for Handler {
     }
 }
 
-/// The handler of a communicator or a window.
-pub struct HandlerCell(Mutex<Ref<Handler>>);
-
-impl Default for HandlerCell {
-    fn default() -> HandlerCell {
-        HandlerCell(Mutex::new(Ref::Predefined(&PREDEFINED[0])))
-    }
-}
+/// The handler of a communicator or a window. As in MPICH, one that has never been set, here or on a
+/// parent, leaves errors to the handler of `MPI_COMM_WORLD`.
+#[derive(Default)]
+pub struct HandlerCell(Mutex<Option<Ref<Handler>>>);
 
 impl Clone for HandlerCell {
     fn clone(&self) -> HandlerCell {
@@ -53,8 +49,12 @@ impl Clone for HandlerCell {
 }
 
 impl HandlerCell {
-    fn get(&self) -> Ref<Handler> {
+    fn get(&self) -> Option<Ref<Handler>> {
         lock(&self.0).clone()
+    }
+
+    fn hand_out(&self) -> MPI_Errhandler {
+        self.get().map_or(abi::ERRORS_ARE_FATAL, |handler| handler.hand_out())
     }
 }
 
@@ -79,11 +79,17 @@ impl From<MPI_Win> for Scope {
 }
 
 impl Scope {
+    /// Whether an error here would end the job.
+    pub fn is_fatal(self) -> bool {
+        let found = self.handler().or_else(|| Scope::Process.handler());
+        found.is_none_or(|(handler, _)| matches!(*handler, Handler::Fatal))
+    }
+
     /// The handler, and the handle that it is given.
     fn handler(self) -> Option<(Ref<Handler>, c_int)> {
         match self {
-            Scope::Comm(comm) => Some((comm.get().ok()?.handler.get(), comm.0)),
-            Scope::Window(win) => Some((win.get().ok()?.handler.get(), win.0)),
+            Scope::Comm(comm) => Some((comm.get().ok()?.handler.get()?, comm.0)),
+            Scope::Window(win) => Some((win.get().ok()?.handler.get()?, win.0)),
             // MPI 3 gives such errors to the world, and MPI 4 to the process itself.
             Scope::Process => [abi::COMM_WORLD, abi::COMM_SELF]
                 .into_iter()
@@ -139,24 +145,24 @@ pub fn win_create_errhandler(
 pub fn comm_set_errhandler(comm: MPI_Comm, handler: MPI_Errhandler) -> Result {
     let handler = handler.get()?;
     ensure!(!matches!(*handler, Handler::ForWindows(_)), ERR_ARG, "the handler is for windows");
-    *lock(&comm.get()?.handler.0) = handler;
+    *lock(&comm.get()?.handler.0) = Some(handler);
     Ok(())
 }
 
 pub fn win_set_errhandler(win: MPI_Win, handler: MPI_Errhandler) -> Result {
     let handler = handler.get()?;
     ensure!(!matches!(*handler, Handler::ForComms(_)), ERR_ARG, "the handler is for communicators");
-    *lock(&win.get()?.handler.0) = handler;
+    *lock(&win.get()?.handler.0) = Some(handler);
     Ok(())
 }
 
 pub fn comm_get_errhandler(comm: MPI_Comm, handler: &Cell<MPI_Errhandler>) -> Result {
-    handler.set(comm.get()?.handler.get().hand_out());
+    handler.set(comm.get()?.handler.hand_out());
     Ok(())
 }
 
 pub fn win_get_errhandler(win: MPI_Win, handler: &Cell<MPI_Errhandler>) -> Result {
-    handler.set(win.get()?.handler.get().hand_out());
+    handler.set(win.get()?.handler.hand_out());
     Ok(())
 }
 

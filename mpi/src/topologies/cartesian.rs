@@ -78,6 +78,7 @@ pub fn cart_create(
     _: c_int,
     out: &Cell<MPI_Comm>,
 ) -> Result {
+    out.set(abi::COMM_NULL);
     let (comm, grid) = (comm.get()?, Grid::read(ndims, lengths, periods)?);
     comm.with_topology(
         "MPI_Cart_create",

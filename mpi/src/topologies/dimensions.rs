@@ -24,7 +24,8 @@ pub fn dims_create(nodes: c_int, ndims: c_int, dims: Array<c_int>) -> Result {
     dims.write(given.into_iter().map(fill).map(|length| length as c_int))
 }
 
-/// `count` factors of `number`, largest first, whose largest and smallest differ least.
+/// `count` factors of `number`, largest first, whose largest and smallest differ least. Of several
+/// such, those with the greatest smallest one.
 fn balanced_factors(number: usize, count: usize) -> Vec<usize> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
     let mut divisors = Vec::from_iter(small.flat_map(|divisor| [divisor, number / divisor]));
@@ -54,7 +55,9 @@ impl Search<'_> {
         let (first, last) = (self.chosen.first().copied(), self.chosen.last().copied());
         for &factor in self.divisors.iter().take_while(|&&factor| factor <= last.unwrap_or(rest)) {
             // To do better, every factor must be at least this.
-            let least = (first.unwrap_or(factor) + 1).saturating_sub(self.spread).max(1);
+            let largest = first.unwrap_or(factor);
+            let wins_ties = self.best.first().is_some_and(|&best| best < largest);
+            let least = (largest + usize::from(!wins_ties)).saturating_sub(self.spread).max(1);
             let can_reach = factor.saturating_pow(left as u32) >= rest;
             let can_beat = factor >= least && least.saturating_pow(later as u32) <= rest / factor;
             if rest.is_multiple_of(factor) && can_reach && can_beat {

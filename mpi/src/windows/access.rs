@@ -13,6 +13,8 @@ use crate::arguments::{Address, natural};
 use crate::communicators::check_rank;
 use crate::datatypes::buffer::Buffer;
 use crate::failure::{Result, ensure};
+use crate::operators::predefined::Predefined;
+use crate::operators::predefined_on;
 
 const ASSERTIONS: c_int = abi::MODE_NOCHECK
     | abi::MODE_NOSTORE
@@ -31,11 +33,11 @@ fn access(
     let (window, mut target) = (win.get()?, Buffer::relative(count, datatype)?);
     let mut epoch = lock(&window.epoch);
     let epoch = epoch.as_mut().ok_or_else(|| win.invalid())?;
-    ensure!(epoch.is_open, ERR_RMA_SYNC, "no MPI_Win_fence has opened an epoch");
     if rank == abi::PROC_NULL {
         return Ok(());
     }
     let rank = check_rank(rank, window.parts.len(), abi::ERR_RANK)?;
+    ensure!(epoch.is_open, ERR_RMA_SYNC, "no MPI_Win_fence has opened an epoch");
     let (ours, theirs) = (origin.length, target.length);
     ensure!(ours == theirs, ERR_TYPE, "the origin has {ours} bytes, but the target has {theirs}");
     if ours == 0 {
@@ -148,7 +150,71 @@ pub fn accumulate(
 ) -> Result {
     let origin = Buffer::new(data, count, datatype)?;
     access(win, &origin, (rank, displacement, target_count, target_type), |epoch, rank, target| {
-        Accumulation::new(op, &origin, target)?.enqueue(&mut epoch.steps, rank, &origin, target);
+        Accumulation::new(op, &origin, target)?.enqueue(epoch, rank, Some(&origin), target);
+        Ok(())
+    })
+}
+
+pub fn get_accumulate(
+    data: Address,
+    count: c_int,
+    datatype: MPI_Datatype,
+    result: Address,
+    result_count: c_int,
+    result_type: MPI_Datatype,
+    rank: c_int,
+    displacement: MPI_Aint,
+    target_count: c_int,
+    target_type: MPI_Datatype,
+    op: MPI_Op,
+    win: MPI_Win,
+) -> Result {
+    let origin = (op != abi::NO_OP).then(|| Buffer::new(data, count, datatype)).transpose()?;
+    let result = Buffer::new(result, result_count, result_type)?;
+    access(win, &result, (rank, displacement, target_count, target_type), |epoch, rank, target| {
+        let accumulation = Accumulation::new(op, origin.as_ref().unwrap_or(&result), target)?;
+        accumulation.fetching_into(result.clone(), epoch).enqueue(
+            epoch,
+            rank,
+            origin.as_ref(),
+            target,
+        );
+        Ok(())
+    })
+}
+
+pub fn fetch_and_op(
+    data: Address,
+    result: Address,
+    datatype: MPI_Datatype,
+    rank: c_int,
+    displacement: MPI_Aint,
+    op: MPI_Op,
+    win: MPI_Win,
+) -> Result {
+    get_accumulate(data, 1, datatype, result, 1, datatype, rank, displacement, 1, datatype, op, win)
+}
+
+pub fn compare_and_swap(
+    data: Address,
+    expected: Address,
+    result: Address,
+    datatype: MPI_Datatype,
+    rank: c_int,
+    displacement: MPI_Aint,
+    win: MPI_Win,
+) -> Result {
+    let [origin, expected, result] =
+        [data, expected, result].map(|at| Buffer::new(at, 1, datatype));
+    let (origin, expected, result) = (origin?, expected?, result?);
+    // Those are the types that bitwise or logical operators take.
+    let takes = |which| predefined_on(which, "", &origin.datatype).is_ok();
+    let is_integer =
+        origin.datatype.is_predefined() && (takes(Predefined::Band) || takes(Predefined::Land));
+    ensure!(is_integer, ERR_TYPE, "the datatype must be a predefined integer, logical or byte");
+    access(win, &origin, (rank, displacement, 1, datatype), |epoch, rank, target| {
+        let swap = Accumulation::new(abi::REPLACE, &origin, target)?.only_if(&expected);
+        swap.fetching_into(result, epoch).enqueue(epoch, rank, Some(&origin), target);
         Ok(())
     })
 }
@@ -163,5 +229,5 @@ pub fn win_fence(assertions: c_int, win: MPI_Win) -> Result {
     for (bytes, mut origin) in epoch.fetched.drain(..) {
         origin.unpack(0, &bytes);
     }
-    accumulation::apply_all(&epoch.steps, &window)
+    accumulation::conclude(epoch, &window)
 }

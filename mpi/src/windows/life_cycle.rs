@@ -62,6 +62,7 @@ fn create(
             is_open: false,
             has_accesses: false,
             fetched: Vec::new(),
+            results: Vec::new(),
         })),
         handler: Default::default(),
         name: Default::default(),

@@ -46,6 +46,8 @@ struct Epoch {
     has_accesses: bool,
     /// What gets have fetched for buffers that are not one run, to be unpacked by the fence.
     fetched: Vec<(Vec<u8>, Buffer)>,
+    /// The buffers of the accumulates that read as well.
+    results: Vec<Buffer>,
 }
 
 kind!(Window, WIN_NULL, "window", ERR_WIN);
