@@ -16,8 +16,7 @@ pub use crate::linux::at_exit;
 use crate::process;
 
 /// A Rust line would tell a C programmer nothing.
-const FACE: Face =
-    Face { locate: |_| CALL_SITE.get(), has_one_caller: || !HAS_MANY_CALLERS.load(Relaxed) };
+const FACE: Face = Face { locate: |_| CALL_SITE.get(), has_one_caller: || !has_many_callers() };
 
 thread_local! {
     /// Where the program has made the MPI call that this thread is in.
@@ -54,6 +53,12 @@ pub fn open_mpi(has_many_callers: bool) -> Result<Comm, Error> {
 pub fn close_mpi() -> Result<(), Error> {
     IS_MPI_OPEN.store(false, Relaxed);
     if process::is_in_section() { Ok(()) } else { finish_all() }
+}
+
+/// Whether the program has asked for `MPI_THREAD_MULTIPLE`.
+#[inline]
+pub fn has_many_callers() -> bool {
+    HAS_MANY_CALLERS.load(Relaxed)
 }
 
 /// Whether the program is between `MPI_Init` and `MPI_Finalize`.

@@ -123,8 +123,10 @@ extern "C" fn check_exit() {
 }
 
 pub fn abort(_: MPI_Comm, errorcode: c_int) -> Result {
+    // Programs end a job that has gone well with 0, and no other code may look like that.
+    let status = (errorcode as u8).max((errorcode != 0).into());
     let cause = format_args!("the program aborted with error code {errorcode}");
-    exit_with(&Error::Aborted(report(Some("MPI_Abort"), cause)), (errorcode as u8).max(1))
+    exit_with(&Error::Aborted(report(Some("MPI_Abort"), cause)), status)
 }
 
 pub fn initialized(flag: &Cell<c_int>) -> Result {

@@ -55,9 +55,9 @@ impl Failure {
     }
 
     #[cold]
-    pub fn on(mut self, communicator: Option<&Ref<Communicator>>) -> Failure {
+    pub fn on(mut self, communicator: &Ref<Communicator>) -> Failure {
         if let Cause::Call { comm, .. } = &mut *self.0 {
-            *comm = communicator.cloned();
+            *comm = Some(communicator.clone());
         }
         self
     }

@@ -88,7 +88,7 @@ impl<T: Kind> Handle<T> {
 }
 
 impl<T: Shared> Handle<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(self) -> Result<Ref<T>> {
         match T::predefined(self) {
             Some(object) => Ok(Ref::Predefined(object)),
@@ -132,6 +132,11 @@ pub struct Object<T: Shared> {
 impl<T: Shared> Object<T> {
     pub const fn predefined(handle: Handle<T>, value: T) -> Object<T> {
         Object { handle, value }
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> &T {
+        &self.value
     }
 }
 

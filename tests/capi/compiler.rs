@@ -103,6 +103,13 @@ fn bad_flags_are_refused() {
     prefix.run("bspcc a.c -bspslotsize").failure(2, &["-bspslotsize needs a value"]);
     prefix.run("bspcc -bspnoslots a.c").failure(2, &["-bspnoslots", "a.c"]);
     prefix.run("bspcc -bspslotsize -4 a.c").failure(2, &["-bspslotsize", "-4"]);
+    prefix.run("bspcc -c a.lc").failure(2, &["a.lc is a literate source"]);
+}
+
+#[test]
+fn programs_can_tell_that_it_is_a_bsp_compiler() {
+    let macros = Prefix::new().run("bspcc -E -dM -x c /dev/null").success();
+    assert!(macros.contains("#define _BSPFRONT_"));
 }
 
 #[test]

@@ -107,7 +107,9 @@ fn calls_outside_the_parallel_part_abort() {
         ("init_without_a_function", "bsp_init", "spmd is NULL"),
         ("spmd_that_never_begins", "bsp_init", "without calling bsp_begin"),
     ] {
-        run(name).failure(1, &["rank ", primitive, cause]);
+        let outcome = run(name);
+        outcome.failure(1, &["rank ", primitive, cause]);
+        assert_eq!(outcome.stderr.matches(cause).count(), 1, "{outcome:#?}");
     }
 }
 
@@ -128,4 +130,11 @@ fn a_crash_after_init_hints_at_globals_once() {
     let outcome = run("globals_are_not_shared");
     outcome.failure(128 + 11, &["SIGSEGV"]);
     assert_eq!(outcome.stderr.matches("global variables").count(), 1, "{outcome:#?}");
+}
+
+#[test]
+fn so_do_the_errors_that_process_zero_finds() {
+    run("a_global_decides_the_syncs").failure(1, &["bsp_sync", "bsp_end", "global variables"]);
+    run("a_global_decides_a_size").failure(1, &["out of bounds", "global variables"]);
+    assert!(!run("exit_with_a_status_before_the_end").stderr.contains("global variables"));
 }

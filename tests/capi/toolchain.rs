@@ -28,7 +28,7 @@ impl Prefix {
         fs::hard_link(BSPCC, prefix.path("bin/bspcc")).unwrap();
         symlink("bspcc", prefix.path("bin/bspc++")).unwrap();
         symlink(HEADERS, prefix.path("include")).unwrap();
-        symlink(support::c_library(), prefix.path("lib/libsuperstep_c.a")).unwrap();
+        symlink(support::archive("c"), prefix.path("lib/libsuperstep_c.a")).unwrap();
         prefix
     }
 
@@ -65,7 +65,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 /// The one executable that holds every rule. Tests share it, from threads or from processes.
 pub fn rules_program(name: &str, flags: &str) -> PathBuf {
-    let (archive, folder) = (support::c_library(), Path::new(SCRATCH));
+    let (archive, folder) = (support::archive("c"), Path::new(SCRATCH));
     let program = folder.join(name).with_extension(archive.file_stem().unwrap());
     let lock = File::create(folder.join(name).with_extension("lock")).unwrap();
     lock.lock().unwrap();

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::harness::Cluster;
-use crate::support::{Launch, c_library, isolated, noise};
+use crate::support::{Launch, archive, isolated, noise};
 
 /// The bytes that a host has sent on its link.
 fn sent(cluster: &Cluster, host: &str) -> usize {
@@ -24,7 +24,7 @@ fn the_manuals_job_with_a_library_threads_inputs_and_results_runs() {
         cc -fopenmp -I"$0/capi/include" "$0/tests/cluster/c/count.c" "$1" -lm \
             -L. -lwords -Wl,-rpath,'$ORIGIN' -o count"#;
     let mut command = isolated("sh");
-    command.current_dir(&folder).args(["-ec", build, env!("CARGO_MANIFEST_DIR")]).arg(c_library());
+    command.current_dir(&folder).args(["-ec", build, env!("CARGO_MANIFEST_DIR")]).arg(archive("c"));
     command.finish().ok();
 
     let manual = include_str!("../../docs/cluster.md");

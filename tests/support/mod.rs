@@ -47,11 +47,11 @@ pub fn run_in(folder: &Path, line: &str, extra: &[&str]) -> Ended {
     bsprun().current_dir(folder).args(line.split(' ')).args(extra).finish()
 }
 
-/// Cargo builds the library as a dependency of these tests, under a name with a hash in it.
-pub fn c_library() -> PathBuf {
+/// Cargo builds `libsuperstep_{face}.a` as a dependency of these tests, under a name with a hash in it.
+pub fn archive(face: &str) -> PathBuf {
     let is_archive = |path: &PathBuf| {
         let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with("libsuperstep_c-") && name.ends_with(".a")
+        name.starts_with(&format!("libsuperstep_{face}-")) && name.ends_with(".a")
     };
     let folder = std::fs::read_dir(std::env::current_exe().unwrap().with_file_name("")).unwrap();
     let archives = folder.map(|entry| entry.unwrap().path()).filter(is_archive);

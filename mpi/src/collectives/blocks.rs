@@ -4,12 +4,13 @@ use std::ffi::c_int;
 
 use crate::abi::MPI_Datatype;
 use crate::arguments::{Address, Array};
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::Result;
 
 /// `number` blocks like `first` that follow one another.
-pub fn even(first: &Buffer, number: usize) -> Vec<Buffer> {
-    (0..number).map(|index| first.block(index)).collect()
+pub fn even(first: Given, number: usize) -> Result<Vec<Buffer>> {
+    let first = first.check(1)?;
+    Ok((0..number).map(|index| first.block(index)).collect())
 }
 
 /// Those of a call whose name ends in v. The displacements count elements.

@@ -49,7 +49,7 @@ impl<'a> Mode<'a> {
     pub fn run<E: Into<Failure>>(
         self,
         comm: &Ref<Communicator>,
-        staging: Staging,
+        staging: &mut Staging,
         work: impl Future<Output = Result<(), E>> + Send + 'static,
     ) -> Result {
         let Some(request) = self.request else {
@@ -57,6 +57,7 @@ impl<'a> Mode<'a> {
             staging.finish();
             return Ok(());
         };
+        let mut staging = std::mem::take(staging);
         let whole = async move { work.await.map_err(E::into).map(|()| staging.finish()) };
         request.set(requests::spawn(comm.clone(), whole)?);
         Ok(())

@@ -6,24 +6,9 @@ use super::{Mode, Staging, blocks, inter};
 use crate::abi::{self, MPI_Comm, MPI_Datatype};
 use crate::arguments::{Address, Array};
 use crate::communicators::{Communicator, check_rank};
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::Result;
 use crate::handles::Ref;
-
-/// `None` for `MPI_IN_PLACE`, if that is `allowed`.
-#[inline(always)]
-pub(super) fn unless_in_place(
-    data: Address,
-    count: c_int,
-    datatype: MPI_Datatype,
-    allowed: bool,
-) -> Result<Option<Buffer>> {
-    if allowed && data.is_in_place() {
-        Ok(None)
-    } else {
-        Buffer::new(data, count, datatype).map(Some)
-    }
-}
 
 #[inline(always)]
 pub(super) fn check_root(root: c_int, comm: &Communicator) -> Result<usize> {
@@ -32,7 +17,7 @@ pub(super) fn check_root(root: c_int, comm: &Communicator) -> Result<usize> {
 
 pub fn barrier(mode: Mode<'_>, comm: MPI_Comm) -> Result {
     let comm = comm.get()?;
-    mode.run(&comm, Staging::default(), mode.call(&comm.team, mode.signature).barrier())
+    mode.run(&comm, &mut Staging::default(), mode.call(&comm.team, mode.signature).barrier())
 }
 
 pub fn bcast(
@@ -52,12 +37,10 @@ pub fn bcast(
     } else {
         (&comm.team, check_root(root, &comm)?)
     };
-    let (buffer, mut staging) = (Buffer::new(data, count, datatype)?, Staging::default());
-    let bytes = match team.rank() == root {
-        true => staging.source(&buffer),
-        false => staging.output(&buffer, false),
-    };
-    let call = mode.call(team, mode.signature.length(buffer.length, "").root(root));
+    let (given, staging) = (Given(data, count, datatype), &mut Staging::default());
+    let bytes =
+        if team.rank() == root { staging.source(given) } else { staging.output(given, 1, false) }?;
+    let call = mode.call(team, mode.signature.length(bytes.len(), "").root(root));
     mode.run(&comm, staging, call.bcast(root, bytes))
 }
 
@@ -72,25 +55,21 @@ pub fn gather(
     root: c_int,
     comm: MPI_Comm,
 ) -> Result {
+    let (own, block) =
+        (Given(input, send_count, send_type), Given(output, receive_count, receive_type));
     let comm = comm.get()?;
-    let block = || Buffer::new(output, receive_count, receive_type);
     if comm.is_inter() {
-        let blocks = |number| Ok(blocks::even(&block()?, number));
-        return gather_blocks(mode, &comm, root, (input, send_count, send_type), blocks);
+        return gather_blocks(mode, &comm, root, own, |number| blocks::even(block, number));
     }
-    let (root, mut staging) = (check_root(root, &comm)?, Staging::default());
+    let (root, size, staging) =
+        (check_root(root, &comm)?, comm.team.size(), &mut Staging::default());
     let is_root = comm.team.rank() == root;
-    let own = unless_in_place(input, send_count, send_type, is_root)?;
-    let (length, output) = if is_root {
-        let block = block()?;
-        (block.length, staging.output(&block.times(comm.team.size())?, own.is_none()))
-    } else {
-        (0, Default::default())
-    };
-    let input = own.map(|own| staging.input_beside(&own, output));
-    let call = mode
-        .call(&comm.team, mode.signature.length(input.map_or(length, <[u8]>::len), "").root(root));
+    let own = own.unless_in_place(is_root);
+    let output = if is_root { staging.output(block, size, own.is_none())? } else { &mut [] };
+    let input = staging.optional_input(own, 1, output)?;
+    let length = input.map_or_else(|| output.len() / size, <[u8]>::len);
     staging.check_aliases(&comm)?;
+    let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
     mode.run(&comm, staging, call.gather(root, input, output))
 }
 
@@ -107,7 +86,7 @@ pub fn gatherv(
     comm: MPI_Comm,
 ) -> Result {
     let blocks = |number| blocks::varying(output, counts, displacements, receive_type, number);
-    gather_blocks(mode, &comm.get()?, root, (input, send_count, send_type), blocks)
+    gather_blocks(mode, &comm.get()?, root, Given(input, send_count, send_type), blocks)
 }
 
 /// A rank's part in a gather or a scatter whose counts only the root knows.
@@ -115,7 +94,7 @@ struct Rooted {
     team: superstep_runtime::Comm,
     root: usize,
     /// `None` in place.
-    own: Option<Buffer>,
+    own: Option<Given>,
     /// On the root.
     blocks: Option<Vec<Buffer>>,
 }
@@ -125,7 +104,7 @@ impl Rooted {
     fn new(
         comm: &Communicator,
         root: c_int,
-        (data, count, datatype): (Address, c_int, MPI_Datatype),
+        own: Given,
         blocks: impl FnOnce(usize) -> Result<Vec<Buffer>>,
     ) -> Result<Option<Rooted>> {
         let (team, root) = match comm.is_inter() {
@@ -140,7 +119,7 @@ impl Rooted {
                 blocks.insert(root, blocks::empty());
                 None
             }
-            _ => unless_in_place(data, count, datatype, is_root)?,
+            _ => own.unless_in_place(is_root),
         };
         Ok(Some(Rooted { team, root, own, blocks }))
     }
@@ -150,13 +129,13 @@ fn gather_blocks(
     mode: Mode<'_>,
     comm: &Ref<Communicator>,
     root: c_int,
-    own: (Address, c_int, MPI_Datatype),
+    own: Given,
     blocks: impl FnOnce(usize) -> Result<Vec<Buffer>>,
 ) -> Result {
     let Some(Rooted { team, root, own, blocks }) = Rooted::new(comm, root, own, blocks)? else {
         return mode.skip();
     };
-    let mut staging = Staging::default();
+    let (own, staging) = (own.map(|own| own.check(1)).transpose()?, &mut Staging::default());
     let output = blocks.as_ref().map(|blocks| staging.output_blocks(blocks, own.is_none()));
     let input = own.map(|own| staging.input_among(&own, blocks.as_deref().unwrap_or_default()));
     let call = mode.call(&team, mode.signature.root(root));
@@ -175,30 +154,27 @@ pub fn scatter(
     root: c_int,
     comm: MPI_Comm,
 ) -> Result {
+    let (block, own) =
+        (Given(input, send_count, send_type), Given(output, receive_count, receive_type));
     let comm = comm.get()?;
-    let block = || Buffer::new(input, send_count, send_type);
     if comm.is_inter() {
-        let blocks = |number| Ok(blocks::even(&block()?, number));
-        return scatter_blocks(mode, &comm, root, (output, receive_count, receive_type), blocks);
+        return scatter_blocks(mode, &comm, root, own, |number| blocks::even(block, number));
     }
-    let (root, mut staging) = (check_root(root, &comm)?, Staging::default());
+    let (root, size, staging) =
+        (check_root(root, &comm)?, comm.team.size(), &mut Staging::default());
     let is_root = comm.team.rank() == root;
-    let own = unless_in_place(output, receive_count, receive_type, is_root)?;
-    let output = own.map(|own| staging.output(&own, false));
-    let (length, input) = if is_root {
-        let block = block()?;
-        (
-            block.length,
-            staging.input_beside(
-                &block.times(comm.team.size())?,
-                output.as_deref().unwrap_or_default(),
-            ),
-        )
-    } else {
-        (output.as_deref().map_or(0, <[u8]>::len), Default::default())
+    let output = match own.unless_in_place(is_root) {
+        Some(own) => Some(staging.output(own, 1, false)?),
+        None => None,
     };
-    let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
+    let input = if is_root {
+        staging.input_beside(block, size, output.as_deref().unwrap_or_default())?
+    } else {
+        &[]
+    };
+    let length = output.as_deref().map_or_else(|| input.len() / size, <[u8]>::len);
     staging.check_aliases(&comm)?;
+    let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
     mode.run(&comm, staging, call.scatter(root, input, output))
 }
 
@@ -215,22 +191,22 @@ pub fn scatterv(
     comm: MPI_Comm,
 ) -> Result {
     let blocks = |number| blocks::varying(input, counts, displacements, send_type, number);
-    scatter_blocks(mode, &comm.get()?, root, (output, receive_count, receive_type), blocks)
+    scatter_blocks(mode, &comm.get()?, root, Given(output, receive_count, receive_type), blocks)
 }
 
 fn scatter_blocks(
     mode: Mode<'_>,
     comm: &Ref<Communicator>,
     root: c_int,
-    own: (Address, c_int, MPI_Datatype),
+    own: Given,
     blocks: impl FnOnce(usize) -> Result<Vec<Buffer>>,
 ) -> Result {
     let Some(Rooted { team, root, own, blocks }) = Rooted::new(comm, root, own, blocks)? else {
         return mode.skip();
     };
-    let mut staging = Staging::default();
-    let input = blocks.map(|blocks| staging.input_blocks(&blocks, own.as_slice()));
-    let output = own.map(|own| staging.output(&own, false));
+    let (written, staging) = (own.map(|own| own.check(1)).transpose()?, &mut Staging::default());
+    let input = blocks.map(|blocks| staging.input_blocks(&blocks, written.as_slice()));
+    let output = own.map(|own| staging.output(own, 1, false)).transpose()?;
     let call = mode.call(&team, mode.signature.root(root));
     staging.check_aliases(comm)?;
     mode.run(comm, staging, call.scatterv_counts_at_root(root, input, output))
@@ -246,16 +222,23 @@ pub fn allgather(
     receive_type: MPI_Datatype,
     comm: MPI_Comm,
 ) -> Result {
-    let (comm, block) = (comm.get()?, Buffer::new(output, receive_count, receive_type)?);
-    let own = unless_in_place(input, send_count, send_type, !comm.is_inter())?;
-    if let Some(own) = own.as_ref().filter(|_| comm.is_inter()) {
-        return inter::allgather(mode, &comm, own, blocks::even(&block, comm.remote.len()));
+    let (own, block) =
+        (Given(input, send_count, send_type), Given(output, receive_count, receive_type));
+    let comm = comm.get()?;
+    if comm.is_inter() {
+        return inter::allgather(mode, &comm, own, blocks::even(block, comm.remote.len())?);
     }
-    let (signature, mut staging) = (mode.signature.length(block.length, ""), Staging::default());
-    let output = staging.output(&block.times(comm.team.size())?, own.is_none());
-    let input = own.map(|own| staging.input_beside(&own, output));
+    let (own, size, staging) =
+        (own.unless_in_place(true), comm.team.size(), &mut Staging::default());
+    let output = staging.output(block, size, own.is_none())?;
+    let input = staging.optional_input(own, 1, output)?;
+    let length = input.map_or_else(|| output.len() / size, <[u8]>::len);
     staging.check_aliases(&comm)?;
-    mode.run(&comm, staging, mode.call(&comm.team, signature).allgather(input, output))
+    mode.run(
+        &comm,
+        staging,
+        mode.call(&comm.team, mode.signature.length(length, "")).allgather(input, output),
+    )
 }
 
 pub fn allgatherv(
@@ -271,11 +254,12 @@ pub fn allgatherv(
 ) -> Result {
     let comm = comm.get()?;
     let blocks = blocks::varying(output, counts, displacements, receive_type, comm.remote.len())?;
-    let own = unless_in_place(input, send_count, send_type, !comm.is_inter())?;
-    if let Some(own) = own.as_ref().filter(|_| comm.is_inter()) {
+    let own = Given(input, send_count, send_type);
+    if comm.is_inter() {
         return inter::allgather(mode, &comm, own, blocks);
     }
-    let mut staging = Staging::default();
+    let own = own.unless_in_place(true).map(|own| own.check(1)).transpose()?;
+    let staging = &mut Staging::default();
     let output = staging.output_blocks(&blocks, own.is_none());
     let input = own.map(|own| staging.input_among(&own, &blocks));
     staging.check_aliases(&comm)?;
@@ -292,19 +276,24 @@ pub fn alltoall(
     receive_type: MPI_Datatype,
     comm: MPI_Comm,
 ) -> Result {
-    let (comm, block) = (comm.get()?, Buffer::new(output, receive_count, receive_type)?);
-    let (sent, peers) =
-        (unless_in_place(input, send_count, send_type, !comm.is_inter())?, comm.remote.len());
+    let (sent, block) =
+        (Given(input, send_count, send_type), Given(output, receive_count, receive_type));
+    let comm = comm.get()?;
+    let peers = comm.remote.len();
     if comm.is_inter() {
-        let sent = sent.map(|sent| blocks::even(&sent, peers));
-        return exchange_blocks(mode, &comm, sent, blocks::even(&block, peers));
+        return exchange_blocks(
+            mode,
+            &comm,
+            Some(blocks::even(sent, peers)?),
+            blocks::even(block, peers)?,
+        );
     }
-    let (signature, mut staging) = (mode.signature.length(block.length, ""), Staging::default());
-    let sent = sent.map(|sent| sent.times(peers)).transpose()?;
-    let output = staging.output(&block.times(peers)?, sent.is_none());
-    let input = sent.map(|sent| staging.input_beside(&sent, output));
+    let (sent, staging) = (sent.unless_in_place(true), &mut Staging::default());
+    let output = staging.output(block, peers, sent.is_none())?;
+    let input = staging.optional_input(sent, peers, output)?;
     staging.check_aliases(&comm)?;
-    mode.run(&comm, staging, mode.call(&comm.team, signature).alltoall(input, output))
+    let call = mode.call(&comm.team, mode.signature.length(output.len(), ""));
+    mode.run(&comm, staging, call.alltoall(input, output))
 }
 
 pub fn alltoallv(
@@ -362,7 +351,7 @@ fn exchange_blocks(
     sent: Option<Vec<Buffer>>,
     received: Vec<Buffer>,
 ) -> Result {
-    let (received, mut staging) = (inter::for_whole_team(comm, received), Staging::default());
+    let (received, staging) = (inter::for_whole_team(comm, received), &mut Staging::default());
     let output = staging.output_blocks(&received, sent.is_none());
     let input =
         sent.map(|sent| staging.input_blocks(&inter::for_whole_team(comm, sent), &received));

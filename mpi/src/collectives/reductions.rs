@@ -9,57 +9,39 @@ use super::{Mode, Staging, inter};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
 use crate::arguments::{Address, Array};
 use crate::communicators::Communicator;
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::Result;
-use crate::handles::Ref;
 use crate::operators::Combiner;
 
-/// What all ranks of a reduction pass alike.
-pub(super) struct Reduction {
-    pub(super) comm: Ref<Communicator>,
-    /// It has no address yet.
-    pub(super) vector: Buffer,
-    pub(super) operator: Combiner,
-    pub(super) signature: Signature,
+/// The operator of a reduction of `count` elements, and what its ranks must agree on.
+#[inline(always)]
+pub(super) fn prepare(
+    mode: &Mode<'_>,
+    comm: &Communicator,
+    count: usize,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+) -> Result<(Combiner, Signature)> {
+    let datatype = datatype.get()?;
+    let operator = op.get()?.on(&datatype, &comm.team)?;
+    let (length, unit, scalar) = match &datatype.uniform {
+        Some(uniform) if datatype.is_predefined() => (count, uniform.name, uniform.scalar as u64),
+        _ => (count.wrapping_mul(datatype.size()), "", u64::MAX),
+    };
+    Ok((operator, mode.signature.length(length, unit).detail(scalar)))
 }
 
-impl Reduction {
-    #[inline(always)]
-    fn new(
-        mode: &Mode<'_>,
-        comm: Ref<Communicator>,
-        vector: Buffer,
-        op: MPI_Op,
-    ) -> Result<Reduction> {
-        let operator = op.get()?.on(&vector.datatype, &comm.team)?;
-        let signature = match vector.datatype.uniform {
-            Some(uniform) => mode
-                .signature
-                .length(vector.length / uniform.size.max(1), uniform.name)
-                .detail(uniform.scalar as u64),
-            None => mode.signature.length(vector.length, ""),
-        };
-        Ok(Reduction { comm, vector, operator, signature })
-    }
-
-    /// The input, unless it is in place, and the output. With `keeps`, the call may leave that as it is.
-    #[inline(always)]
-    fn stage(
-        &self,
-        staging: &mut Staging,
-        input: Address,
-        output: Address,
-        keeps: bool,
-    ) -> Result<(Option<&'static [u8]>, &'static mut [u8])> {
-        let is_in_place = input.is_in_place();
-        let output = staging.output(&self.vector.clone().at(output)?, is_in_place || keeps);
-        let input = if is_in_place {
-            None
-        } else {
-            Some(staging.input_beside(&self.vector.clone().at(input)?, output))
-        };
-        Ok((input, output))
-    }
+/// The input, unless it is in place, and the output. With `keeps`, the call may leave that as it is.
+#[inline(always)]
+fn stage(
+    staging: &mut Staging,
+    input: Given,
+    output: Address,
+    keeps: bool,
+) -> Result<(Option<&'static [u8]>, &'static mut [u8])> {
+    let (output, input) = (Given(output, input.1, input.2), input.unless_in_place(true));
+    let output = staging.output(output, 1, input.is_none() || keeps)?;
+    Ok((staging.optional_input(input, 1, output)?, output))
 }
 
 pub fn reduce(
@@ -72,20 +54,17 @@ pub fn reduce(
     root: c_int,
     comm: MPI_Comm,
 ) -> Result {
-    let comm = comm.get()?;
-    if comm.is_inter() && root == abi::PROC_NULL {
-        return mode.skip();
+    let (comm, input, staging) =
+        (comm.get()?, Given(input, count, datatype), &mut Staging::default());
+    if comm.is_inter() {
+        return inter::reduce(mode, &comm, input, output, op, root);
     }
-    let reduction = Reduction::new(&mode, comm, Buffer::relative(count, datatype)?, op)?;
-    if reduction.comm.is_inter() {
-        return inter::reduce(mode, reduction, input, output, root);
-    }
-    let (root, mut staging) = (check_root(root, &reduction.comm)?, Staging::default());
-    let (input, output) = match reduction.comm.team.rank() == root {
-        true => reduction.stage(&mut staging, input, output, false)?,
-        false => (Some(staging.input(&reduction.vector.clone().at(input)?)), Default::default()),
+    let root = check_root(root, &comm)?;
+    let (input, output) = match comm.team.rank() == root {
+        true => stage(staging, input, output, false)?,
+        false => (Some(staging.input_beside(input, 1, &[])?), Default::default()),
     };
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (operator, signature) = prepare(&mode, &comm, count as usize, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(
         &comm,
@@ -103,14 +82,20 @@ pub fn allreduce(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Result {
-    let reduction = Reduction::new(&mode, comm.get()?, Buffer::relative(count, datatype)?, op)?;
-    if reduction.comm.is_inter() {
-        let output = reduction.vector.clone().at(output)?;
-        return inter::reduce_for_all(mode, reduction, input, &output, None);
+    let (comm, input, staging) =
+        (comm.get()?, Given(input, count, datatype), &mut Staging::default());
+    if comm.is_inter() {
+        return inter::reduce_for_all(
+            mode,
+            &comm,
+            (input, 1),
+            Given(output, count, datatype),
+            op,
+            None,
+        );
     }
-    let mut staging = Staging::default();
-    let (input, output) = reduction.stage(&mut staging, input, output, false)?;
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (input, output) = stage(staging, input, output, false)?;
+    let (operator, signature) = prepare(&mode, &comm, count as usize, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).allreduce(input, output, operator))
 }
@@ -124,11 +109,10 @@ pub fn scan(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Result {
-    let reduction = Reduction::new(&mode, comm.get()?, Buffer::relative(count, datatype)?, op)?;
-    reduction.comm.require_intra()?;
-    let mut staging = Staging::default();
-    let (input, output) = reduction.stage(&mut staging, input, output, false)?;
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (comm, staging) = (comm.get()?, &mut Staging::default());
+    comm.require_intra()?;
+    let (input, output) = stage(staging, Given(input, count, datatype), output, false)?;
+    let (operator, signature) = prepare(&mode, &comm, count as usize, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).scan(input, output, operator))
 }
@@ -142,15 +126,16 @@ pub fn exscan(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Result {
-    let reduction = Reduction::new(&mode, comm.get()?, Buffer::relative(count, datatype)?, op)?;
-    reduction.comm.require_intra()?;
-    let (is_first, mut staging) = (reduction.comm.team.rank() == 0, Staging::default());
+    let (comm, input, staging) =
+        (comm.get()?, Given(input, count, datatype), &mut Staging::default());
+    comm.require_intra()?;
+    let is_first = comm.team.rank() == 0;
     // The first rank gets nothing, and needs no buffer for it.
-    let (input, output) = match is_first && output == Address::NULL && !input.is_in_place() {
-        true => (None, staging.scratch_copy(&reduction.vector.clone().at(input)?)),
-        false => reduction.stage(&mut staging, input, output, is_first)?,
+    let (input, output) = match is_first && output == Address::NULL && !input.0.is_in_place() {
+        true => (None, staging.scratch_copy(&input.check(1)?)),
+        false => stage(staging, input, output, is_first)?,
     };
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (operator, signature) = prepare(&mode, &comm, count as usize, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(&comm, staging, mode.call(&comm.team, signature).exscan(input, output, operator))
 }
@@ -164,16 +149,21 @@ pub fn reduce_scatter_block(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Result {
-    let (comm, own) = (comm.get()?, Buffer::relative(count, datatype)?);
-    let size = comm.local.len();
-    let reduction = Reduction::new(&mode, comm, own.clone().times(size)?, op)?;
-    if reduction.comm.is_inter() {
-        let lengths = vec![own.length; size];
-        return inter::reduce_for_all(mode, reduction, input, &own.at(output)?, Some(lengths));
+    let (comm, own, staging) =
+        (comm.get()?, Given(output, count, datatype), &mut Staging::default());
+    let whole = (Given(input, count, datatype), comm.local.len());
+    if comm.is_inter() {
+        return inter::reduce_for_all(
+            mode,
+            &comm,
+            whole,
+            own,
+            op,
+            Some(vec![own.check(1)?.length; whole.1]),
+        );
     }
-    let mut staging = Staging::default();
-    let (input, output) = stage_scattered(&mut staging, &reduction.vector, own, input, output)?;
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (input, output) = stage_scattered(staging, whole, own)?;
+    let (operator, signature) = prepare(&mode, &comm, count as usize * whole.1, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(
         &comm,
@@ -191,18 +181,17 @@ pub fn reduce_scatter(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Result {
-    let (comm, element) = (comm.get()?, Buffer::relative(1, datatype)?);
+    let (comm, size, staging) =
+        (comm.get()?, Buffer::relative(1, datatype)?.length, &mut Staging::default());
     let counts = counts.naturals(comm.local.len(), abi::ERR_COUNT)?;
-    let (own, whole) =
-        (element.clone().times(counts[comm.rank()])?, element.clone().times(counts.iter().sum())?);
-    let lengths = Vec::from_iter(counts.iter().map(|count| count * element.length));
-    let reduction = Reduction::new(&mode, comm, whole, op)?;
-    if reduction.comm.is_inter() {
-        return inter::reduce_for_all(mode, reduction, input, &own.at(output)?, Some(lengths));
+    let (own, total) = (Given(output, counts[comm.rank()] as c_int, datatype), counts.iter().sum());
+    let whole = (Given(input, (total > 0).into(), datatype), total);
+    let lengths = Vec::from_iter(counts.iter().map(|count| count.saturating_mul(size)));
+    if comm.is_inter() {
+        return inter::reduce_for_all(mode, &comm, whole, own, op, Some(lengths));
     }
-    let mut staging = Staging::default();
-    let (input, output) = stage_scattered(&mut staging, &reduction.vector, own, input, output)?;
-    let Reduction { comm, operator, signature, .. } = reduction;
+    let (input, output) = stage_scattered(staging, whole, own)?;
+    let (operator, signature) = prepare(&mode, &comm, total, datatype, op)?;
     staging.check_aliases(&comm)?;
     mode.run(
         &comm,
@@ -211,18 +200,17 @@ pub fn reduce_scatter(
     )
 }
 
-/// In place, the output is the `whole` vector, and otherwise this rank's `own` block.
+/// The whole vector is `blocks` of `input`. In place the output is as long, and otherwise it is this
+/// rank's `own` block.
 #[inline(always)]
 fn stage_scattered(
     staging: &mut Staging,
-    whole: &Buffer,
-    own: Buffer,
-    input: Address,
-    output: Address,
+    (input, blocks): (Given, usize),
+    own: Given,
 ) -> Result<(Option<&'static [u8]>, &'static mut [u8])> {
-    if input.is_in_place() {
-        return Ok((None, staging.output(&whole.clone().at(output)?, true)));
+    if input.0.is_in_place() {
+        return Ok((None, staging.output(Given(own.0, input.1, input.2), blocks, true)?));
     }
-    let output = staging.output(&own.at(output)?, false);
-    Ok((Some(staging.input_beside(&whole.clone().at(input)?, output)), output))
+    let output = staging.output(own, 1, false)?;
+    Ok((Some(staging.input_beside(input, blocks, output)?), output))
 }

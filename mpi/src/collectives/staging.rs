@@ -8,7 +8,7 @@ use superstep_runtime::raw::Scattered;
 
 use crate::arguments::Address;
 use crate::communicators::Communicator;
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::errors::handlers::Scope;
 use crate::failure::{Result, ensure};
 use crate::handles::Ref;
@@ -28,21 +28,47 @@ struct Packed {
 }
 
 impl Staging {
-    #[inline(always)]
     pub fn input(&mut self, buffer: &Buffer) -> &'static [u8] {
         buffer.lend().unwrap_or_else(|| self.scratch_copy(buffer))
     }
 
-    /// An input for a call that also writes `output`. It is copied if the two overlap.
+    /// `blocks` of an input, for a call that also writes `output`. It is copied if the two overlap.
     #[inline(always)]
-    pub fn input_beside(&mut self, buffer: &Buffer, output: &[u8]) -> &'static [u8] {
-        let (input, written) = (self.input(buffer), output.as_ptr_range());
-        let read = input.as_ptr_range();
-        if read.start.max(written.start) >= read.end.min(written.end) {
-            return input;
+    pub fn input_beside(
+        &mut self,
+        given: Given,
+        blocks: usize,
+        output: &[u8],
+    ) -> Result<&'static [u8]> {
+        match given.lend_basic(blocks) {
+            Some(input) if !overlap(input, output) => Ok(input),
+            _ => self.any_input_beside(given, blocks, output),
         }
-        self.is_aliased = true;
-        self.scratch_copy(buffer)
+    }
+
+    /// The same, or `None` in place.
+    #[inline(always)]
+    pub fn optional_input(
+        &mut self,
+        given: Option<Given>,
+        blocks: usize,
+        output: &[u8],
+    ) -> Result<Option<&'static [u8]>> {
+        let Some(given) = given else { return Ok(None) };
+        Ok(Some(self.input_beside(given, blocks, output)?))
+    }
+
+    #[inline(never)]
+    fn any_input_beside(
+        &mut self,
+        given: Given,
+        blocks: usize,
+        output: &[u8],
+    ) -> Result<&'static [u8]> {
+        let buffer = given.check(blocks)?;
+        let input = self.input(&buffer);
+        self.is_aliased |= overlap(input, output);
+        Ok(if overlap(input, output) { self.scratch_copy(&buffer) } else { input })
     }
 
     /// The same beside blocks.
@@ -82,8 +108,8 @@ impl Staging {
 
     /// What the root of a broadcast passes, which the core takes as mutable but only reads.
     #[inline(always)]
-    pub fn source(&mut self, buffer: &Buffer) -> &'static mut [u8] {
-        buffer.lend_mut().unwrap_or_else(|| self.scratch_copy(buffer))
+    pub fn source(&mut self, given: Given) -> Result<&'static mut [u8]> {
+        given.lend_basic_mut(1).map_or_else(|| self.any_mutable(given, 1, true, false), Ok)
     }
 
     /// A copy that the call may overwrite.
@@ -91,10 +117,29 @@ impl Staging {
         self.stage(std::slice::from_ref(buffer), true, false)
     }
 
-    /// With `is_read`, it begins with the buffer's bytes.
+    /// `blocks` of an output. With `is_read`, it begins with the buffer's bytes.
     #[inline(always)]
-    pub fn output(&mut self, buffer: &Buffer, is_read: bool) -> &'static mut [u8] {
-        buffer.lend_mut().unwrap_or_else(|| self.stage(std::slice::from_ref(buffer), is_read, true))
+    pub fn output(
+        &mut self,
+        given: Given,
+        blocks: usize,
+        is_read: bool,
+    ) -> Result<&'static mut [u8]> {
+        given
+            .lend_basic_mut(blocks)
+            .map_or_else(|| self.any_mutable(given, blocks, is_read, true), Ok)
+    }
+
+    #[inline(never)]
+    fn any_mutable(
+        &mut self,
+        given: Given,
+        blocks: usize,
+        is_read: bool,
+        is_written: bool,
+    ) -> Result<&'static mut [u8]> {
+        let buffer = given.check(blocks)?;
+        Ok(buffer.lend_mut().unwrap_or_else(|| self.stage(&[buffer], is_read, is_written)))
     }
 
     pub fn input_blocks(&mut self, blocks: &[Buffer], outputs: &[Buffer]) -> InputBlocks<'static> {
@@ -143,21 +188,27 @@ impl Staging {
     }
 
     #[inline(always)]
-    pub fn finish(self) {
+    pub fn finish(&mut self) {
         if !self.packed.is_empty() {
             self.unpack();
         }
     }
 
     #[inline(never)]
-    fn unpack(self) {
-        for Packed { bytes, targets } in self.packed {
+    fn unpack(&mut self) {
+        for Packed { bytes, targets } in self.packed.drain(..) {
             let mut rest = &bytes[..];
             for mut target in targets {
                 target.unpack(0, rest.split_off(..target.length).expect("it holds them all"));
             }
         }
     }
+}
+
+#[inline(always)]
+fn overlap(one: &[u8], other: &[u8]) -> bool {
+    let (one, other) = (one.as_ptr_range(), other.as_ptr_range());
+    one.start.max(other.start) < one.end.min(other.end)
 }
 
 /// The standard forbids the opposite, but other MPIs let the last block win, and programs rely on it.

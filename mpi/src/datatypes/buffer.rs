@@ -10,10 +10,49 @@ use superstep_runtime::raw::Scattered;
 use super::Datatype;
 use super::copying::Copier;
 use super::layout::{Visitor, step};
+use super::predefined::find_basic;
 use crate::abi::{self, MPI_Datatype};
 use crate::arguments::{Address, natural};
 use crate::failure::{Result, ensure, fail};
 use crate::handles::Ref;
+
+/// A buffer as a call is given it, before any check.
+#[derive(Clone, Copy)]
+pub struct Given(pub Address, pub c_int, pub MPI_Datatype);
+
+impl Given {
+    /// The bytes of `blocks` of it, if it is sound and of a basic type. Most are, and for a short call
+    /// it matters that this leaves everything in registers, where making a [`Buffer`] does not.
+    #[inline(always)]
+    fn basic_span(self, blocks: usize) -> Option<(*mut u8, usize)> {
+        let Given(address, count, datatype) = self;
+        let size = find_basic(datatype)?.value().size();
+        let length = (u32::try_from(count).ok()? as usize * size).checked_mul(blocks)?;
+        (address.0 > 0).then(|| (address.pointer(), length))
+    }
+
+    #[inline(always)]
+    pub fn lend_basic(self, blocks: usize) -> Option<&'static [u8]> {
+        // SAFETY: see `Buffer`.
+        self.basic_span(blocks).map(|(start, length)| unsafe { lend(start, length) })
+    }
+
+    #[inline(always)]
+    pub fn lend_basic_mut(self, blocks: usize) -> Option<&'static mut [u8]> {
+        // SAFETY: see `Buffer`.
+        self.basic_span(blocks).map(|(start, length)| unsafe { lend_mut(start, length) })
+    }
+
+    pub fn check(self, blocks: usize) -> Result<Buffer> {
+        Buffer::new(self.0, self.1, self.2)?.times(blocks)
+    }
+
+    /// `None` for `MPI_IN_PLACE`, if that is `allowed`.
+    #[inline(always)]
+    pub fn unless_in_place(self, allowed: bool) -> Option<Given> {
+        if allowed && self.0.is_in_place() { None } else { Some(self) }
+    }
+}
 
 /// C has promised that its bytes are valid, and that nothing else uses them in conflict, until the
 /// call or its request has ended. So a buffer, and what it lends, must not be used after that.
@@ -27,13 +66,13 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    #[inline(always)]
+    #[inline]
     pub fn new(address: Address, count: c_int, datatype: MPI_Datatype) -> Result<Buffer> {
         Buffer::relative(count, datatype)?.at(address)
     }
 
     /// One that has yet to be given an address, or whose addresses are offsets.
-    #[inline(always)]
+    #[inline]
     pub fn relative(count: c_int, datatype: MPI_Datatype) -> Result<Buffer> {
         let count = natural(count, "the count", abi::ERR_COUNT)?;
         let is_unused = count == 0 && datatype == abi::DATATYPE_NULL;
@@ -46,7 +85,7 @@ impl Buffer {
         Buffer { address: Address::NULL, count: 1, length: datatype.size(), datatype }.times(count)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at(self, address: Address) -> Result<Buffer> {
         // With `MPI_BOTTOM`, the datatype holds the addresses.
         if self.length > 0 && (address == Address::NULL || address.is_in_place()) {
@@ -61,7 +100,7 @@ impl Buffer {
     }
 
     /// `blocks` such buffers in a row.
-    #[inline(always)]
+    #[inline]
     pub fn times(self, blocks: usize) -> Result<Buffer> {
         let length =
             self.length.checked_mul(blocks).filter(|&length| isize::try_from(length).is_ok());
@@ -82,7 +121,7 @@ impl Buffer {
     }
 
     /// Where its bytes begin, if they are one run.
-    #[inline(always)]
+    #[inline]
     pub fn start(&self) -> Option<Address> {
         let is_one_run = self.datatype.is_dense || self.count == 1;
         let offset = self.datatype.map.layout.as_run().filter(|_| is_one_run);
@@ -90,14 +129,14 @@ impl Buffer {
     }
 
     /// Its bytes, if they are one run.
-    #[inline(always)]
+    #[inline]
     pub fn lend(&self) -> Option<&'static [u8]> {
         // SAFETY: see `Buffer`.
         self.start().map(|start| unsafe { lend(start.pointer(), self.length) })
     }
 
     /// Its bytes, if they are one run.
-    #[inline(always)]
+    #[inline]
     pub fn lend_mut(&self) -> Option<&'static mut [u8]> {
         // SAFETY: see `Buffer`.
         self.start().map(|start| unsafe { lend_mut(start.pointer(), self.length) })
@@ -122,6 +161,13 @@ impl Buffer {
         }
     }
 
+    /// Unpacks `bytes` from `offset` on.
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: see `Buffer`. The runs add up to the length of `bytes`, which this copier only reads.
+        let mut copier = unsafe { Copier::<false>::new(bytes.as_ptr().cast_mut()) };
+        self.visit(offset..offset + bytes.len(), &mut copier);
+    }
+
     pub fn packed(&self) -> Vec<u8> {
         let mut packed = vec![0; self.length];
         self.pack(0, &mut packed);
@@ -141,8 +187,6 @@ impl Scattered for Buffer {
     }
 
     fn unpack(&mut self, offset: usize, bytes: &[u8]) {
-        // SAFETY: as above, and this copier only reads the packed bytes.
-        let mut copier = unsafe { Copier::<false>::new(bytes.as_ptr().cast_mut()) };
-        self.visit(offset..offset + bytes.len(), &mut copier);
+        self.write(offset, bytes);
     }
 }

@@ -67,7 +67,7 @@ impl Kind for Datatype {
 impl Shared for Datatype {
     table!(Datatype);
 
-    #[inline]
+    #[inline(always)]
     fn predefined(handle: MPI_Datatype) -> Option<&'static Object<Datatype>> {
         predefined::find(handle)
     }

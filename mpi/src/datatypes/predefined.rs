@@ -137,12 +137,12 @@ fn named(
     Object::predefined(uniform.handle, datatype)
 }
 
-#[inline]
-fn find_basic(handle: MPI_Datatype) -> Option<&'static Object<Datatype>> {
+#[inline(always)]
+pub(super) fn find_basic(handle: MPI_Datatype) -> Option<&'static Object<Datatype>> {
     BASIC[usize::from(handle.0 as u8)].as_deref().filter(|datatype| datatype.handle == handle)
 }
 
-#[inline]
+#[inline(always)]
 pub fn find(handle: MPI_Datatype) -> Option<&'static Object<Datatype>> {
     find_basic(handle).or_else(|| find_pair(handle))
 }

@@ -67,7 +67,7 @@ impl Deref for Combiner {
 }
 
 impl Operator {
-    #[inline]
+    #[inline(always)]
     pub fn on(self, datatype: &Ref<Datatype>, team: &Comm) -> Result<Combiner> {
         match self {
             Operator::Predefined(which, name) => {
@@ -84,13 +84,13 @@ impl Operator {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn predefined_on(
     which: Predefined,
     name: &str,
     datatype: &Datatype,
 ) -> Result<&'static dyn Combine> {
-    let Some(uniform) = datatype.uniform else {
+    let Some(uniform) = &datatype.uniform else {
         return Err(fail!(ERR_OP, "{name} needs a datatype that is made of one predefined type"));
     };
     which.on(uniform.scalar).ok_or_else(|| fail!(ERR_OP, "{name} cannot reduce {}", uniform.name))

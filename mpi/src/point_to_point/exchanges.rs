@@ -12,7 +12,7 @@ use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::arguments::{Address, Statuses};
 use crate::datatypes::buffer::Buffer;
 use crate::failure::Result;
-use crate::requests::{self, Activity, wait_until};
+use crate::requests::{self, Activity};
 
 struct Exchange {
     send: Send,
@@ -22,7 +22,7 @@ struct Exchange {
 }
 
 impl Exchange {
-    #[inline]
+    #[inline(always)]
     fn new(
         name: &'static str,
         (input, to, send_tag): (Buffer, c_int, c_int),
@@ -39,12 +39,12 @@ impl Exchange {
         })
     }
 
-    fn start_send(&self) -> Result<Option<Transfer>> {
+    fn start_send(&self) -> Result<Option<Activity>> {
         let Send { name, ref comm, ref buffer, to, tag, .. } = self.send;
         let Some(to) = to.filter(|_| self.replaces) else { return self.send.start() };
         let request =
             raw::post_scattered_send(&comm.team, name, to, tag, buffer.packed(), SendMode::Eager)?;
-        Ok(Some(Transfer::new(request, Receiver::default())))
+        Ok(Some(Transfer::new(request, Receiver::default()).into()))
     }
 
     fn start(&self) -> Result<Activity> {
@@ -53,32 +53,31 @@ impl Exchange {
         let send = self.start_send()?;
         let receive = early.map_or_else(|| self.receive.start(), Ok)?;
         Ok(match send {
-            Some(send) => Activity::Exchange(Box::new((send, receive))),
+            Some(send) => Activity::Exchange(Box::new([send, receive])),
             None => receive,
         })
     }
 
-    #[inline]
-    fn run(self, status: Statuses) -> Result {
-        let team = &self.send.comm.team;
+    #[inline(always)]
+    fn run(&self, status: Statuses) -> Result {
+        let comm = &self.send.comm;
         // A short message leaves at once, and then a plain receive is the quickest.
         if self.send.buffer.length < SHORTEST_LOAN {
             let send = self.start_send()?;
             let outcome = self.receive.run()?;
-            if let Some(mut send) = send {
-                wait_until(team, |waker| send.check(waker)).result()?;
+            if let Some(send) = send {
+                send.wait(comm).result()?;
             }
             return outcome.report(status);
         }
-        let _wait = raw::profile_wait(team, self.send.name);
-        let mut activity = self.start()?;
-        wait_until(team, |waker| activity.check(waker)).report(status)
+        let _wait = raw::profile_wait(&comm.team, self.send.name);
+        self.start()?.wait(comm).report(status)
     }
 
     fn run_later(self, request: &Cell<MPI_Request>) -> Result {
         let activity = self.start()?;
         raw::progress_in_background(&self.send.comm.team);
-        request.set(requests::add(Some(self.send.comm), activity)?);
+        request.set(requests::add(self.send.comm, activity)?);
         Ok(())
     }
 }

@@ -12,11 +12,11 @@ use super::receives::Source;
 use super::transfer::{Receiver, Transfer};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Message, MPI_Request, Status};
 use crate::arguments::{Address, Statuses};
-use crate::communicators::{Communicator, world_team};
+use crate::communicators::Communicator;
 use crate::datatypes::buffer::Buffer;
 use crate::failure::Result;
 use crate::handles::{Ref, Shared, kind, table};
-use crate::requests::{self, Activity, wait_until};
+use crate::requests::{self, Activity};
 
 pub struct Message {
     comm: Ref<Communicator>,
@@ -126,10 +126,10 @@ pub fn improbe(
 fn start_receive(
     buffer: Buffer,
     handle: &Cell<MPI_Message>,
-) -> Result<(Option<Ref<Communicator>>, Activity)> {
+) -> Result<(Ref<Communicator>, Activity)> {
     if handle.get() == abi::MESSAGE_NO_PROC {
         handle.set(abi::MESSAGE_NULL);
-        return Ok((None, Activity::Ended(Status::FROM_NOBODY.into())));
+        return Ok((abi::COMM_WORLD.get()?, Activity::Ended(Status::FROM_NOBODY.into())));
     }
     let message = handle.get().get()?;
     let claimed = lock(&message.claimed).take().ok_or_else(|| handle.get().invalid())?;
@@ -140,7 +140,7 @@ fn start_receive(
         Some(bytes) => unsafe { claimed.receive(bytes.into()) },
         None => claimed.receive_scattered(Box::new(buffer)),
     };
-    Ok((Some(message.comm.clone()), Activity::Transfer(Transfer::new(request?, receiver))))
+    Ok((message.comm.clone(), Transfer::new(request?, receiver).into()))
 }
 
 pub fn mrecv(
@@ -150,12 +150,9 @@ pub fn mrecv(
     message: &Cell<MPI_Message>,
     status: Statuses,
 ) -> Result {
-    let team = world_team()?;
-    let _wait = raw::profile_wait(team, "MPI_Mrecv");
-    let (comm, mut activity) = start_receive(Buffer::new(data, count, datatype)?, message)?;
-    wait_until(team, |waker| activity.check(waker))
-        .report(status)
-        .map_err(|failure| failure.on(comm.as_ref()))
+    let (comm, activity) = start_receive(Buffer::new(data, count, datatype)?, message)?;
+    let _wait = raw::profile_wait(&comm.team, "MPI_Mrecv");
+    activity.wait(&comm).report(status).map_err(|failure| failure.on(&comm))
 }
 
 pub fn imrecv(

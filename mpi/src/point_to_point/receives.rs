@@ -2,18 +2,19 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::ops::ControlFlow;
 
 use superstep_runtime::raw::{self, block_on};
 
-use super::transfer::{Receiver, Transfer};
+use super::transfer::{Receiver, SHORT, Transfer, with_scratch};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Request, Status};
 use crate::arguments::{Address, Statuses, natural};
 use crate::communicators::Communicator;
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::Result;
 use crate::handles::Ref;
 use crate::requests::persistent::Operation;
-use crate::requests::{self, Activity, Outcome, wait_until};
+use crate::requests::{self, Activity, Outcome};
 
 /// A link takes a shorter message whole, so its sender does not wait for a receiver that computes.
 const LONG: usize = 64 << 10;
@@ -45,6 +46,28 @@ impl Source {
     pub fn receiver(&self, room: usize) -> Receiver {
         Receiver { first_peer: self.comm.remote.start, room }
     }
+
+    #[inline(always)]
+    fn start(&self, name: &'static str, bytes: &mut [u8]) -> Result<Activity> {
+        let (Source { comm, from, tag, .. }, room) = (self, bytes.len());
+        // SAFETY: see `Buffer`.
+        match unsafe { raw::begin_receive(&comm.team, name, *from, *tag, bytes.into()) } {
+            Ok(ControlFlow::Continue(ticket)) => Ok(Activity::Plain(ticket, room)),
+            Ok(ControlFlow::Break(length)) => {
+                let (from, tag) = from.zip(*tag).expect("only such a receive ends at once");
+                Ok(Activity::Ended(
+                    Status::new((from - comm.remote.start) as c_int, tag as c_int, length).into(),
+                ))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    #[inline(always)]
+    fn receive(&self, name: &'static str, bytes: &mut [u8]) -> Result<Outcome> {
+        let (team, receiver) = (&self.comm.team, self.receiver(bytes.len()));
+        Ok(receiver.outcome(block_on(team, raw::receive(team, name, self.from, self.tag, bytes))?))
+    }
 }
 
 /// A receive whose arguments have been checked.
@@ -55,7 +78,6 @@ pub struct Receive {
 }
 
 impl Receive {
-    #[inline(always)]
     pub fn new(
         name: &'static str,
         buffer: Buffer,
@@ -66,18 +88,17 @@ impl Receive {
         Ok(Receive { name, source: Source::new(from, tag, comm)?, buffer })
     }
 
-    #[inline(always)]
     pub fn start(&self) -> Result<Activity> {
-        let Source { ref comm, is_nobody, from, tag } = self.source;
-        if is_nobody {
-            return Ok(Activity::Ended(Status::FROM_NOBODY.into()));
+        let Receive { name, source: source @ Source { comm, from, tag, .. }, buffer } = self;
+        match buffer.lend_mut() {
+            _ if source.is_nobody => Ok(Activity::Ended(Status::FROM_NOBODY.into())),
+            Some(bytes) => source.start(name, bytes),
+            None => Transfer::receive(&comm.team, name, *from, *tag, buffer, comm.remote.start)
+                .map(Activity::from),
         }
-        Transfer::receive(&comm.team, self.name, from, tag, &self.buffer, comm.remote.start)
-            .map(Activity::Transfer)
     }
 
     /// A [`start`](Receive::start) after which the program may compute.
-    #[inline(always)]
     pub fn start_in_background(&self) -> Result<Activity> {
         let activity = self.start()?;
         if self.buffer.length >= LONG {
@@ -86,17 +107,21 @@ impl Receive {
         Ok(activity)
     }
 
-    #[inline]
     pub fn run(&self) -> Result<Outcome> {
-        let Source { ref comm, is_nobody, from, tag } = self.source;
-        if let Some(bytes) = self.buffer.lend_mut().filter(|_| !is_nobody) {
-            let envelope =
-                block_on(&comm.team, raw::receive(&comm.team, self.name, from, tag, bytes))?;
-            return Ok(self.source.receiver(self.buffer.length).outcome(envelope));
+        let Receive { name, source, buffer } = self;
+        match buffer.lend_mut() {
+            _ if source.is_nobody => Ok(Status::FROM_NOBODY.into()),
+            Some(bytes) => source.receive(name, bytes),
+            None if buffer.length <= SHORT => with_scratch(buffer.length, |bytes| {
+                let outcome = source.receive(name, bytes)?;
+                buffer.write(0, &bytes[..outcome.status.length()]);
+                Ok(outcome)
+            }),
+            None => {
+                let _wait = raw::profile_wait(&source.comm.team, name);
+                Ok(self.start()?.wait(&source.comm))
+            }
         }
-        let _wait = raw::profile_wait(&comm.team, self.name);
-        let mut activity = self.start()?;
-        Ok(wait_until(&comm.team, |waker| activity.check(waker)))
     }
 }
 
@@ -109,9 +134,12 @@ pub fn recv(
     comm: MPI_Comm,
     status: Statuses,
 ) -> Result {
-    Receive::new("MPI_Recv", Buffer::new(data, count, datatype)?, from, tag, comm)?
-        .run()?
-        .report(status)
+    const NAME: &str = "MPI_Recv";
+    let given = Given(data, count, datatype);
+    match given.lend_basic_mut(1).filter(|_| from != abi::PROC_NULL) {
+        Some(bytes) => Source::new(from, tag, comm)?.receive(NAME, bytes)?.report(status),
+        None => Receive::new(NAME, given.check(1)?, from, tag, comm)?.run()?.report(status),
+    }
 }
 
 pub fn irecv(
@@ -123,9 +151,22 @@ pub fn irecv(
     comm: MPI_Comm,
     request: &Cell<MPI_Request>,
 ) -> Result {
-    let receive = Receive::new("MPI_Irecv", Buffer::new(data, count, datatype)?, from, tag, comm)?;
-    let activity = receive.start_in_background()?;
-    request.set(requests::add(Some(receive.source.comm), activity)?);
+    const NAME: &str = "MPI_Irecv";
+    let given = Given(data, count, datatype);
+    request.set(
+        match given.lend_basic_mut(1).filter(|bytes| bytes.len() < LONG && from != abi::PROC_NULL) {
+            Some(bytes) => {
+                let source = Source::new(from, tag, comm)?;
+                let activity = source.start(NAME, bytes)?;
+                requests::add(source.comm, activity)?
+            }
+            None => {
+                let receive = Receive::new(NAME, given.check(1)?, from, tag, comm)?;
+                let activity = receive.start_in_background()?;
+                requests::add(receive.source.comm, activity)?
+            }
+        },
+    );
     Ok(())
 }
 

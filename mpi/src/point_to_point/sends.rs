@@ -3,18 +3,18 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use superstep_runtime::raw::{self, SendMode};
+use superstep_runtime::raw::{self, Scattered, SendMode};
 
 use super::buffered;
-use super::transfer::Transfer;
+use super::transfer::{SHORT, Transfer, with_scratch};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::arguments::{Address, natural};
 use crate::communicators::Communicator;
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::Result;
 use crate::handles::Ref;
 use crate::requests::persistent::Operation;
-use crate::requests::{self, Activity, wait_until};
+use crate::requests::{self, Activity};
 
 #[derive(Clone, Copy)]
 pub enum Mode {
@@ -35,7 +35,6 @@ pub struct Send {
 }
 
 impl Send {
-    #[inline(always)]
     pub fn new(
         name: &'static str,
         mode: Mode,
@@ -51,8 +50,12 @@ impl Send {
     }
 
     /// `None` if it has ended already.
-    #[inline(always)]
-    pub fn start(&self) -> Result<Option<Transfer>> {
+    pub fn start(&self) -> Result<Option<Activity>> {
+        self.start_with(self.buffer.lend())
+    }
+
+    /// `bytes` are those of the buffer if they are one run, and last until the send has ended.
+    fn start_with(&self, bytes: Option<&[u8]>) -> Result<Option<Activity>> {
         let Send { name, ref comm, ref buffer, tag, .. } = *self;
         let Some(to) = self.to else { return Ok(None) };
         let mode = match self.mode {
@@ -60,35 +63,77 @@ impl Send {
             Mode::Synchronous => SendMode::Rendezvous,
             Mode::Buffered => return buffered::send_copy(self, to).map(|()| None),
         };
-        let transfer = Transfer::send(&comm.team, name, to, tag, buffer, mode)?;
-        Ok(Some(transfer).filter(|transfer| !transfer.has_ended()))
+        let Some(bytes) = bytes else {
+            let transfer = Transfer::send(&comm.team, name, to, tag, buffer, mode)?;
+            return Ok((!transfer.has_ended()).then(|| transfer.into()));
+        };
+        // SAFETY: see `Buffer`.
+        let ticket = unsafe { raw::begin_send(&comm.team, name, to, tag, bytes.into(), mode) }?;
+        Ok(ticket.map(|ticket| Activity::Plain(ticket, 0)))
     }
 
     /// A [`start`](Send::start) after which the program may compute.
-    #[inline(always)]
-    pub fn start_in_background(&self) -> Result<Option<Transfer>> {
-        let transfer = self.start()?;
-        if transfer.is_some() {
+    pub fn start_in_background(&self) -> Result<Option<Activity>> {
+        let activity = self.start()?;
+        if activity.is_some() {
             raw::progress_in_background(&self.comm.team);
         }
-        Ok(transfer)
+        Ok(activity)
     }
 
-    #[inline]
-    fn run(self) -> Result {
-        let _wait = raw::profile_wait(&self.comm.team, self.name);
-        let Some(mut transfer) = self.start()? else { return Ok(()) };
-        wait_until(&self.comm.team, |waker| transfer.check(waker)).result()
+    #[inline(never)]
+    fn run(&self, request: Option<&Cell<MPI_Request>>) -> Result {
+        let _wait = request.is_none().then(|| raw::profile_wait(&self.comm.team, self.name));
+        if request.is_some() || self.buffer.length > SHORT || self.buffer.start().is_some() {
+            return conclude(&self.comm, self.start()?, request);
+        }
+        with_scratch(self.buffer.length, |bytes| {
+            self.buffer.pack(0, bytes);
+            conclude(&self.comm, self.start_with(Some(bytes))?, None)
+        })
     }
+}
 
-    #[inline]
-    fn run_later(self, request: &Cell<MPI_Request>) -> Result {
-        request.set(match self.start_in_background()? {
-            Some(transfer) => requests::add(Some(self.comm), Activity::Transfer(transfer))?,
-            None => abi::ENDED_REQUEST,
-        });
-        Ok(())
+/// Without a `request`, it blocks. The commonest kind is sent from here, and any other by a [`Send`].
+#[inline(always)]
+fn send_any(
+    name: &'static str,
+    mode: Mode,
+    given: Given,
+    (to, tag, comm): (c_int, c_int, MPI_Comm),
+    request: Option<&Cell<MPI_Request>>,
+) -> Result {
+    let (Mode::Standard, Some(bytes), 0.., 0..) = (mode, given.lend_basic(1), to, tag) else {
+        return Send::new(name, mode, given.check(1)?, to, tag, comm)?.run(request);
+    };
+    let comm = comm.get()?;
+    let (team, to) = (&comm.team, comm.peer(to)?);
+    let _wait = request.is_none().then(|| raw::profile_wait(team, name));
+    // SAFETY: see `Buffer`.
+    match unsafe { raw::begin_send(team, name, to, tag as u32, bytes.into(), SendMode::Eager) } {
+        Ok(None) => conclude(&comm, None, request),
+        Ok(Some(ticket)) => conclude(&comm, Some(Activity::Plain(ticket, 0)), request),
+        Err(error) => Err(error.into()),
     }
+}
+
+/// Waits for a send that is pending, or else hands it to the program as a `request`.
+#[inline(always)]
+fn conclude(
+    comm: &Ref<Communicator>,
+    pending: Option<Activity>,
+    request: Option<&Cell<MPI_Request>>,
+) -> Result {
+    match (pending, request) {
+        (None, None) => {}
+        (None, Some(request)) => request.set(abi::ENDED_REQUEST),
+        (Some(activity), None) => activity.wait(comm).result()?,
+        (Some(activity), Some(request)) => {
+            raw::progress_in_background(&comm.team);
+            request.set(requests::add(comm.clone(), activity)?);
+        }
+    }
+    Ok(())
 }
 
 macro_rules! sends {
@@ -96,14 +141,14 @@ macro_rules! sends {
         pub fn $blocking(
             data: Address, count: c_int, datatype: MPI_Datatype, to: c_int, tag: c_int, comm: MPI_Comm,
         ) -> Result {
-            Send::new($a, Mode::$mode, Buffer::new(data, count, datatype)?, to, tag, comm)?.run()
+            send_any($a, Mode::$mode, Given(data, count, datatype), (to, tag, comm), None)
         }
 
         pub fn $non_blocking(
             data: Address, count: c_int, datatype: MPI_Datatype, to: c_int, tag: c_int, comm: MPI_Comm,
             request: &Cell<MPI_Request>,
         ) -> Result {
-            Send::new($b, Mode::$mode, Buffer::new(data, count, datatype)?, to, tag, comm)?.run_later(request)
+            send_any($b, Mode::$mode, Given(data, count, datatype), (to, tag, comm), Some(request))
         }
 
         pub fn $persistent(

@@ -1,5 +1,6 @@
 //! A send or a receive of a buffer, as a request of the core's.
 
+use std::mem::MaybeUninit;
 use std::task::Waker;
 
 use superstep_runtime::raw::{self, Completion, RawRequest, SendMode};
@@ -30,7 +31,7 @@ impl Receiver {
         Status::new((source - self.first_peer) as _, tag as _, length.min(self.room))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn outcome(self, envelope: Envelope) -> Outcome {
         let (status, length, room) = (self.status(envelope), envelope.length, self.room);
         let truncated = || {
@@ -113,8 +114,8 @@ impl Transfer {
     }
 }
 
-#[inline]
-fn outcome(ended: superstep_runtime::Result<Completion>, receiver: Receiver) -> Outcome {
+#[inline(always)]
+pub fn outcome(ended: superstep_runtime::Result<Completion>, receiver: Receiver) -> Outcome {
     match ended {
         Ok(Completion::Sent) => Status::EMPTY.into(),
         Ok(Completion::Received(envelope) | Completion::Truncated(envelope)) => {
@@ -123,4 +124,16 @@ fn outcome(ended: superstep_runtime::Result<Completion>, receiver: Receiver) -> 
         Ok(Completion::Cancelled) => Status::EMPTY.with_cancelled(true).into(),
         Err(error) => Err(error.into()).into(),
     }
+}
+
+/// The longest buffer with gaps that a blocking call packs whole, which is quicker than a request.
+pub const SHORT: usize = 4096;
+
+/// Lends `work` so many bytes, at most [`SHORT`], on the stack.
+#[inline(always)]
+pub fn with_scratch<T>(length: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    let mut memory = [MaybeUninit::uninit(); SHORT];
+    memory[..length].fill(MaybeUninit::new(0));
+    // SAFETY: they have just been written.
+    work(unsafe { memory[..length].assume_init_mut() })
 }

@@ -7,7 +7,7 @@ use std::task::Waker;
 use superstep_runtime::raw;
 
 use super::generalized::Generalized;
-use super::{Activity, Outcome, Requests, table, wait_until};
+use super::{Activity, Outcome, Request, Requests, table, wait_until};
 use crate::abi::{self, MPI_Request, Status};
 use crate::arguments::{Array, Statuses, natural};
 use crate::communicators::world_team;
@@ -41,15 +41,15 @@ impl Retired {
 }
 
 impl Requests {
-    #[inline]
+    #[inline(always)]
     fn state(&mut self, handle: MPI_Request, waker: Option<&Waker>) -> Result<State> {
         if handle == abi::ENDED_REQUEST {
             return Ok(State::Ended);
         } else if handle == abi::REQUEST_NULL {
             return Ok(State::Inactive);
         }
-        let has_ended =
-            self.get(handle)?.activity.as_mut().map(|activity| activity.has_ended(waker));
+        let Request { activity, comm, .. } = self.get(handle)?;
+        let has_ended = activity.as_mut().map(|activity| activity.has_ended(comm, waker));
         Ok(has_ended.map_or(
             State::Inactive,
             |has_ended| if has_ended { State::Ended } else { State::Pending },
@@ -57,7 +57,7 @@ impl Requests {
     }
 
     /// Frees a request that is not pending, or makes a persistent one inactive.
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, handle: &Cell<MPI_Request>) -> Retired {
         let index = handle.get().index();
         let Some(request) = self.0.get_mut(index) else {
@@ -67,7 +67,7 @@ impl Requests {
         let retired = match request.activity.take() {
             Some(Activity::Generalized(request)) => Retired::Generalized(request),
             Some(Activity::Ended(Outcome { status, failure })) => {
-                let failure = failure.map(|failure| failure.on(request.comm.as_ref()));
+                let failure = failure.map(|failure| failure.on(&request.comm));
                 Retired::Plain(Outcome { status, failure })
             }
             _ => Retired::Plain(Status::EMPTY.into()),
@@ -312,7 +312,7 @@ pub fn cancel(handle: &Cell<MPI_Request>) -> Result {
         return Ok(());
     }
     let mut table = table();
-    let activity = table.get(handle.get())?.activity.as_mut();
+    let Request { activity, comm, .. } = table.get(handle.get())?;
     ensure!(activity.is_some(), ERR_REQUEST, "the persistent request is not active");
     match activity {
         Some(Activity::Generalized(request)) => {
@@ -320,7 +320,7 @@ pub fn cancel(handle: &Cell<MPI_Request>) -> Result {
             drop(table);
             return callbacks.cancel(is_complete);
         }
-        Some(activity) => activity.cancel(),
+        Some(activity) => activity.cancel(comm),
         None => {}
     }
     Ok(())
@@ -346,7 +346,7 @@ pub fn request_free(handle: &Cell<MPI_Request>) -> Result {
     drop(table);
     match freed.activity {
         Some(Activity::Generalized(request)) => return request.callbacks.free(),
-        Some(activity) => activity.detach(),
+        Some(activity) => activity.detach(&freed.comm),
         None => {}
     }
     Ok(())

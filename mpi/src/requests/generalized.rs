@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use super::{Activity, Outcome, add, table};
 use crate::abi::{
-    MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function,
+    self, MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function,
     MPI_Request, Status,
 };
 use crate::arguments::Address;
@@ -69,7 +69,7 @@ pub fn grequest_start(
 ) -> Result {
     let callbacks = Callbacks { query, free, cancel, extra };
     let request = Generalized { callbacks, is_complete: false, is_freed: false, waker: None };
-    handle.set(add(None, Activity::Generalized(Box::new(request)))?);
+    handle.set(add(abi::COMM_WORLD.get()?, Activity::Generalized(Box::new(request)))?);
     Ok(())
 }
 

@@ -30,15 +30,14 @@ impl Operation {
     fn start(&self) -> Result<Activity> {
         match self {
             Operation::Send(send) => {
-                let transfer = send.start_in_background()?;
-                Ok(transfer.map_or(Activity::Ended(Status::EMPTY.into()), Activity::Transfer))
+                Ok(send.start_in_background()?.unwrap_or(Activity::Ended(Status::EMPTY.into())))
             }
             Operation::Receive(receive) => receive.start_in_background(),
         }
     }
 
     pub fn hand_out(self, handle: &Cell<MPI_Request>) -> Result {
-        let comm = Some(self.comm().clone());
+        let comm = self.comm().clone();
         handle.set(table().insert(Request {
             activity: None,
             comm,
@@ -61,7 +60,7 @@ fn inactive_operation(handle: MPI_Request) -> Result<Arc<Operation>> {
 
 pub fn start(handle: &Cell<MPI_Request>) -> Result {
     let operation = inactive_operation(handle.get())?;
-    let activity = operation.start().map_err(|failure| failure.on(Some(operation.comm())))?;
+    let activity = operation.start().map_err(|failure| failure.on(operation.comm()))?;
     table().get(handle.get())?.activity = Some(activity);
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::abi::{MPI_Aint, MPI_Comm, MPI_Datatype};
 use crate::arguments::{Address, Array};
 use crate::collectives::{Mode, Staging, blocks};
 use crate::communicators::Communicator;
-use crate::datatypes::buffer::Buffer;
+use crate::datatypes::buffer::{Buffer, Given};
 use crate::failure::{Result, fail};
 use crate::point_to_point::transfer::Transfer;
 
@@ -61,7 +61,7 @@ fn exchange(
         destination.map(|(rank, tag)| Transfer::send(&call, "", rank, tag, block, SendMode::Eager))
     });
     let transfers = receives.chain(sends).collect::<Result<Vec<_>>>()?;
-    mode.run(&comm, Staging::default(), async move {
+    mode.run(&comm, &mut Staging::default(), async move {
         let mut result = Ok(());
         for transfer in transfers {
             result = result.and(transfer.end().await);
@@ -82,9 +82,7 @@ pub fn neighbor_allgather(
     comm: MPI_Comm,
 ) -> Result {
     let sent = |number| Ok(vec![Buffer::new(input, send_count, send_type)?; number]);
-    exchange(mode, comm, sent, |number| {
-        Ok(blocks::even(&Buffer::new(output, count, datatype)?, number))
-    })
+    exchange(mode, comm, sent, |number| blocks::even(Given(output, count, datatype), number))
 }
 
 pub fn neighbor_allgatherv(
@@ -114,10 +112,8 @@ pub fn neighbor_alltoall(
     datatype: MPI_Datatype,
     comm: MPI_Comm,
 ) -> Result {
-    let sent = |number| Ok(blocks::even(&Buffer::new(input, send_count, send_type)?, number));
-    exchange(mode, comm, sent, |number| {
-        Ok(blocks::even(&Buffer::new(output, count, datatype)?, number))
-    })
+    let sent = |number| blocks::even(Given(input, send_count, send_type), number);
+    exchange(mode, comm, sent, |number| blocks::even(Given(output, count, datatype), number))
 }
 
 pub fn neighbor_alltoallv(

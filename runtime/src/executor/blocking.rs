@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -15,37 +16,53 @@ use super::rank::Rank;
 const INTERRUPT_CHECK: Duration = Duration::from_millis(50);
 
 thread_local! {
-    /// Kept from one call to the next, so that blocking allocates nothing.
-    static SIGNAL: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
+    /// Kept from one call to the next, so that blocking allocates nothing and counts no reference.
+    static KEPT: Cell<Option<(Arc<Signal>, Waker)>> = const { Cell::new(None) };
 }
 
+#[inline(always)]
 pub(crate) fn block_on<F: Future>(rank: &Rank, future: F) -> F::Output {
     block_until(rank, pin!(future), None).expect("nothing interrupts this wait")
 }
 
 /// Gives up, with the future still pending, once `is_interrupted` says so.
+#[inline(always)]
 pub(crate) fn block_until<F: Future>(
     rank: &Rank,
     mut future: Pin<&mut F>,
     is_interrupted: Option<&dyn Fn() -> bool>,
 ) -> Option<F::Output> {
     // A thread that is ending, as in an exit handler, has lost its thread-local values.
-    let signal = SIGNAL.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    let driver = Driver::new(rank, signal);
+    let driver = match KEPT.try_with(Cell::take).ok().flatten() {
+        Some((signal, waker)) => Driver::with_waker(rank, signal, waker),
+        None => Driver::new(rank, Arc::default()),
+    };
+    let output = match driver.poll_first(future.as_mut()) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => drive(&driver, future, is_interrupted),
+    };
+    let _ = KEPT.try_with(|kept| kept.set(Some((driver.signal, driver.waker))));
+    output
+}
+
+#[inline(never)]
+fn drive<T>(
+    driver: &Driver<'_>,
+    mut future: Pin<&mut dyn Future<Output = T>>,
+    is_interrupted: Option<&dyn Fn() -> bool>,
+) -> Option<T> {
     let slice = is_interrupted.map(|_| INTERRUPT_CHECK);
-    let output = loop {
+    loop {
         let goes_on = match driver.advance(future.as_mut(), || true, slice) {
-            Pause::Done(output) => break Some(output),
+            Pause::Done(output) => return Some(output),
             Pause::Yield => true,
-            Pause::Idle => sleep(&driver, is_interrupted),
+            Pause::Idle => sleep(driver, is_interrupted),
         };
         if !goes_on || is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
             driver.reactor.is_serving.store(false, Relaxed);
-            break None;
+            return None;
         }
-    };
-    let _ = SIGNAL.try_with(|kept| kept.set(Some(driver.signal)));
-    output
+    }
 }
 
 /// Returns true once there may be something to do, and false if the wait is interrupted.

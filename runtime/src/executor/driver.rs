@@ -106,19 +106,32 @@ pub(super) struct Driver<'a> {
     pub(super) rank: &'a Rank,
     pub(super) reactor: &'a Reactor,
     pub(super) signal: Arc<Signal>,
-    waker: Waker,
+    pub(super) waker: Waker,
 }
 
 impl<'a> Driver<'a> {
     pub(super) fn new(rank: &'a Rank, signal: Arc<Signal>) -> Driver<'a> {
-        let reactor = rank.reactor.as_ref().expect("a simulated rank cannot block its thread");
         signal.is_woken.store(true, Relaxed);
-        Driver { rank, reactor, waker: Waker::from(signal.clone()), signal }
+        Driver::with_waker(rank, signal.clone(), Waker::from(signal))
+    }
+
+    /// `waker` is that of `signal`, and the only one.
+    #[inline(always)]
+    pub(super) fn with_waker(rank: &'a Rank, signal: Arc<Signal>, waker: Waker) -> Driver<'a> {
+        let reactor = rank.reactor.as_ref().expect("a simulated rank cannot block its thread");
+        Driver { rank, reactor, waker, signal }
+    }
+
+    /// The first poll of a wait. It stands for any wake that has come before.
+    #[inline(always)]
+    pub(super) fn poll_first<F: Future>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
+        self.signal.is_woken.store(false, Relaxed);
+        self.poll(future)
     }
 
     /// Polls `future` and serves the links in turn. With a `slice`, it yields after that long, and
     /// at every step while it may not spin.
-    pub(super) fn advance<F: Future>(
+    pub(super) fn advance<F: Future + ?Sized>(
         &self,
         mut future: Pin<&mut F>,
         may_spin: impl Fn() -> bool,
@@ -165,8 +178,8 @@ impl<'a> Driver<'a> {
         }
     }
 
-    #[inline]
-    fn poll<F: Future>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
+    #[inline(always)]
+    fn poll<F: Future + ?Sized>(&self, future: Pin<&mut F>) -> Poll<F::Output> {
         /// Restores the outer driver's address, after a panic too.
         struct Outer(usize);
         impl Drop for Outer {

@@ -41,6 +41,7 @@ mod probes;
 mod rank;
 mod requests;
 mod supersteps;
+mod tickets;
 
 pub use self::probes::{ClaimedMessage, claim, probe, wait_and_claim, wait_for_message};
 pub use self::rank::{
@@ -52,6 +53,7 @@ pub use self::requests::{
     post_send, receive, wait_for_any,
 };
 pub use self::supersteps::*;
+pub use self::tickets::{Ticket, begin_receive, begin_send};
 pub use crate::common::Site;
 pub use crate::common::copy::{Copier, copy};
 pub use crate::common::roster::{Host, Roster};

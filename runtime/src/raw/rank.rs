@@ -25,6 +25,7 @@ pub fn join(face: Face, preferences: Preferences) -> Result<Option<Supersteps>> 
 ///
 /// # Panics
 /// On a simulated network, whose ranks share one thread.
+#[inline(always)]
 pub fn block_on<F: Future>(team: &Comm, future: F) -> F::Output {
     blocking::block_on(&team.team.rank, future)
 }

@@ -8,6 +8,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
 use super::rank::block_on;
+use super::tickets::{Ticket, begin_receive, begin_send};
 use crate::common::span::Span;
 use crate::executor::observer::ObservedWait;
 use crate::protocol::matching::Address;
@@ -44,6 +45,7 @@ pub enum Completion {
 /// The span must be valid for reads, and nothing may write to it, until the request has given a
 /// completion or an error, or has been dropped.
 #[track_caller]
+#[inline]
 pub unsafe fn post_send(
     team: &Comm,
     name: &'static str,
@@ -52,19 +54,9 @@ pub unsafe fn post_send(
     span: Span,
     mode: SendMode,
 ) -> Result<RawRequest> {
-    let origin = Origin::here(name);
-    team.pattern(origin, Some(to), Some(tag))?;
-    team.profile_message(team.job_rank(to), span.len(), 0);
-    let request = team.with_engine(|engine| {
-        // SAFETY: the caller has promised that the bytes stay as they are.
-        let bytes = unsafe { span.bytes() };
-        let is_rendezvous = mode == SendMode::Rendezvous;
-        let request = team.start_send_in(engine, origin, (to, tag), bytes, is_rendezvous)?;
-        // SAFETY: as above, and a `RawRequest` abandons the request when it is dropped.
-        unsafe { engine.attach(request, span) };
-        Some(request)
-    })?;
-    Ok(RawRequest::of_send(team, origin, request))
+    // SAFETY: the caller has promised it, and a `RawRequest` abandons the request when it is dropped.
+    let ticket = unsafe { begin_send(team, name, to, tag, span, mode) }?;
+    Ok(RawRequest::of_send(team, Origin::here(name), ticket.map(|ticket| ticket.0)))
 }
 
 /// A [`post_send`] of bytes that are packed as the link takes them.
@@ -129,6 +121,7 @@ pub fn receive<'a>(
 /// The span must be valid for writes, and nothing else may use it, until the request has given a
 /// completion or an error, or has been dropped.
 #[track_caller]
+#[inline]
 pub unsafe fn post_receive(
     team: &Comm,
     name: &'static str,
@@ -136,36 +129,26 @@ pub unsafe fn post_receive(
     tag: Option<u32>,
     span: Span,
 ) -> Result<RawRequest> {
-    let origin = Origin::here(name);
-    let pattern = team.pattern(origin, from, tag)?;
-    let started = team.with_engine(|engine| {
-        if let Some(address) = pattern.exact().filter(|to| engine.links.is_in_memory(to.peer))
-            // SAFETY: the caller has promised it.
-            && let into = unsafe { span.bytes_mut() }
-            && let Some(length) = engine.try_take(address, team.call.as_deref(), into, false)
-        {
-            return ControlFlow::Break(length);
-        }
-        let request = engine.start_receive(team.purpose(origin, pattern), Memory::Lent);
-        // SAFETY: the caller has promised it, and a `RawRequest` abandons it when it is dropped.
-        unsafe { engine.attach(request, span) };
-        ControlFlow::Continue(request)
-    })?;
-    Ok(match started {
+    // SAFETY: the caller has promised it, and a `RawRequest` abandons the request when it is dropped.
+    Ok(match unsafe { begin_receive(team, name, from, tag, span) }? {
         ControlFlow::Break(length) => {
             let (source, tag) = from.zip(tag).expect("only such a receive ends at once");
-            team.profile_message(team.job_rank(source), 0, length);
             RawRequest(RawState::Ended(Ok(Completion::Received(Envelope { source, tag, length }))))
         }
-        ControlFlow::Continue(request) => {
-            RawRequest::pending(team.clone(), origin, request, span.len())
+        ControlFlow::Continue(Ticket(request)) => {
+            RawRequest::pending(team.clone(), Origin::here(name), request, span.len())
         }
     })
 }
 
 /// `room` is the length of a receive's span.
-#[inline]
-fn completion(team: &Comm, origin: Origin, room: usize, outcome: Outcome) -> Result<Completion> {
+#[inline(always)]
+pub(super) fn completion(
+    team: &Comm,
+    origin: Origin,
+    room: usize,
+    outcome: Outcome,
+) -> Result<Completion> {
     match outcome {
         Outcome::Sent => Ok(Completion::Sent),
         Outcome::Cancelled => Ok(Completion::Cancelled),
@@ -231,20 +214,7 @@ impl RawRequest {
     #[inline]
     pub fn check(&mut self, waker: Option<&Waker>) -> Option<Result<Completion>> {
         if let RawState::Pending(Pending { team, origin, request, room, .. }) = &self.0 {
-            let outcome = team.with_engine(|engine| match waker {
-                Some(waker) => engine.poll(*request, waker),
-                None => {
-                    engine.stop_waiting(*request);
-                    engine.test(*request).map_or(Poll::Pending, Poll::Ready)
-                }
-            });
-            match outcome {
-                Ok(Poll::Ready(outcome)) => {
-                    self.0 = RawState::Ended(completion(team, *origin, *room, outcome));
-                }
-                Ok(Poll::Pending) => return None,
-                Err(failure) => return Some(Err(failure)),
-            }
+            self.0 = RawState::Ended(Ticket(*request).check_as(team, *origin, *room, waker)?);
         }
         self.result()
     }

@@ -129,6 +129,35 @@ PROGRAM(globals_are_not_shared) {
     read_a_global();
 }
 
+static int rounds;
+
+static void sync_for_a_global(void) {
+    bsp_begin(bsp_nprocs());
+    for (int round = 0; round < rounds; round++) bsp_sync();
+    bsp_end();
+}
+
+static void put_by_a_global(void) {
+    bsp_begin(bsp_nprocs());
+    bsp_push_reg(&x, rounds);
+    bsp_sync();
+    if (bsp_pid() == 0) bsp_put(1, &x, &x, 0, 1);
+    bsp_sync();
+    bsp_end();
+}
+
+PROGRAM(a_global_decides_the_syncs) {
+    bsp_init(sync_for_a_global, 0, NULL);
+    rounds = 2;
+    sync_for_a_global();
+}
+
+PROGRAM(a_global_decides_a_size) {
+    bsp_init(put_by_a_global, 0, NULL);
+    rounds = 2;
+    put_by_a_global();
+}
+
 PROGRAM(output_survives_an_abort_elsewhere) {
     bsp_begin(bsp_nprocs());
     printf("process %d was here\n", bsp_pid());

@@ -99,6 +99,10 @@ CASE(fatal, no_finalize) {
     if (rank == 1) exit(0);
 }
 
+CASE(fatal, aborts_with_zero) {
+    if (rank == 1) MPI_Abort(WORLD, 0);
+}
+
 CASE(fatal, aborts) {
     if (rank == 1) MPI_Abort(WORLD, 42);
 }
