@@ -81,3 +81,19 @@ fn collectives_leave_the_callers_superstep_alone() {
     })
     .unwrap();
 }
+
+#[test]
+fn a_part_and_its_team_do_not_mistake_each_others_size_or_choices() {
+    processes(3, async |bsp| {
+        let members = if bsp.rank() == 0 { vec![0] } else { vec![1, 2] };
+        let part = bsp.comm().among(&members);
+        for _ in 0..3 {
+            let (mut of_part, mut of_all) = ([1u64; 2000], [1u64; 2000]);
+            part.allreduce(&mut of_part, Sum).await?;
+            bsp.allreduce(&mut of_all, Sum).await?;
+            assert_eq!((of_part, of_all), ([members.len() as u64; 2000], [3; 2000]));
+        }
+        Ok(())
+    })
+    .unwrap();
+}

@@ -35,8 +35,7 @@ fn a_deadlock_names_the_ranks_the_calls_and_their_lines() {
 
 #[test]
 fn a_deadlock_of_sends_says_how_much_is_buffered() {
-    let why =
-        "The send of 8388608 bytes by rank 0 cannot be buffered: in this job a rank keeps 2048 KiB";
+    let why = "The send of 8388608 bytes by rank 0 cannot be buffered: in this job a rank keeps about 2 MiB";
     run("both_send_too_much").expect(1, &[&at("MPI_Send", "both_send"), why]);
 }
 

@@ -82,7 +82,8 @@ fn another_launcher_does_not_get_jobs_of_one_rank() {
 #[test]
 fn the_library_goes_to_the_hosts_and_leaves_no_folder_there() {
     let hosts = FakeHosts::new();
-    assert_passed(3, hosts.bsprun("ash:2,elm").arg(cases()).arg(CASE).finish());
+    let ended = hosts.bsprun("ash:2,elm").arg(cases()).arg(CASE).finish().ok();
+    assert_eq!(ended.stdout, "passed on 3\n");
     assert!(hosts.cached("elm").iter().any(|file| file.ends_with("libmpi.so.12")));
     assert_eq!(fs::read_dir(hosts.path("elm/tmp")).unwrap().count(), 0);
 }

@@ -31,6 +31,7 @@ impl Prefix {
             (Path::new(ROOT).join("capi/include"), "include"),
             (Path::new(ROOT).join("mpi/include"), "lib/superstep/include"),
             (support::archive("c"), "lib/libsuperstep_c.a"),
+            (support::archive("c"), "lib/superstep/lib/libsuperstep_c.a"),
             (support::archive("mpi"), "lib/libsuperstep_mpi.a"),
             (shared.clone(), "lib/superstep/lib/libmpi.so"),
             (shared, "lib/superstep/lib/libmpi.so.12"),

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use superstep_runtime::raw::{self, block_on};
 
-use super::transfer::{Receiver, SHORT, Transfer, with_scratch};
+use super::transfer::{LONG, Receiver, SHORT, Transfer, with_scratch};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Request, Status};
 use crate::arguments::{Address, Statuses, natural};
 use crate::communicators::Communicator;
@@ -15,9 +15,6 @@ use crate::failure::Result;
 use crate::handles::Ref;
 use crate::requests::persistent::Operation;
 use crate::requests::{self, Activity, Outcome};
-
-/// A link takes a shorter message whole, so its sender does not wait for a receiver that computes.
-const LONG: usize = 64 << 10;
 
 /// The messages that a receive or a probe accepts.
 pub struct Source {

@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use superstep_runtime::raw::{self, Scattered, SendMode};
 
 use super::buffered;
-use super::transfer::{SHORT, Transfer, with_scratch};
+use super::transfer::{LONG, SHORT, Transfer, with_scratch};
 use crate::abi::{self, MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::arguments::{Address, natural};
 use crate::communicators::Communicator;
@@ -75,7 +75,7 @@ impl Send {
     /// A [`start`](Send::start) after which the program may compute.
     pub fn start_in_background(&self) -> Result<Option<Activity>> {
         let activity = self.start()?;
-        if activity.is_some() {
+        if activity.is_some() && self.buffer.length >= LONG {
             raw::progress_in_background(&self.comm.team);
         }
         Ok(activity)
@@ -85,11 +85,11 @@ impl Send {
     fn run(&self, request: Option<&Cell<MPI_Request>>) -> Result {
         let _wait = request.is_none().then(|| raw::profile_wait(&self.comm.team, self.name));
         if request.is_some() || self.buffer.length > SHORT || self.buffer.start().is_some() {
-            return conclude(&self.comm, self.start()?, request);
+            return conclude(&self.comm, self.buffer.length, self.start()?, request);
         }
         with_scratch(self.buffer.length, |bytes| {
             self.buffer.pack(0, bytes);
-            conclude(&self.comm, self.start_with(Some(bytes))?, None)
+            conclude(&self.comm, self.buffer.length, self.start_with(Some(bytes))?, None)
         })
     }
 }
@@ -111,8 +111,8 @@ fn send_any(
     let _wait = request.is_none().then(|| raw::profile_wait(team, name));
     // SAFETY: see `Buffer`.
     match unsafe { raw::begin_send(team, name, to, tag as u32, bytes.into(), SendMode::Eager) } {
-        Ok(None) => conclude(&comm, None, request),
-        Ok(Some(ticket)) => conclude(&comm, Some(Activity::Plain(ticket, 0)), request),
+        Ok(None) => conclude(&comm, bytes.len(), None, request),
+        Ok(Some(ticket)) => conclude(&comm, bytes.len(), Some(Activity::Plain(ticket, 0)), request),
         Err(error) => Err(error.into()),
     }
 }
@@ -121,6 +121,7 @@ fn send_any(
 #[inline(always)]
 fn conclude(
     comm: &Ref<Communicator>,
+    length: usize,
     pending: Option<Activity>,
     request: Option<&Cell<MPI_Request>>,
 ) -> Result {
@@ -129,7 +130,9 @@ fn conclude(
         (None, Some(request)) => request.set(abi::ENDED_REQUEST),
         (Some(activity), None) => activity.wait(comm).result()?,
         (Some(activity), Some(request)) => {
-            raw::progress_in_background(&comm.team);
+            if length >= LONG {
+                raw::progress_in_background(&comm.team);
+            }
             request.set(requests::add(comm.clone(), activity)?);
         }
     }

@@ -126,6 +126,9 @@ pub fn outcome(ended: superstep_runtime::Result<Completion>, receiver: Receiver)
     }
 }
 
+/// From this length on, a message is moved in the background. A link seldom holds up a shorter one, and
+/// the progress thread costs a rank some of its core.
+pub const LONG: usize = 64 << 10;
 /// The longest buffer with gaps that a blocking call packs whole, which is quicker than a request.
 pub const SHORT: usize = 4096;
 

@@ -95,7 +95,7 @@ pub trait CommInternals {
     /// The job's number for a rank of this team.
     fn job_rank(&self, team_rank: usize) -> usize;
 
-    /// The team's one value of type `T`. A call, and a part of a team, share their team's.
+    /// The team's one value of type `T`. A call shares its team's, and a part has its own.
     fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T>;
 
     /// The rank's one value of type `T`.
@@ -129,7 +129,11 @@ impl CommInternals for Comm {
 
     #[inline]
     fn team_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.team.state.get_or_init(init)
+        match &self.members {
+            Some(members) if self.is_subset => &members.state,
+            _ => &self.team.state,
+        }
+        .get_or_init(init)
     }
 
     fn rank_state<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {

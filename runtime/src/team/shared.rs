@@ -71,6 +71,8 @@ pub(crate) struct Members {
     by_job_rank: OnceLock<BTreeMap<usize, usize>>,
     /// Their places in this rank's segment, if all are there.
     pub(crate) places: OnceLock<Option<Box<[u16]>>>,
+    /// What is kept about them as a part of a team, which must not be taken for the whole.
+    pub(crate) state: TypedSlots,
 }
 
 impl Members {
@@ -82,6 +84,7 @@ impl Members {
             digest: digest.value(),
             by_job_rank: OnceLock::new(),
             places: OnceLock::new(),
+            state: TypedSlots::default(),
         }
     }
 

@@ -201,7 +201,7 @@ fn add_library(command: &mut Command, language: &Language, flags: &Flags) -> Res
                 .args(["-Xlinker", "-rpath", "-Xlinker"])
                 .arg(&folder);
             // The archive then adds only those of BSPlib's calls that are written in C.
-            command.arg("-lmpi").arg(library::archive()?).arg("-lm")
+            command.args(["-lmpi", "-lsuperstep_c", "-lm"])
         }
         None if language.is_mpi => command.arg(library::mpi_archive()?).args(LINK),
         None => command.arg(library::mpi_archive().or_else(|_| library::archive())?).args(LINK),

@@ -104,9 +104,10 @@ CASE(standard, neighbours_exchange_along_a_line_and_a_graph) {
 }
 
 CASE(standard, ranks_that_fetch_and_add_get_different_tickets) {
-    int counters[2] = {0, -1}, one = 1, unclaimed = -1, ticket, owner, sums[2];
+    int *counters, one = 1, unclaimed = -1, ticket, owner, sums[2];
     MPI_Win window;
-    MPI_Win_create(counters, sizeof counters, sizeof(int), MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_allocate(2 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &counters, &window);
+    counters[0] = 0, counters[1] = -1;
     MPI_Win_fence(0, window);
     MPI_Fetch_and_op(&one, &ticket, MPI_INT, 0, 0, MPI_SUM, window);
     MPI_Compare_and_swap(&rank, &unclaimed, &owner, MPI_INT, 0, 1, window);

@@ -66,7 +66,7 @@ CASE(standard, a_matched_probe_hides_its_message) {
 }
 
 CASE(standard, persistent_requests_restart_and_a_receive_can_be_cancelled) {
-    int out, in, index, flag, indices[2];
+    int out = 0, in, index, flag, indices[2];
     MPI_Request requests[2], idle;
     MPI_Status status, statuses[2];
     MPI_Send_init(&out, 1, MPI_INT, next, 0, WORLD, &requests[0]);

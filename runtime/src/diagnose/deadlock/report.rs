@@ -34,11 +34,14 @@ fn explain_blocked_send(statuses: &[Status]) -> Option<String> {
         Some((rank, status.waits.iter().find(|wait| !wait.is_background)?.beyond_credit?))
     })?;
     let Credit { bytes, messages } = Credit::window(statuses.len());
+    let room = match bytes >> 10 {
+        kibibytes @ ..2048 => format!("{kibibytes} KiB"),
+        kibibytes => format!("{} MiB", kibibytes >> 10),
+    };
     Some(format!(
         "\nThe send of {length} bytes by rank {rank} cannot be buffered: in this job a rank keeps \
-         {} KiB, or {messages} messages, from each sender until it receives them. Post the receive \
-         first, or send without blocking.",
-        bytes >> 10
+         about {room}, or {messages} messages, from each sender until it receives them. Post the receive \
+         first, or send without blocking."
     ))
 }
 
