@@ -65,9 +65,7 @@ pub unsafe fn begin_receive(
     let begun = team.with_engine(
         #[inline(always)]
         |engine| {
-            // Behind a pending request it would only take from the sender the line that it is writing.
-            if engine.pending_count() == 0
-            && let Some(address) = pattern.exact().filter(|to| engine.links.is_in_memory(to.peer))
+            if let Some(address) = pattern.exact().filter(|to| engine.links.is_in_memory(to.peer))
             // SAFETY: the caller has promised it.
             && let into = unsafe { span.bytes_mut() }
             && let Some(length) = engine.try_take(address, team.call.as_deref(), into, false)
