@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU8};
 
 use rustix::process::{Pid, getpid};
-use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use superstep_c::job::{self, exit_with};
 use superstep_runtime::Error;
 use superstep_runtime::raw::has_failed;
@@ -168,14 +167,19 @@ pub fn get_processor_name(name: Array<u8>, length: &Cell<c_int>) -> Result {
 }
 
 pub fn wtime() -> f64 {
-    seconds(clock_gettime(ClockId::Monotonic))
+    seconds(libc::clock_gettime)
 }
 
 pub fn wtick() -> f64 {
-    seconds(clock_getres(ClockId::Monotonic))
+    seconds(libc::clock_getres)
 }
 
-fn seconds(time: Timespec) -> f64 {
+/// Through libc, because rustix's search for the vDSO is an invalid read under valgrind.
+#[inline]
+fn seconds(ask: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int) -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: both functions only write the time.
+    unsafe { ask(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 

@@ -96,6 +96,12 @@ CASE(standard, an_exchange_in_place_passes_long_buffers_round) {
     }
 }
 
+CASE(standard, the_clock_does_not_go_back) {
+    double before = MPI_Wtime();
+    MPI_Barrier(WORLD);
+    CHECK(MPI_Wtime() >= before && MPI_Wtick() > 0);
+}
+
 CASE(large, a_message_may_pass_two_gibibytes) {
     enum { COUNT = 300 << 20 };
     long *values = malloc(COUNT * sizeof(long));
