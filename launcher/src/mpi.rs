@@ -95,13 +95,14 @@ fn started_by(program: &Program, is_mpirun: bool) -> Need {
     let arguments = Vec::from_iter(program.part.command[1..].iter().map(|word| word.as_bytes()));
     let (mut texts, mut files) = (vec![arguments.join(&b' ')], vec![program.path.clone()]);
     let directory = program.part.directory.clone().unwrap_or_default();
+    let mut folders = vec![directory.clone()];
     let whole = arguments.iter().map(|word| directory.join(OsStr::from_bytes(word)));
     files.extend(whole.take(MOST_FILES).filter(|path| path.is_file()));
     let (mut seen, mut need) = (BTreeSet::new(), Need::Nothing);
     while seen.len() < MOST_FILES && need <= Need::Perhaps {
         if let Some(text) = texts.pop() {
             need = need.max(perhaps(memchr::memmem::find(&text, b"mpi4py").is_some()));
-            files.extend(named_programs(&text, &directory));
+            files.extend(named_programs(&text, &mut folders));
         }
         let Some(path) = files.pop() else { break };
         if !seen.insert(path.clone()) {
@@ -111,9 +112,13 @@ fn started_by(program: &Program, is_mpirun: bool) -> Need {
             Some(text) => {
                 need = need.max(perhaps(is_mpirun));
                 texts.push(text);
+                folders.extend(path.parent().map(Path::to_owned));
             }
-            None if path == program.path => need = need.max(perhaps(has_mpi4py(&path))),
-            None => need = need.max(linked_with(&path, program)).max(perhaps(has_mpi4py(&path))),
+            None if path == program.path => need = need.max(perhaps(has_mpi4py(&path, program))),
+            None => {
+                need =
+                    need.max(linked_with(&path, program)).max(perhaps(has_mpi4py(&path, program)))
+            }
         }
     }
     need
@@ -123,16 +128,25 @@ fn perhaps(is_possible: bool) -> Need {
     if is_possible { Need::Perhaps } else { Need::Nothing }
 }
 
-/// The programs among the words of `text`, but for the system's scripts.
-fn named_programs(text: &[u8], directory: &Path) -> Vec<PathBuf> {
+/// The programs among the words of `text`, but for the system's scripts. A script may change into
+/// any folder that it names, and a variable before a slash may stand for any of the `folders`.
+fn named_programs(text: &[u8], folders: &mut Vec<PathBuf>) -> Vec<PathBuf> {
     const MOST_WORDS: usize = 1024;
+    const MOST_FOLDERS: usize = 16;
     let words = text.split(|byte| byte.is_ascii_whitespace() || b"\"'`;&|()=!".contains(byte));
     let words = BTreeSet::from_iter(words.filter(|word| !word.is_empty()).take(MOST_WORDS));
-    let find = |word: &[u8]| {
-        let word = OsStr::from_bytes(word);
-        Some(directory.join(word))
-            .filter(|path| program::is_executable(path))
-            .or_else(|| program::on_path(word))
+    let words = Vec::from_iter(words.into_iter().map(|word| Path::new(OsStr::from_bytes(word))));
+    let named = words.iter().map(|word| folders[0].join(word)).filter(|path| path.is_dir());
+    folders.extend(Vec::from_iter(named));
+    folders.truncate(MOST_FOLDERS);
+    let find = |word: &Path| {
+        let is_fixed = |part: &&OsStr| !part.as_bytes().contains(&b'$') && *part != "/";
+        let rest = PathBuf::from_iter(word.iter().filter(is_fixed));
+        let mut places =
+            [word, &rest].into_iter().flat_map(|it| folders.iter().map(move |at| at.join(it)));
+        places
+            .find(|path| program::is_executable(path))
+            .or_else(|| program::on_path(word.as_os_str()))
     };
     let is_wanted = |path: &PathBuf| {
         program::is_executable(path)
@@ -149,11 +163,21 @@ fn script(path: &Path) -> Option<Vec<u8>> {
     is_script.then(|| file.read_to_end(&mut text).ok())?.map(|_| text)
 }
 
-/// Whether this is a Python whose environment has mpi4py, which any module may import.
-fn has_mpi4py(path: &Path) -> bool {
-    let is_python = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"python"));
-    let libraries = path.ancestors().nth(2).filter(|_| is_python).map(|prefix| prefix.join("lib"));
-    let mut versions =
-        libraries.and_then(|it| fs::read_dir(it).ok()).into_iter().flatten().flatten();
-    versions.any(|version| version.path().join("site-packages/mpi4py").is_dir())
+/// Whether this is a Python that could find mpi4py, which any module may import.
+fn has_mpi4py(path: &Path, program: &Program) -> bool {
+    if !path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"python")) {
+        return false;
+    }
+    let given = program.variables.iter().rfind(|it| it.0 == "PYTHONPATH").map(|it| it.1.clone());
+    let search_path = given.or_else(|| std::env::var_os("PYTHONPATH")).unwrap_or_default();
+    let own = path.ancestors().nth(2).map(Path::to_owned);
+    let user = std::env::home_dir().map(|home| home.join(".local"));
+    let prefixes = [own.clone(), own.map(|own| own.join("local")), user].into_iter().flatten();
+    let libraries = prefixes.flat_map(|prefix| ["lib", "lib64"].map(|name| prefix.join(name)));
+    let versions = libraries.filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    let packages =
+        versions.filter(|version| version.file_name().as_bytes().starts_with(b"python")).flat_map(
+            |version| ["site-packages", "dist-packages"].map(|name| version.path().join(name)),
+        );
+    std::env::split_paths(&search_path).chain(packages).any(|folder| folder.join("mpi4py").is_dir())
 }

@@ -28,7 +28,7 @@ fn define(function: &Function<'_>, all: &[Function<'_>]) -> String {
         let declared: String = parameters.iter().zip(declared).map(declare).collect();
         let scope = scope(parameters);
         return format!(
-            "pub unsafe extern \"C\" fn {name}(caller: f64, {declared}) -> c_int {{
+            "pub unsafe extern \"C-unwind\" fn {name}(caller: f64, {declared}) -> c_int {{
                 missing({name:?}, caller, {scope})
             }}\n"
         );
@@ -51,7 +51,7 @@ fn define(function: &Function<'_>, all: &[Function<'_>]) -> String {
         other => (other, call),
     };
     format!(
-        "pub unsafe extern \"C\" fn {name}(caller: f64, {}) -> {result} {{ unsafe {{ {body} }} }}\n",
+        "pub unsafe extern \"C-unwind\" fn {name}(caller: f64, {}) -> {result} {{ unsafe {{ {body} }} }}\n",
         declared.concat()
     )
 }

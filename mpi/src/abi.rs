@@ -21,7 +21,8 @@ pub type MPI_Request = Handle<crate::requests::Request>;
 pub type MPI_Win = Handle<crate::windows::Window>;
 
 pub type MPI_User_function = unsafe extern "C" fn(Address, Address, &mut c_int, &mut MPI_Datatype);
-pub type MPI_Handler_function = unsafe extern "C" fn(&mut c_int, &mut c_int, ...);
+/// C++ programs throw exceptions from it, which pass through the call that has failed.
+pub type MPI_Handler_function = unsafe extern "C-unwind" fn(&mut c_int, &mut c_int, ...);
 pub type MPI_Copy_function =
     unsafe extern "C" fn(c_int, c_int, Address, Address, &mut Address, &mut c_int) -> c_int;
 pub type MPI_Delete_function = unsafe extern "C" fn(c_int, c_int, Address, Address) -> c_int;
@@ -126,3 +127,17 @@ extern "C" fn MPIR_Dup_fn(
     (*copy, *is_copied) = (value, 1);
     SUCCESS
 }
+
+/// MPICH's library of C++ bindings, which its `mpicxx` links into any program, needs these to load.
+macro_rules! refuse_bindings {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            let cause = "Superstep cannot call a program back through MPI's C++ bindings: use the \
+                         C functions to make operators, error handlers and keys";
+            crate::failure::end_job(stringify!($name), cause)
+        }
+    )*};
+}
+
+refuse_bindings!(MPII_Op_set_cxx MPII_Errhandler_set_cxx MPII_Keyval_set_proxy);

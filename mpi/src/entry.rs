@@ -9,6 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use superstep_c::job::CALL_SITE;
 use superstep_runtime::Signature;
+use superstep_runtime::raw::Site;
 
 use crate::abi::*;
 use crate::arguments::{Address, Array, Statuses, c_string, cell};
@@ -78,11 +79,23 @@ fn run(name: &'static str, caller: f64, scope: Scope, body: impl FnOnce() -> Res
     }
     let code = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => SUCCESS,
-        Ok(Err(failure)) => raise(name, scope, failure),
+        Ok(Err(failure)) => {
+            let _restore = RestoreSite(outer);
+            raise(name, scope, failure)
+        }
         Err(_) => end_job(name, "Superstep has panicked"),
     };
     site.set(outer);
     code
+}
+
+/// Sets the call site back even if an error handler throws.
+struct RestoreSite(Option<Site>);
+
+impl Drop for RestoreSite {
+    fn drop(&mut self) {
+        CALL_SITE.set(self.0);
+    }
 }
 
 #[inline(never)]

@@ -95,3 +95,10 @@ fn a_profile_shows_the_calls_and_takes_a_fence_for_a_superstep() {
         ["superstep", "collective", "collective", "wait", "wait", "wait"]
     );
 }
+
+#[test]
+fn an_error_handler_may_throw() {
+    let prefix = Prefix::new();
+    let program = prefix.build("throwing", "mpicxx @throwing.cpp");
+    assert_eq!(launch(2, program, "").success(), "caught\ncaught\n");
+}

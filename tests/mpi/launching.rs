@@ -49,6 +49,32 @@ fn it_is_found_behind_wrappers_and_scripts_or_else_by_the_flag() {
 }
 
 #[test]
+fn it_is_found_in_the_folders_that_a_script_could_mean() {
+    let prefix = Prefix::new();
+    fs::create_dir(prefix.path("build")).unwrap();
+    std::os::unix::fs::symlink(cases(), prefix.path("build/solver")).unwrap();
+    for line in
+        ["\"$(dirname \"$0\")\"/build/solver", "\"$PWD/build/solver\"", "cd build; ./solver"]
+    {
+        write_executable(&prefix.path("job"), format!("#!/bin/sh\n{line} {CASE}\n"));
+        assert_passed(2, bsprun(2).current_dir(prefix.path("")).arg("./job").finish());
+    }
+}
+
+#[test]
+fn a_python_gets_it_if_any_module_could_import_mpi4py() {
+    let prefix = Prefix::new();
+    fs::create_dir_all(prefix.path("modules/mpi4py")).unwrap();
+    std::os::unix::fs::symlink("/usr/bin/printenv", prefix.path("bin/python3")).unwrap();
+    let preloaded = |modules| {
+        let python = prefix.path("bin/python3");
+        bsprun(1).env("PYTHONPATH", prefix.path(modules)).arg(python).arg("LD_PRELOAD").finish()
+    };
+    assert!(preloaded("modules").success().contains("libmpi.so.12"));
+    assert_eq!(preloaded("none").stdout, "");
+}
+
+#[test]
 fn a_program_for_open_mpi_is_told_what_to_do() {
     let prefix = Prefix::new();
     let program = built_for(&prefix, "libmpi.so.40", "void ompi_mpi_init(void) {}");

@@ -180,6 +180,7 @@ impl Geometry {
             } else {
                 Blocks::Listed(received_starts)
             },
+            counts_at_root: case.counts_at_root,
             degree,
             chunk: if case.has_local_counts() {
                 chunk

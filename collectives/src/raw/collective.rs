@@ -190,7 +190,7 @@ impl<'a> Collective<'a> {
     }
 
     /// As [`gather`](Self::gather), where only the root knows the counts, as in `MPI_Gatherv`. The
-    /// others' `output` is ignored.
+    /// others' `output` is ignored, and they may send less than their counts.
     #[track_caller]
     pub fn gatherv_counts_at_root<'b>(
         self,
@@ -256,7 +256,7 @@ impl<'a> Collective<'a> {
     }
 
     /// As [`scatter`](Self::scatter), where only the root knows the counts, as in `MPI_Scatterv`.
-    /// The others' `input` is ignored.
+    /// The others' `input` is ignored, and their `output` may be longer than their block.
     #[track_caller]
     pub fn scatterv_counts_at_root<'b>(
         self,

@@ -1,7 +1,8 @@
 //! What an algorithm is given besides its buffers, and its ways to do several things at once.
 
 use futures_util::TryFutureExt;
-use futures_util::future::try_join;
+use futures_util::future::{Either, try_join};
+use superstep_runtime::raw::receive_at_most;
 use superstep_runtime::{Comm, Result, join_window};
 
 use super::{Blocks, Combine, InFlight, Pool, Window};
@@ -25,6 +26,8 @@ pub(crate) struct Context<'a> {
     pub blocks: Blocks<'a>,
     /// Each rank's block of an all-to-all's output.
     pub received: Blocks<'a>,
+    /// Whether only the root knows `blocks`.
+    pub counts_at_root: bool,
     /// At least 2, and otherwise at most the number of ranks.
     pub degree: usize,
     /// The most bytes in a message: a whole number of elements.
@@ -33,6 +36,19 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Receives a whole block. If only the root knows the counts, the receiver's is an upper limit.
+    #[inline]
+    pub fn receive_block<'b>(
+        &'b self,
+        from: usize,
+        block: &'b mut [u8],
+    ) -> impl Future<Output = Result<()>> + Send {
+        match self.counts_at_root {
+            true => Either::Left(receive_at_most(self.comm, from, 0, block).map_ok(drop)),
+            false => Either::Right(self.comm.recv_into(from, 0, block)),
+        }
+    }
+
     /// Runs the futures of a pipeline's chunks, as many at once as `window` needs on this network.
     #[inline]
     pub fn pipeline<F: Future<Output = Result<()>> + Send>(

@@ -7,12 +7,27 @@ use crate::abi::{self, MPI_Comm, MPI_Datatype};
 use crate::arguments::{Address, Array};
 use crate::communicators::{Communicator, check_rank};
 use crate::datatypes::buffer::{Buffer, Given};
-use crate::failure::Result;
+use crate::failure::{Failure, Result, ensure};
 use crate::handles::Ref;
 
 #[inline(always)]
 pub(super) fn check_root(root: c_int, comm: &Communicator) -> Result<usize> {
     check_rank(root, comm.team.size(), abi::ERR_ROOT)
+}
+
+#[cold]
+fn unlike_blocks(sent: usize, room: usize) -> Failure {
+    let text = format_args!(
+        "sendcount makes a block of {sent} bytes, but recvcount one of {room}: each counts what \
+         goes to one rank or comes from one"
+    );
+    Failure::new(if sent > room { abi::ERR_TRUNCATE } else { abi::ERR_COUNT }, text)
+}
+
+/// The root's block for itself, in a call that takes a receive count for an upper limit.
+fn check_own_block(sent: usize, room: usize) -> Result<usize> {
+    ensure!(sent <= room, ERR_TRUNCATE, "the root sends itself {sent} bytes, with room for {room}");
+    Ok(sent)
 }
 
 pub fn barrier(mode: Mode<'_>, comm: MPI_Comm) -> Result {
@@ -68,6 +83,9 @@ pub fn gather(
     let output = if is_root { staging.output(block, size, own.is_none())? } else { &mut [] };
     let input = staging.optional_input(own, 1, output)?;
     let length = input.map_or_else(|| output.len() / size, <[u8]>::len);
+    if is_root && length.wrapping_mul(size) != output.len() {
+        return Err(unlike_blocks(length, output.len() / size));
+    }
     staging.check_aliases(&comm)?;
     let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
     mode.run(&comm, staging, call.gather(root, input, output))
@@ -132,11 +150,15 @@ fn gather_blocks(
     own: Given,
     blocks: impl FnOnce(usize) -> Result<Vec<Buffer>>,
 ) -> Result {
-    let Some(Rooted { team, root, own, blocks }) = Rooted::new(comm, root, own, blocks)? else {
+    let Some(Rooted { team, root, own, mut blocks }) = Rooted::new(comm, root, own, blocks)? else {
         return mode.skip();
     };
     let (own, staging) = (own.map(|own| own.check(1)).transpose()?, &mut Staging::default());
-    let output = blocks.as_ref().map(|blocks| staging.output_blocks(blocks, own.is_none()));
+    if let Some((own, blocks)) = own.as_ref().zip(blocks.as_mut()) {
+        blocks[root].length = check_own_block(own.length, blocks[root].length)?;
+    }
+    // What a short block leaves of its room must stay as it is.
+    let output = blocks.as_ref().map(|blocks| staging.output_blocks(blocks, true));
     let input = own.map(|own| staging.input_among(&own, blocks.as_deref().unwrap_or_default()));
     let call = mode.call(&team, mode.signature.root(root));
     staging.check_aliases(comm)?;
@@ -173,6 +195,9 @@ pub fn scatter(
         &[]
     };
     let length = output.as_deref().map_or_else(|| input.len() / size, <[u8]>::len);
+    if is_root && length.wrapping_mul(size) != input.len() {
+        return Err(unlike_blocks(input.len() / size, length));
+    }
     staging.check_aliases(&comm)?;
     let call = mode.call(&comm.team, mode.signature.length(length, "").root(root));
     mode.run(&comm, staging, call.scatter(root, input, output))
@@ -205,8 +230,15 @@ fn scatter_blocks(
         return mode.skip();
     };
     let (written, staging) = (own.map(|own| own.check(1)).transpose()?, &mut Staging::default());
-    let input = blocks.map(|blocks| staging.input_blocks(&blocks, written.as_slice()));
-    let output = own.map(|own| staging.output(own, 1, false)).transpose()?;
+    let input = blocks.as_ref().map(|blocks| staging.input_blocks(blocks, written.as_slice()));
+    // What a short block leaves of its room must stay as it is.
+    let mut output = own.map(|own| staging.output(own, 1, true)).transpose()?;
+    if let Some(blocks) = blocks
+        && let Some(room) = output.take()
+    {
+        let length = check_own_block(blocks[root].length, room.len())?;
+        output = Some(&mut room[..length]);
+    }
     let call = mode.call(&team, mode.signature.root(root));
     staging.check_aliases(comm)?;
     mode.run(comm, staging, call.scatterv_counts_at_root(root, input, output))
@@ -233,6 +265,9 @@ pub fn allgather(
     let output = staging.output(block, size, own.is_none())?;
     let input = staging.optional_input(own, 1, output)?;
     let length = input.map_or_else(|| output.len() / size, <[u8]>::len);
+    if length.wrapping_mul(size) != output.len() {
+        return Err(unlike_blocks(length, output.len() / size));
+    }
     staging.check_aliases(&comm)?;
     mode.run(
         &comm,
@@ -291,6 +326,9 @@ pub fn alltoall(
     let (sent, staging) = (sent.unless_in_place(true), &mut Staging::default());
     let output = staging.output(block, peers, sent.is_none())?;
     let input = staging.optional_input(sent, peers, output)?;
+    if let Some(input) = input.filter(|input| input.len() != output.len()) {
+        return Err(unlike_blocks(input.len() / peers, output.len() / peers));
+    }
     staging.check_aliases(&comm)?;
     let call = mode.call(&comm.team, mode.signature.length(output.len(), ""));
     mode.run(&comm, staging, call.alltoall(input, output))

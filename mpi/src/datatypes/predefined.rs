@@ -74,7 +74,9 @@ static BASIC: LazyLock<[Option<Box<Object<Datatype>>>; 256]> = LazyLock::new(|| 
         Opaque => PACKED WCHAR REAL16 COMPLEX32 LB UB;
     };
     let mut table = [const { None }; 256];
-    for (handle, name, scalar) in types {
+    // It is MPICH's own, but mpi4py uses it for NumPy's half floats.
+    let half = (MPI_Datatype::new(0x4c00_0246), "MPIX_C_FLOAT16", Opaque);
+    for (handle, name, scalar) in types.into_iter().chain([half]) {
         let [.., size, index] = handle.0.to_be_bytes().map(usize::from);
         let is_complex = name.contains("COMPLEX");
         let alignment = if is_complex { size / 2 } else { size.max(1) };

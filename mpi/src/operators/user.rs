@@ -8,6 +8,7 @@ use crate::abi::MPI_User_function;
 use crate::arguments::Address;
 use crate::datatypes::Datatype;
 use crate::datatypes::buffer::Buffer;
+use crate::failure::end_job;
 use crate::handles::Ref;
 
 /// About how many bytes are unpacked for one call of the function.
@@ -58,7 +59,11 @@ fn lay_out(bytes: &[u8], datatype: &Ref<Datatype>, memory: &mut Vec<u128>) -> Bu
     let start = hull.start.min(lower).div_euclid(word);
     let end = hull.end.max(lower + count as i128 * extent).div_euclid(word) + 1;
     if memory.len() < (end - start) as usize {
-        *memory = vec![0; (end - start) as usize];
+        let words = (end - start) as usize;
+        *memory = bytemuck::allocation::try_zeroed_vec(words).unwrap_or_else(|()| {
+            let cause = "its datatype spans too much memory for an operand to be laid out";
+            end_job("the program's operator", cause)
+        });
     }
     buffer.address = Address::of(memory.as_mut_ptr()).offset((-start * word) as isize);
     buffer.unpack(0, bytes);

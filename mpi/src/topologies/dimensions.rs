@@ -25,7 +25,7 @@ pub fn dims_create(nodes: c_int, ndims: c_int, dims: Array<c_int>) -> Result {
 }
 
 /// `count` factors of `number`, largest first, whose largest and smallest differ least. Of several
-/// such, those with the greatest smallest one.
+/// such, those with the greatest smallest one, then the greatest next one, and so on.
 fn balanced_factors(number: usize, count: usize) -> Vec<usize> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
     let mut divisors = Vec::from_iter(small.flat_map(|divisor| [divisor, number / divisor]));
@@ -48,16 +48,17 @@ impl Search<'_> {
     /// Tries every way to go on with `left` factors of `rest` that could beat the best.
     fn extend(&mut self, rest: usize, left: usize) {
         let Some(later) = left.checked_sub(1) else {
-            self.spread =
+            let spread =
                 self.chosen.first().zip(self.chosen.last()).map_or(0, |(most, least)| most - least);
-            return self.best.clone_from(&self.chosen);
+            if spread < self.spread || self.chosen.iter().rev().gt(self.best.iter().rev()) {
+                (self.spread, self.best) = (spread, self.chosen.clone());
+            }
+            return;
         };
         let (first, last) = (self.chosen.first().copied(), self.chosen.last().copied());
         for &factor in self.divisors.iter().take_while(|&&factor| factor <= last.unwrap_or(rest)) {
-            // To do better, every factor must be at least this.
-            let largest = first.unwrap_or(factor);
-            let wins_ties = self.best.first().is_some_and(|&best| best < largest);
-            let least = (largest + usize::from(!wins_ties)).saturating_sub(self.spread).max(1);
+            // To do as well, every factor must be at least this.
+            let least = first.unwrap_or(factor).saturating_sub(self.spread).max(1);
             let can_reach = factor.saturating_pow(left as u32) >= rest;
             let can_beat = factor >= least && least.saturating_pow(later as u32) <= rest / factor;
             if rest.is_multiple_of(factor) && can_reach && can_beat {
@@ -85,6 +86,11 @@ mod tests {
                 (number, least)
             );
         }
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_greater_small_factors() {
+        assert_eq!(balanced_factors(14 * 12 * 12 * 7 * 7, 5), [14, 14, 9, 8, 7]);
     }
 
     #[test]

@@ -22,11 +22,29 @@ const ASSERTIONS: c_int = abi::MODE_NOCHECK
     | abi::MODE_NOPRECEDE
     | abi::MODE_NOSUCCEED;
 
+/// A get of one run costs about as much as a get of so many more bytes.
+const BYTES_PER_RUN: usize = 128;
+
+/// Which way an access moves its data. As in a message, they need not fill the side that receives.
+#[derive(Clone, Copy)]
+enum Direction<'a> {
+    From(&'a Buffer),
+    Into(&'a Buffer),
+}
+
+/// What a get has fetched, to be unpacked by the fence.
+pub(super) struct Fetched {
+    bytes: Vec<u8>,
+    /// Where the data lie in `bytes`, if the gaps between them have come too.
+    layout: Option<Buffer>,
+    origin: Buffer,
+}
+
 /// Checks an access, and unless it is empty passes it to `start` with its rank. The addresses of
-/// its `target` are offsets into that rank's memory.
+/// its `target` are offsets into that rank's memory, and its length is that of the data.
 fn access(
     win: MPI_Win,
-    origin: &Buffer,
+    direction: Direction<'_>,
     (rank, displacement, count, datatype): (c_int, MPI_Aint, c_int, MPI_Datatype),
     start: impl FnOnce(&mut Epoch, usize, &Buffer) -> Result,
 ) -> Result {
@@ -38,9 +56,13 @@ fn access(
     }
     let rank = check_rank(rank, window.parts.len(), abi::ERR_RANK)?;
     ensure!(epoch.is_open, ERR_RMA_SYNC, "no MPI_Win_fence has opened an epoch");
-    let (ours, theirs) = (origin.length, target.length);
-    ensure!(ours == theirs, ERR_TYPE, "the origin has {ours} bytes, but the target has {theirs}");
-    if ours == 0 {
+    let (data, room, side) = match direction {
+        Direction::From(origin) => (origin.length, target.length, "target"),
+        Direction::Into(origin) => (target.length, origin.length, "origin"),
+    };
+    ensure!(data <= room, ERR_TYPE, "there are {data} bytes, but the {side} has room for {room}");
+    target.length = data;
+    if data == 0 {
         return Ok(());
     }
     let Part { size, unit } = window.parts[rank];
@@ -82,7 +104,7 @@ pub fn put(
     let origin = Buffer::new(data, count, datatype)?;
     access(
         win,
-        &origin,
+        Direction::From(&origin),
         (rank, displacement, target_count, target_type),
         |Epoch { steps, area, .. }, rank, target| {
             match origin.lend() {
@@ -123,16 +145,34 @@ pub fn get(
     win: MPI_Win,
 ) -> Result {
     let origin = Buffer::new(data, count, datatype)?;
-    access(win, &origin, (rank, displacement, target_count, target_type), |epoch, rank, target| {
+    let target = (rank, displacement, target_count, target_type);
+    access(win, Direction::Into(&origin), target, |epoch, rank, target| {
         let Epoch { steps, area, fetched, .. } = epoch;
-        let start = origin.start().map_or_else(
-            || fetched.push_mut((vec![0; origin.length], origin.clone())).0.as_mut_ptr(),
-            Address::pointer,
-        );
         // SAFETY: C has promised the origin until the fence, and `fetched` is kept until then.
-        for_each_run(target, |offset, run| unsafe {
-            steps.get("MPI_Get", rank, *area, offset, start.add(run.start), run.len());
-        });
+        let mut fetch = |offset, into: *mut u8, length| unsafe {
+            steps.get("MPI_Get", rank, *area, offset, into, length);
+        };
+        let mut stage = |length, layout: Option<&Buffer>, offset: usize| {
+            let mut bytes = vec![0; length];
+            let start = bytes.as_mut_ptr();
+            let address =
+                |layout: &Buffer| Address::of(start).offset(layout.address.0 - offset as isize);
+            let layout = layout.map(|layout| Buffer { address: address(layout), ..layout.clone() });
+            fetched.push(Fetched { bytes, layout, origin: origin.clone() });
+            start
+        };
+        let (hull, mut runs) = (target.hull(), 0);
+        let (first, span) = (hull.start as usize, (hull.end - hull.start) as usize);
+        for_each_run(target, |_, _| runs += 1);
+        if runs > 1 && span < runs * BYTES_PER_RUN {
+            fetch(first, stage(span, Some(target), first), span);
+        } else {
+            let start =
+                origin.start().map_or_else(|| stage(target.length, None, 0), Address::pointer);
+            for_each_run(target, |offset, run| {
+                fetch(offset, start.wrapping_add(run.start), run.len())
+            });
+        }
         Ok(())
     })
 }
@@ -149,10 +189,15 @@ pub fn accumulate(
     win: MPI_Win,
 ) -> Result {
     let origin = Buffer::new(data, count, datatype)?;
-    access(win, &origin, (rank, displacement, target_count, target_type), |epoch, rank, target| {
-        Accumulation::new(op, &origin, target)?.enqueue(epoch, rank, Some(&origin), target);
-        Ok(())
-    })
+    access(
+        win,
+        Direction::From(&origin),
+        (rank, displacement, target_count, target_type),
+        |epoch, rank, target| {
+            Accumulation::new(op, &origin, target)?.enqueue(epoch, rank, Some(&origin), target);
+            Ok(())
+        },
+    )
 }
 
 pub fn get_accumulate(
@@ -171,16 +216,21 @@ pub fn get_accumulate(
 ) -> Result {
     let origin = (op != abi::NO_OP).then(|| Buffer::new(data, count, datatype)).transpose()?;
     let result = Buffer::new(result, result_count, result_type)?;
-    access(win, &result, (rank, displacement, target_count, target_type), |epoch, rank, target| {
-        let accumulation = Accumulation::new(op, origin.as_ref().unwrap_or(&result), target)?;
-        accumulation.fetching_into(result.clone(), epoch).enqueue(
-            epoch,
-            rank,
-            origin.as_ref(),
-            target,
-        );
-        Ok(())
-    })
+    access(
+        win,
+        Direction::Into(&result),
+        (rank, displacement, target_count, target_type),
+        |epoch, rank, target| {
+            let accumulation = Accumulation::new(op, origin.as_ref().unwrap_or(&result), target)?;
+            accumulation.fetching_into(result.clone(), epoch).enqueue(
+                epoch,
+                rank,
+                origin.as_ref(),
+                target,
+            );
+            Ok(())
+        },
+    )
 }
 
 pub fn fetch_and_op(
@@ -212,11 +262,16 @@ pub fn compare_and_swap(
     let is_integer =
         origin.datatype.is_predefined() && (takes(Predefined::Band) || takes(Predefined::Land));
     ensure!(is_integer, ERR_TYPE, "the datatype must be a predefined integer, logical or byte");
-    access(win, &origin, (rank, displacement, 1, datatype), |epoch, rank, target| {
-        let swap = Accumulation::new(abi::REPLACE, &origin, target)?.only_if(&expected);
-        swap.fetching_into(result, epoch).enqueue(epoch, rank, Some(&origin), target);
-        Ok(())
-    })
+    access(
+        win,
+        Direction::From(&origin),
+        (rank, displacement, 1, datatype),
+        |epoch, rank, target| {
+            let swap = Accumulation::new(abi::REPLACE, &origin, target)?.only_if(&expected);
+            swap.fetching_into(result, epoch).enqueue(epoch, rank, Some(&origin), target);
+            Ok(())
+        },
+    )
 }
 
 pub fn win_fence(assertions: c_int, win: MPI_Win) -> Result {
@@ -226,8 +281,9 @@ pub fn win_fence(assertions: c_int, win: MPI_Win) -> Result {
     let epoch = epoch.as_mut().ok_or_else(|| win.invalid())?;
     block_on(&window.team, epoch.steps.sync_as(Signature::new("MPI_Win_fence"), &[]))?;
     (epoch.is_open, epoch.has_accesses) = (assertions & abi::MODE_NOSUCCEED == 0, false);
-    for (bytes, mut origin) in epoch.fetched.drain(..) {
-        origin.unpack(0, &bytes);
+    for Fetched { bytes, layout, mut origin } in epoch.fetched.drain(..) {
+        let packed = layout.map(|layout| layout.packed());
+        origin.unpack(0, packed.as_deref().unwrap_or(&bytes));
     }
     accumulation::conclude(epoch, &window)
 }

@@ -52,10 +52,9 @@ impl Accumulation {
         let mixed = || fail!(ERR_TYPE, "the datatypes must be made of one predefined type");
         let (ours, theirs) =
             origin.datatype.uniform.zip(target.datatype.uniform).ok_or_else(mixed)?;
-        let is_same =
-            (ours.scalar, ours.size, origin.length) == (theirs.scalar, theirs.size, target.length);
+        let is_same = (ours.scalar, ours.size) == (theirs.scalar, theirs.size);
         ensure!(
-            is_same,
+            is_same && origin.length >= target.length,
             ERR_TYPE,
             "the origin has {} bytes of {}, but the target {} of {}",
             origin.length,

@@ -44,8 +44,7 @@ struct Epoch {
     /// A fence has allowed accesses.
     is_open: bool,
     has_accesses: bool,
-    /// What gets have fetched for buffers that are not one run, to be unpacked by the fence.
-    fetched: Vec<(Vec<u8>, Buffer)>,
+    fetched: Vec<access::Fetched>,
     /// The buffers of the accumulates that read as well.
     results: Vec<Buffer>,
 }

@@ -114,6 +114,17 @@ pub fn receive<'a>(
     team.receive(Origin::here(name), from, tag, Some(buffer))
 }
 
+/// As [`Comm::recv_into`], but the message may be shorter than `buffer`. It gives the length.
+#[track_caller]
+pub fn receive_at_most<'a>(
+    team: &'a Comm,
+    from: usize,
+    tag: u32,
+    buffer: &'a mut [u8],
+) -> impl Future<Output = Result<usize>> + Send + use<'a> {
+    team.receive(Origin::here("recv_into"), Some(from), Some(tag), Some(buffer))
+}
+
 /// Starts to receive a message into `span`. `None` for `from` or `tag` means any, and the message
 /// may have any length. Reports give the call as `name`.
 ///

@@ -37,14 +37,17 @@ pub(crate) struct Receiving<'a, R = Message> {
 
 /// What a receive gives.
 pub(crate) trait Receipt {
-    /// Whether a message that does not fill the buffer exactly fails the job.
-    const IS_EXACT: bool;
+    /// Whether a message of `length` bytes may come for a buffer of `room`. Any other fails the job.
+    fn fits(length: usize, room: usize) -> bool;
 
     fn new(envelope: Envelope, bytes: Vec<u8>) -> Self;
 }
 
 impl Receipt for Message {
-    const IS_EXACT: bool = true;
+    #[inline(always)]
+    fn fits(length: usize, room: usize) -> bool {
+        length == room
+    }
 
     #[inline(always)]
     fn new(Envelope { source, tag, .. }: Envelope, bytes: Vec<u8>) -> Message {
@@ -53,11 +56,25 @@ impl Receipt for Message {
 }
 
 impl Receipt for Envelope {
-    const IS_EXACT: bool = false;
+    #[inline(always)]
+    fn fits(_: usize, _: usize) -> bool {
+        true
+    }
 
     #[inline(always)]
     fn new(envelope: Envelope, _: Vec<u8>) -> Envelope {
         envelope
+    }
+}
+
+/// The length of a message that need not fill its buffer.
+impl Receipt for usize {
+    fn fits(length: usize, room: usize) -> bool {
+        length <= room
+    }
+
+    fn new(envelope: Envelope, _: Vec<u8>) -> usize {
+        envelope.length
     }
 }
 
@@ -147,7 +164,7 @@ impl<R: Receipt> Future for Receiving<'_, R> {
             if let (Some(length), Some(source)) = (taken, from) {
                 let (room, tag) = (into.len(), address.tag);
                 this.wait = None;
-                if R::IS_EXACT && length != room {
+                if !R::fits(length, room) {
                     let envelope = Envelope { source: address.peer, tag, length };
                     return Poll::Ready(Err(this.wrong_length(envelope, room)));
                 }
@@ -185,9 +202,8 @@ impl<R: Receipt> Receiving<'_, R> {
             let polled = engine.poll_receive(request, self.into.as_deref_mut(), cx.waker());
             if polled.is_ready() {
                 self.request = None;
-            } else if R::IS_EXACT
-                && let (Some(into), Some(envelope)) = (&self.into, engine.matched(request))
-                && into.len() != envelope.length
+            } else if let (Some(into), Some(envelope)) = (&self.into, engine.matched(request))
+                && !R::fits(envelope.length, into.len())
             {
                 // The job fails, so the rest of the message is not waited for.
                 return Poll::Ready(Outcome::Received(envelope, Vec::new()));
@@ -204,9 +220,8 @@ impl<R: Receipt> Receiving<'_, R> {
         let Receiving { comm, origin, .. } = *self;
         match outcome {
             Outcome::Received(envelope, bytes) => {
-                if R::IS_EXACT
-                    && let Some(into) = &self.into
-                    && into.len() != envelope.length
+                if let Some(into) = &self.into
+                    && !R::fits(envelope.length, into.len())
                 {
                     return Err(self.wrong_length(envelope, into.len()));
                 }

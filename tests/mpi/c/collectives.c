@@ -112,3 +112,23 @@ CASE(standard, predefined_operators_know_their_types) {
     for (int i = 0; i < rank; i++) CHECK(sums[i] == ranks * (rank * (rank - 1) / 2 + i));
     free(counts), free(terms), free(sums);
 }
+
+/* The standard wants equal counts, but programs pass the size of their buffer. */
+CASE(lenient, a_receive_count_of_a_rooted_v_call_is_an_upper_limit) {
+    int *counts = ints(ranks, 1), *rooms = ints(ranks, 5), *starts = ints(ranks, 0);
+    int *all = ints(100 * ranks, 0), *own = ints(100, -1), *back = ints(100 * ranks, -1);
+    for (int i = 0; i < ranks; i++) starts[i] *= 100;
+    MPI_Scatterv(all, counts, starts, MPI_INT, own, 50, spaced_int(), 0, WORLD);
+    CHECK(own[2 * rank] == 101 * rank && own[2 * rank + 2] == -1);
+    MPI_Gatherv(own, rank + 1, spaced_int(), back, rooms, starts, MPI_INT, 0, WORLD);
+    for (int i = 0; i < ranks && rank == 0; i++) CHECK(back[101 * i] == 101 * i && back[101 * i + 1] == -1);
+}
+
+CASE(returned, a_rank_whose_own_counts_differ_gets_an_error_from_a_collective) {
+    int *out = ints(8 * ranks, 0), *in = ints(8 * ranks, -1);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Allgather(out, 4, MPI_INT, in, 2, MPI_INT, WORLD), MPI_ERR_TRUNCATE);
+    CHECK_CLASS(MPI_Alltoall(out, 2, MPI_INT, in, 4, MPI_INT, WORLD), MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Gather(out, 4, MPI_INT, in, 2, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_TRUNCATE);
+    CHECK_CLASS(MPI_Scatter(out, 2, MPI_INT, in, 4, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_COUNT);
+}

@@ -135,3 +135,23 @@ CASE(standard, a_fence_ends_puts_gets_and_accumulates_with_gaps) {
     for (int i = 0; i < N; i++) CHECK(in[2 * i] == ranks * i + ranks * (ranks - 1) / 2 && in[2 * i + 1] == -1);
     MPI_Win_free(&window), MPI_Type_free(&spaced), free(out), free(in);
 }
+
+CASE(standard, the_data_of_an_access_need_not_fill_the_side_that_receives) {
+    int *memory, *near = ints(8, -1), *far = ints(8, -1), two[2] = {-5, -6};
+    MPI_Win window;
+    MPI_Datatype sparse, spaced = spaced_int();
+    MPI_Type_vector(3, 1, 300, MPI_INT, &sparse);
+    MPI_Win_allocate(1000 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &memory, &window);
+    for (int i = 0; i < 1000; i++) memory[i] = i;
+    MPI_Win_fence(0, window);
+    MPI_Put(two, 2, MPI_INT, next, 900, 4, MPI_INT, window);
+    MPI_Get(near, 4, spaced, next, 7, 3, spaced, window);
+    MPI_Get(far, 4, spaced, next, 1, 1, committed(sparse), window);
+    MPI_Win_fence(0, window);
+    CHECK(memory[901] == -6 && memory[902] == 902);
+    CHECK(near[0] == 7 && near[1] == -1 && near[4] == 11 && near[6] == -1);
+    CHECK(far[0] == 1 && far[4] == 601 && far[6] == -1);
+    MPI_Win_free(&window);
+    MPI_Type_free(&sparse), MPI_Type_free(&spaced);
+    free(near), free(far);
+}

@@ -17,7 +17,7 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let mut blocks = data.output.into_blocks(cx.blocks);
     let destination = std::mem::take(&mut blocks[cx.root]);
     let others = blocks.into_iter().enumerate().filter(|&(rank, _)| rank != cx.root);
-    let receives = others.map(|(rank, block)| cx.comm.recv_into(rank, 0, block));
+    let receives = others.map(|(rank, block)| cx.receive_block(rank, block));
     let (destination, own) = own.map(|own| (destination, own)).unwrap_or_default();
     try_join(join_window(cx.degree - 1, receives), copy_between_messages(destination, own))
         .await

@@ -11,7 +11,7 @@ pub(super) const ENTRY: TableEntry = entry!("direct", blockwise);
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let own = data.output.into_packed();
     if cx.comm.rank() != cx.root {
-        return cx.comm.recv_into(cx.root, 0, own).await;
+        return cx.receive_block(cx.root, own).await;
     }
     let block = |rank| data.input.block(cx.blocks, rank);
     let others = (1..cx.comm.size()).map(|distance| cx.ahead(distance));
