@@ -99,7 +99,7 @@ impl Receive {
     pub fn start_in_background(&self) -> Result<Activity> {
         let activity = self.start()?;
         if self.buffer.length >= LONG {
-            raw::progress_in_background(&self.source.comm.team);
+            requests::background::posted(&self.source.comm.team);
         }
         Ok(activity)
     }

@@ -76,7 +76,7 @@ impl Send {
     pub fn start_in_background(&self) -> Result<Option<Activity>> {
         let activity = self.start()?;
         if activity.is_some() && self.buffer.length >= LONG {
-            raw::progress_in_background(&self.comm.team);
+            requests::background::posted(&self.comm.team);
         }
         Ok(activity)
     }
@@ -131,7 +131,7 @@ fn conclude(
         (Some(activity), None) => activity.wait(comm).result()?,
         (Some(activity), Some(request)) => {
             if length >= LONG {
-                raw::progress_in_background(&comm.team);
+                requests::background::posted(&comm.team);
             }
             request.set(requests::add(comm.clone(), activity)?);
         }

@@ -7,7 +7,7 @@ use std::task::Waker;
 use superstep_runtime::raw;
 
 use super::generalized::Generalized;
-use super::{Activity, Outcome, Request, Requests, table, wait_until};
+use super::{Activity, Outcome, Request, Requests, background, table, wait_until};
 use crate::abi::{self, MPI_Request, Status};
 use crate::arguments::{Array, Statuses, natural};
 use crate::communicators::world_team;
@@ -75,6 +75,9 @@ impl Requests {
         if request.persistent.is_none() {
             self.0.remove(index);
             handle.set(abi::REQUEST_NULL);
+            if self.0.is_empty() {
+                background::end_round();
+            }
         }
         retired
     }
@@ -125,6 +128,7 @@ impl Patience {
     ) -> Result<Option<T>> {
         let team = world_team()?;
         let mut check = |waker: Option<&Waker>| check(&mut table(), waker).transpose();
+        background::returned();
         let found = match self {
             Patience::Wait(name) => {
                 let _wait = raw::profile_wait(team, name);
@@ -135,6 +139,7 @@ impl Patience {
                 check(None)
             }),
         };
+        background::leaving();
         found.transpose()
     }
 

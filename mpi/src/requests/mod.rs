@@ -1,6 +1,7 @@
 //! Requests. They stay in their table while a thread waits, so that another can cancel them. Nothing
 //! that blocks, serves the links or calls the program runs under the table's lock.
 
+pub mod background;
 pub mod completion;
 pub mod generalized;
 pub mod persistent;
