@@ -112,6 +112,9 @@ void bsp_bcast(int root, void *src, void *dst, int nbytes);
 /* Names the supersteps that end from now on in a profile. NULL removes the name. */
 void superstep_label(const char *label);
 
+/* On a simulated network, computes for so long. In a real job it does nothing. */
+void superstep_compute(double seconds);
+
 /* How bspcc builds its pacing and profiling flags into a program. Not for programs to use. */
 #ifdef SUPERSTEP_DEFAULTS
 void superstep_defaults(const char *settings);

@@ -20,3 +20,4 @@ mod process;
 mod registrations;
 mod remote_memory;
 mod section;
+pub mod sleeping;

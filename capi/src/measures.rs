@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use superstep_collectives::{Parameters, Tuning};
+use superstep_runtime::raw::simulation;
 
 use crate::process::{self, guarded};
 
@@ -28,7 +29,11 @@ impl Stopwatch {
         let mut time = libc::timespec::default();
         // SAFETY: `time` is valid.
         unsafe { libc::clock_gettime(self.clock, &mut time) };
-        let now = time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64;
+        let now = match (self.clock == libc::CLOCK_MONOTONIC).then(simulation::now).flatten() {
+            // It begins at 0, which is no origin.
+            Some(now) => (now.as_nanos() as u64).saturating_add(1),
+            None => time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64,
+        };
         if restart || origin == 0 {
             self.origin.store(now, Relaxed);
         }

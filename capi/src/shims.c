@@ -5,6 +5,8 @@
  */
 #define _GNU_SOURCE
 #include <bsp_level1.h>
+#include <time.h>
+#include <unistd.h>
 
 #define WEAK __attribute__((weak))
 
@@ -14,6 +16,9 @@ void superstep_abort(const char *message) SUPERSTEP_NORETURN;
 double superstep_dtime(void), superstep_cputime(void);
 double superstep_s(void), superstep_l(void), superstep_g(void);
 int superstep_nhalf(void);
+unsigned superstep_sleep(unsigned seconds);
+int superstep_usleep(unsigned microseconds);
+int superstep_nanosleep(const struct timespec *time, struct timespec *rest);
 void superstep_bcast(int root, void *src, void *dst, int nbytes);
 void superstep_gather(int root, void *src, void *dst, int nbytes);
 void superstep_scatter(int root, void *src, void *dst, int nbytes);
@@ -52,3 +57,7 @@ WEAK void bsp_scatter(int root, void *src, void *dst, int nbytes) { superstep_sc
 WEAK void bsp_exchange(void *src, void *dst, int nbytes) { superstep_exchange(src, dst, nbytes); }
 WEAK void bsp_fold(operation *op, void *src, void *dst, int nbytes) { superstep_fold(op, src, dst, nbytes); }
 WEAK void bsp_scan(operation *op, void *src, void *dst, int nbytes) { superstep_scan(op, src, dst, nbytes); }
+
+WEAK unsigned sleep(unsigned seconds) { return superstep_sleep(seconds); }
+WEAK int usleep(useconds_t microseconds) { return superstep_usleep(microseconds); }
+WEAK int nanosleep(const struct timespec *time, struct timespec *rest) { return superstep_nanosleep(time, rest); }

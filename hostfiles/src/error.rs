@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{origin}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default())]
 pub struct Error {
     origin: String,
-    line: Option<usize>,
+    pub(crate) line: Option<usize>,
     cause: String,
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
-    /// The real hosts. A simulation is one process on this machine.
+    /// The real hosts. A simulation is one rank on this machine.
     pub fn choose(options: &Options) -> Result<Hosts, ExitReason> {
         let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let is_local = options.loopback || options.platform.is_some();

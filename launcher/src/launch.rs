@@ -88,10 +88,7 @@ async fn run(
         return Err(ExitReason::usage(format!("{flag} {rank}: the last rank is {}", size - 1)));
     }
     // It must stay alive until the job ends.
-    let request = simulation.map(|simulation| simulation.hand_to(&program.path)).transpose()?;
-    if let Some((name, value)) = request.as_ref().map(|request| &request.variable) {
-        program.variables.push((name.into(), value.into()));
-    }
+    let _request = simulation.map(|simulation| simulation.hand_to(program)).transpose()?;
     let profile = ProfileWriter::new(&settings).map_err(ExitReason::usage)?;
     if let Some(folder) = &options.output_dir {
         launcher.console.redirect(folder, size)?;

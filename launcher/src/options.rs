@@ -114,11 +114,15 @@ pub struct Options {
     #[arg(long, help_heading = HOSTS)]
     pub(crate) no_mpi: bool,
 
-    /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us' or
-    /// 'switch:16,100Mbps,50us'
+    /// Simulate the ranks on a network: a SimGrid platform file, 'ring:32,100Gbps,1us',
+    /// 'switch:16,100Mbps,50us', 'torus:4x4,1Gbps,5us' or 'fattree:8x4,1Gbps,5us'
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath,
         conflicts_with_all = ["check", "tag_output", "splitio", "output_dir"], help_heading = HOSTS)]
     pub(crate) platform: Option<String>,
+
+    /// On a simulated network, charge each rank the processor time that it uses
+    #[arg(long, requires = "platform", help_heading = HOSTS)]
+    pub(crate) simulate_compute: bool,
 
     /// Print a line 'RANK HOST' for each rank and stop, without contacting any host
     #[arg(long, help_heading = HOSTS)]

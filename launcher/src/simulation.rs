@@ -1,15 +1,17 @@
-//! `-platform`: placing ranks on a simulated network, for one real process to run them all.
+//! `-platform`: placing ranks on a simulated network.
 
-use std::path::Path;
-
-use superstep_hostfiles::platform::{Platform, Routing};
+use superstep_hostfiles::platform::Platform;
 use superstep_hostfiles::{Local, Placement, Placing};
-use superstep_runtime::raw::simulation::{self, Description, SimLink, SimRoute, SimulationRequest};
+use superstep_runtime::raw::simulation::{self, Description, SimHost, SimulationRequest};
 
 use crate::console::Console;
 use crate::exit_reason::ExitReason;
 use crate::hosts;
 use crate::options::Options;
+use crate::program::Program;
+
+/// As the first argument, it makes `bsprun` the simulator.
+pub(crate) const SIMULATOR_FLAG: &str = "--as-simulator";
 
 pub(crate) struct SimulatedJob {
     pub placement: Placement,
@@ -27,7 +29,7 @@ impl SimulatedJob {
             return Err(ExitReason::usage("-platform simulates one program, and not several"));
         }
         let platform = Platform::open(name).map_err(ExitReason::usage)?;
-        for ignored in &platform.ignored {
+        if let Some(ignored) = &platform.ignored {
             console.say(format!("warning: {ignored}"));
         }
         let list = hosts::named(options).transpose().map_err(ExitReason::usage)?;
@@ -38,49 +40,38 @@ impl SimulatedJob {
         }
         let placement = list.place(&placing, "");
         let placement = placement.map_err(ExitReason::usage)?;
-        let nodes = platform.nodes_of(&placement).map_err(ExitReason::usage)?;
-        Ok(SimulatedJob { description: describe(platform, &placement, nodes), placement })
+        let found = platform.hosts_of(&placement).map_err(ExitReason::usage)?;
+        let hosts = placement.hosts.iter().zip(found).map(|(host, found)| SimHost {
+            name: host.name.clone(),
+            node: found.node,
+            cores: found.cores,
+        });
+        let (host_of, hosts) = (placement.host_of.clone(), hosts.collect());
+        let description = Description {
+            host_of,
+            hosts,
+            network: platform.network,
+            measures_compute: options.simulate_compute,
+        };
+        Ok(SimulatedJob { description, placement })
     }
 
-    /// Passes the network to `program`. A program that cannot simulate is refused: it would ignore
-    /// the network, and run for real as a job of one rank.
-    pub fn hand_to(&self, program: &Path) -> Result<SimulationRequest, ExitReason> {
-        let name = program.display();
-        let executable = std::fs::read(program)
-            .map_err(|error| ExitReason::usage(format!("cannot read {name}: {error}")))?;
-        if memchr::memmem::find(&executable, &simulation::marker()).is_none() {
-            return Err(ExitReason::usage(format!(
-                "-platform cannot simulate {name}: all simulated ranks share one process, which \
-                 only a Rust program that calls `superstep::run` allows. A C program, a script or \
-                 a program that uses `Bsp::join` needs real processes"
-            )));
+    /// Passes the network to `program`, if it can run all ranks itself. Otherwise the program becomes
+    /// the simulator, which starts a process for each.
+    pub fn hand_to(&self, program: &mut Program) -> Result<SimulationRequest, ExitReason> {
+        let name = program.path.display().to_string();
+        let executable = std::fs::read(&program.path).unwrap_or_default();
+        let holds = |bytes: &[u8]| memchr::memmem::find(&executable, bytes).is_some();
+        let failed =
+            |error| ExitReason::host(format!("cannot hand the network to {name}: {error}"));
+        // Processor time is measured by process.
+        if !simulation::can_run_all_ranks(holds) || self.description.measures_compute {
+            let path =
+                std::mem::replace(&mut program.path, std::env::current_exe().map_err(failed)?);
+            program.part.command.splice(..0, ["bsprun".into(), SIMULATOR_FLAG.into(), path.into()]);
         }
-        SimulationRequest::new(&self.description).map_err(|error| {
-            ExitReason::host(format!("cannot hand the network to {name}: {error}"))
-        })
-    }
-}
-
-fn describe(platform: Platform, placement: &Placement, nodes: Vec<usize>) -> Description {
-    let links = platform.links.iter();
-    let routes = platform.routes.into_iter();
-    Description {
-        host_of: placement.host_of.clone(),
-        hosts: placement.hosts.iter().map(|host| host.name.clone()).zip(nodes).collect(),
-        links: links
-            .map(|link| SimLink {
-                bandwidth: link.bandwidth,
-                latency: link.latency,
-                shared: link.shared,
-            })
-            .collect(),
-        routes: routes
-            .map(|route| SimRoute { from: route.from, to: route.to, links: route.links })
-            .collect(),
-        routing: match platform.routing {
-            Routing::Full => simulation::SimRouting::Full,
-            Routing::Shortest => simulation::SimRouting::Shortest,
-            Routing::Through(node) => simulation::SimRouting::Through(node),
-        },
+        let request = SimulationRequest::new(&self.description).map_err(failed)?;
+        program.variables.push((request.variable.0.into(), request.variable.1.clone().into()));
+        Ok(request)
     }
 }

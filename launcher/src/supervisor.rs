@@ -284,7 +284,8 @@ impl<'a, 'b> Supervisor<'a, 'b> {
     fn exit_reason(self) -> Option<ExitReason> {
         let (mut reason, culprit) = self.ending.reason?;
         let Some(rank) = culprit else { return Some(reason) };
-        let host = self.host_of[rank];
+        // A simulated rank is not one of ours.
+        let Some(&host) = self.host_of.get(rank) else { return Some(reason) };
         let agent = &self.pool.agents[host];
         if self.loader_errors.contains(&rank) && agent.method != LoginMethod::Direct {
             let cause = format!(

@@ -979,6 +979,9 @@ SUPERSTEP_MPI_MISSING(int, MPI_File_write_at_all_end, (MPI_File fh, const void *
 #undef SUPERSTEP_MPI_MISSING
 
 /* How bspcc builds its pacing and profiling flags into a program. Not for programs to use. */
+/* Superstep's own. On a simulated network, computes for so long. In a real job it does nothing. */
+void superstep_compute(double seconds);
+
 #ifdef SUPERSTEP_DEFAULTS
 void superstep_defaults(const char *settings);
 __attribute__((__constructor__)) static void superstep_apply_mpi_defaults(void) {
@@ -988,6 +991,25 @@ __attribute__((__constructor__)) static void superstep_apply_mpi_defaults(void) 
 
 #ifdef __cplusplus
 }
+#endif
+
+/* What smpicc adds, for programs that were written for SimGrid. */
+#ifdef SUPERSTEP_SMPI
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+#define SMPI_SHARED_MALLOC(size) malloc(size)
+#define SMPI_SHARED_FREE(data) free(data)
+#define smpi_execute(seconds) superstep_compute(seconds)
+static __inline__ int superstep_gettimeofday(struct timeval *time) {
+    double now = MPI_Wtime();
+    time->tv_sec = (time_t)now;
+    time->tv_usec = (long)((now - (double)time->tv_sec) * 1e6);
+    return 0;
+}
+#define gettimeofday(time, zone) superstep_gettimeofday(time)
 #endif
 
 #endif

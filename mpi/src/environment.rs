@@ -10,6 +10,7 @@ use rustix::process::{Pid, getpid};
 use superstep_c::job::{self, exit_with};
 use superstep_runtime::Error;
 use superstep_runtime::raw::has_failed;
+use superstep_runtime::raw::simulation;
 
 use crate::abi::{self, MPI_Aint, MPI_Comm, MPI_Info};
 use crate::arguments::{Address, Array, natural};
@@ -167,7 +168,7 @@ pub fn get_processor_name(name: Array<u8>, length: &Cell<c_int>) -> Result {
 }
 
 pub fn wtime() -> f64 {
-    seconds(libc::clock_gettime)
+    simulation::now().map_or_else(|| seconds(libc::clock_gettime), |now| now.as_secs_f64())
 }
 
 pub fn wtick() -> f64 {

@@ -5,6 +5,7 @@ mod cases;
 mod forms;
 mod placement;
 mod platforms;
+mod routes;
 mod schedulers;
 
 use superstep_hostfiles::{HostList, Placing, Result};

@@ -1,14 +1,15 @@
 //! Platform files and short forms.
 
-use superstep_hostfiles::platform::{Platform, Routing};
+use superstep_hostfiles::platform::Platform;
 use superstep_hostfiles::{HostList, Placing, Result};
+use superstep_routing::Router;
 
 use crate::assert_mentions;
 
 const TWO_HOSTS: &str = r#"<host id="a" speed="1Gf"/><host id="b" speed="1Gf"/>"#;
 
 /// A file whose line 4 is the first of `body`.
-fn file(body: &str) -> String {
+pub fn file(body: &str) -> String {
     let doctype = r#"<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">"#;
     format!("<?xml version='1.0'?>\n{doctype}\n<platform version=\"4.1\">\n{body}\n</platform>\n")
 }
@@ -22,8 +23,10 @@ fn parse(text: impl AsRef<[u8]>) -> Result<Platform> {
     Platform::parse(text.as_ref(), "net.xml")
 }
 
-fn routes(platform: &Platform) -> Vec<(usize, usize, &[usize])> {
-    platform.routes.iter().map(|route| (route.from, route.to, &route.links[..])).collect()
+/// From the first host to the second, back, and to itself.
+fn routes(platform: &Platform) -> [Vec<usize>; 3] {
+    let mut router = Router::new(platform.network.clone());
+    [(0, 1), (1, 0), (0, 0)].map(|(from, to)| router.links(from, to).unwrap())
 }
 
 #[test]
@@ -37,7 +40,7 @@ fn units_tell_bits_from_bytes() {
         ("1.25e8", 125e6, "5E-5", 5e-5),
     ] {
         let link = format!(r#"<link id="l" bandwidth="{bandwidth}" latency="{latency}"/>"#);
-        let link = parse(zone(&link)).unwrap().links[0];
+        let link = parse(zone(&link)).unwrap().network.links[0];
         assert_eq!(link.bandwidth, bytes, "{bandwidth}");
         assert!((link.latency / seconds - 1.0).abs() < 1e-12, "{latency}");
     }
@@ -53,8 +56,11 @@ fn the_way_back_takes_the_other_half_of_a_duplex_link() {
            <route src="a" dst="a" symmetrical="NO"><link_ctn id="fat"/><link_ctn id="full_UP"/></route>"#,
     );
     let platform = parse(&text).unwrap();
-    assert_eq!(routes(&platform), [(0, 1, &[0, 2][..]), (1, 0, &[1, 0]), (0, 0, &[3, 1])]);
-    assert_eq!(Vec::from_iter(platform.links.iter().map(|l| l.shared)), [true, true, true, false]);
+    assert_eq!(routes(&platform), [[0, 2], [1, 0], [3, 1]]);
+    assert_eq!(
+        Vec::from_iter(platform.network.links.iter().map(|l| l.shared)),
+        [true, true, true, false]
+    );
 
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -74,11 +80,13 @@ fn a_cluster_is_a_star_with_a_backbone() {
                     bb_bw="2Gbps" bb_lat="1ms"/></zone>"#,
     ))
     .unwrap();
-    assert_eq!(platform.hosts, ["n1.lab", "n2.lab"]);
-    assert_eq!(platform.routing, Routing::Through(2));
-    assert_eq!(routes(&platform)[..3], [(0, 2, &[1, 0][..]), (2, 0, &[2]), (0, 0, &[1, 0, 2])]);
-    assert_eq!((platform.links[0].bandwidth, platform.links[1].bandwidth), (250e6, 125e6));
-    assert_mentions(&platform.ignored[0], &["net.xml:4:", "network/model", "ignored"]);
+    assert!(platform.hosts.iter().map(|host| &host.name).eq(["n1.lab", "n2.lab"]));
+    assert_eq!(routes(&platform), [[1, 0, 4], [3, 0, 2], [1, 0, 2]]);
+    assert_eq!(
+        (platform.network.links[0].bandwidth, platform.network.links[1].bandwidth),
+        (250e6, 125e6)
+    );
+    assert_mentions(platform.ignored.unwrap(), &["net.xml:4:", "network/model", "ignored"]);
 }
 
 #[test]
@@ -88,13 +96,19 @@ fn short_forms_name_their_hosts() {
         ("ring:2,1Gbps,1us", 2, 2),
         ("ring:5, 1 Gbps, 1µs", 5, 10),
         ("switch:3,1Gbps,0s", 3, 6),
+        ("torus:4x3,1Gbps,0s", 12, 48),
+        ("torus:4,3,1Gbps,0s", 12, 48),
+        ("fattree:4x2,1Gbps,0s", 8, 32),
+        ("fattree:2;4,2;1,1;1,1,1Gbps,0s", 8, 20),
     ] {
         let platform = Platform::open(form).unwrap();
-        assert_eq!((platform.hosts.len(), platform.links.len()), (hosts, links), "{form}");
+        assert_eq!((platform.hosts.len(), platform.network.links.len()), (hosts, links), "{form}");
     }
     let ring = Platform::open("ring:4,1Gbps,1us").unwrap();
     let nodes = |names| {
-        ring.nodes_of(&HostList::from_names(names).unwrap().place(&Placing::default(), "")?)
+        let hosts =
+            ring.hosts_of(&HostList::from_names(names).unwrap().place(&Placing::default(), "")?);
+        hosts.map(|hosts| Vec::from_iter(hosts.iter().map(|host| host.node)))
     };
     assert_eq!(nodes("HOST-3:2,host-1"), Ok(vec![3, 1]));
     assert_mentions(nodes("host-4").unwrap_err(), &["no host \"host-4\"", "host-0"]);
@@ -105,7 +119,9 @@ fn short_forms_name_their_hosts() {
         ("ring:4,100,1us", "needs a unit"),
         ("switch:4,1GB,1us", "not a bandwidth"),
         ("switch:4,1Gbps,\"/><x", "not a latency"),
-        ("torus:4,1Gbps,1us", "No such file"),
+        ("torus:4x0,1Gbps,1us", "not a count"),
+        ("fattree:1000x1000,1Gbps,1us", "number of hosts"),
+        ("mesh:4,1Gbps,1us", "No such file"),
         ("/dev/zero", "64 MiB"),
     ] {
         assert_mentions(Platform::open(form).unwrap_err(), &[form, word]);
@@ -128,7 +144,21 @@ fn what_is_wrong_or_unsupported_is_named_with_its_line() {
         (zone(r#"<link id="l"/>"#), 5, "lacks `bandwidth`"),
         (zone(r#"<host id="a" speed="1f"/>"#), 5, "repeats"),
         (zone("<bypassRoute/>"), 5, "bypassRoute"),
-        (zone("<zone id='y' routing='Full'/>"), 5, "one zone"),
+        (zone("<zone id='z' routing='Full'/>"), 5, "repeats"),
+        (zone("<trace id='t' periodicity='1'/>"), 5, "over time"),
+        (
+            zone(
+                "<zone id='y' routing='Full'/>\n<zoneRoute src='y' dst='y' gw_src='a' gw_dst='a'/>",
+            ),
+            6,
+            "gw_src",
+        ),
+        (
+            cluster("radical='0-99999' topology='DRAGONFLY' topo_parameters='1,1;1,1;100000,1;1'"),
+            4,
+            "links",
+        ),
+        (cluster("radical='0-3' topology='FAT_TREE' topo_parameters='2;2,2;1;1'"), 5, "LEVELS"),
         (zone(route), 5, "no link"),
         (zone(&format!("{link}\n{}", route.replace("\"b\"", "\"c\""))), 6, "no host"),
         (zone(&format!("{link}\n{}", route.replace("direction=\"UP\"", ""))), 6, "direction"),
@@ -140,7 +170,7 @@ fn what_is_wrong_or_unsupported_is_named_with_its_line() {
         (file("<zone id='z' routing='Vivaldi'/>"), 4, "Vivaldi"),
         (file("<zone id='z' routing='Full'/>"), 4, "no hosts"),
         (file("<actor host='a'/>"), 4, "actor"),
-        (cluster("radical='0-3' topology='TORUS' topo_parameters='2,2'"), 5, "TORUS"),
+        (cluster("radical='0-3' topology='TORUS' topo_parameters='2,3'"), 4, "needs 6"),
         (cluster("radical='0-4000000000'"), 5, "100000 hosts"),
         (cluster("radical='0-3,2'"), 5, "twice"),
         (zone("").replace("4.1", "2"), 3, "version"),

@@ -31,7 +31,7 @@ fn tasks_on_other_threads_communicate() {
     assert_eq!(ended.sorted_lines(), ["0 3", "1 3", "2 3"]);
 
     let simulated = bsprun().args(["-platform", "ring:3,1Gbps,1us"]).args(&job).finish();
-    simulated.expect(1, &["-platform needs the program to join through `superstep::run`"]);
+    assert_eq!(simulated.ok().sorted_lines(), ["0 3", "1 3", "2 3"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod fake_hosts;
 mod harness;
 mod launching;
 mod programs;
+mod simulating;
 mod standard;
 #[path = "../support/mod.rs"]
 mod support;

@@ -12,8 +12,16 @@ use crate::support::{self, Ended, Launch};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
-const CASES: [&str; 7] =
-    ["main", "messages", "datatypes", "collectives", "communicators", "resources", "faults"];
+const CASES: [&str; 8] = [
+    "main",
+    "messages",
+    "datatypes",
+    "collectives",
+    "communicators",
+    "resources",
+    "simulated",
+    "faults",
+];
 
 /// A folder laid out as `install` leaves a prefix. Commands run in it.
 pub struct Prefix(TempDir);
@@ -36,6 +44,8 @@ impl Prefix {
             (shared.clone(), "lib/superstep/lib/libmpi.so"),
             (shared, "lib/superstep/lib/libmpi.so.12"),
             (prefix.path("bin/bspcc"), "lib/superstep/bin/mpicc"),
+            (prefix.path("bin/bspcc"), "lib/superstep/bin/smpicc"),
+            (crate::support::BSPRUN.into(), "lib/superstep/bin/smpirun"),
             (prefix.path("bin/bspcc"), "lib/superstep/bin/mpicxx"),
             (support::BSPRUN.into(), "lib/superstep/bin/mpiexec"),
         ] {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::assert_near;
-use crate::support::{BSPRUN, Ended, Launch, bsprun, example, isolated, run_in};
+use crate::support::{Ended, Launch, bsprun, example, isolated, run_in};
 
 fn run(line: &str) -> Ended {
     run_in(tempfile::tempdir().unwrap().path(), line, &[])
@@ -77,10 +77,24 @@ fn ranks_go_to_the_platforms_hosts_whatever_real_ones_are_listed() {
 }
 
 #[test]
-fn what_cannot_be_simulated_is_refused_and_does_not_run() {
-    for program in ["echo ran", &format!("{BSPRUN} --version")] {
-        run(&format!("-platform ring:2,1Gbps,1us {program}")).refused("`superstep::run`");
-    }
+fn a_program_that_never_joins_runs_once_for_each_rank_in_turn() {
+    assert_eq!(run("-platform ring:3,1Gbps,1us printenv BSP_RANK").success(), "0\n1\n2\n");
+    run("-platform ring:3,1Gbps,1us false").failure(1, &["rank 0 on host-0", "status 1"]);
+}
+
+/// Behind a wrapper, a Rust program gets a process for each rank.
+#[test]
+fn ranks_take_the_same_time_in_one_process_and_in_many() {
+    let program = format!("{} default_bcast --bytes 300000 --json", env!("CARGO_BIN_EXE_bcast"));
+    let time = |wrapper| {
+        let line = format!("-platform torus:3x2,1Gbps,5us {wrapper} {program}");
+        run(&line).json()[0]["seconds"].as_f64().unwrap()
+    };
+    assert_near(time("env"), time(""), 0.01);
+}
+
+#[test]
+fn a_bad_platform_is_refused() {
     run("-platform none.xml ppf 2 1 1").refused("none.xml");
     run("-platform ring:2,fast,1us ppf 2 1 1").refused("\"fast\" is not a bandwidth");
 }

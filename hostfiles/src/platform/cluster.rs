@@ -1,86 +1,124 @@
-//! `<cluster>`: identical hosts, each with a link to one switch, whose backbone may be a link too.
+//! `<cluster>`: identical hosts around one switch, or in a torus, a fat tree or a dragonfly.
 
 use std::collections::HashSet;
 
+use superstep_routing::{Cluster, ClusterLinks, Routing, Spoke};
+
+use super::builder::{Builder, SharingPolicy, too_many_links};
 use super::element::XmlElement;
-use super::zone::SharingPolicy;
-use super::{MAX_HOSTS, Platform, PlatformRoute, Routing, units};
+use super::{MAX_HOSTS, MAX_LINKS, units, wiring};
 use crate::Result;
 use crate::error::quote;
 
 #[rustfmt::skip]
 const ATTRIBUTES: &[&str] = &[
-    "id", "prefix", "suffix", "radical", "speed", "power", "core", "router_id", "topology",
-    "bw", "lat", "sharing_policy", "bb_bw", "bb_lat", "bb_sharing_policy",
-    "limiter_link", "loopback_bw", "loopback_lat",
+    "id", "prefix", "suffix", "radical", "speed", "power", "core", "router_id",
+    "topology", "topo_parameters", "bw", "lat", "sharing_policy", "bb_bw", "bb_lat",
+    "bb_sharing_policy", "limiter_link", "loopback_bw", "loopback_lat",
 ];
 
-pub(super) fn read(cluster: XmlElement<'_>, platform: &mut Platform) -> Result<()> {
-    cluster.choice("topology", &[("FLAT", ())])?;
+const TOPOLOGIES: [(&str, Option<wiring::Parser>); 4] = [
+    ("FLAT", None),
+    ("TORUS", Some(wiring::torus)),
+    ("FAT_TREE", Some(wiring::fat_tree)),
+    ("DRAGONFLY", Some(wiring::dragonfly)),
+];
+
+pub(super) fn read(cluster: XmlElement<'_>, parent: usize, builder: &mut Builder) -> Result<()> {
     cluster.allow(ATTRIBUTES)?;
-    cluster.allow_only_properties()?;
-    let prefix = cluster.value("prefix", Some(""), printable)?;
-    let suffix = cluster.value("suffix", Some(""), printable)?;
-    let numbers = cluster.value("radical", None, radical)?;
-    platform.hosts = numbers.iter().map(|number| format!("{prefix}{number}{suffix}")).collect();
-
-    let latency = |attribute| cluster.value(attribute, Some("0"), units::latency);
-    let bandwidth = |attribute| match cluster.optional(attribute) {
-        None | Some("") => Ok(None),
-        Some(_) => cluster.value(attribute, None, units::bandwidth).map(Some),
-    };
-    let shared = ("SHARED", SharingPolicy::Shared);
-    let fat = ("FATPIPE", SharingPolicy::FatPipe);
-    let duplex = |name| (name, SharingPolicy::SplitDuplex);
-    let sharing = cluster
-        .choice("sharing_policy", &[duplex("SPLITDUPLEX"), duplex("FULLDUPLEX"), shared, fat])?;
-    let own_bandwidth = cluster.value("bw", None, units::bandwidth)?;
-    let own_latency = latency("lat")?;
-    let limit = bandwidth("limiter_link")?;
-    let loopback = bandwidth("loopback_bw")?;
-    let loopback_latency = latency("loopback_lat")?;
-    let backbone_latency = latency("bb_lat")?;
-    let backbone_sharing = cluster.choice("bb_sharing_policy", &[shared, fat])?;
-    let backbone = match bandwidth("bb_bw")? {
-        Some(bandwidth) => {
-            Some(platform.add_link(bandwidth, backbone_latency, backbone_sharing).up)
-        }
-        None if backbone_latency > 0.0 => {
-            Some(platform.add_link(f64::INFINITY, backbone_latency, SharingPolicy::FatPipe).up)
-        }
-        None => None,
-    };
-
-    let switch = numbers.len();
-    platform.routing = Routing::Through(switch);
-    for host in 0..switch {
-        let own = platform.add_link(own_bandwidth, own_latency, sharing);
-        let limiter = limit.map(|limit| platform.add_link(limit, 0.0, SharingPolicy::Shared).up);
-        let up: Vec<usize> = [limiter, Some(own.up), backbone].into_iter().flatten().collect();
-        let down = [Some(own.down), limiter].into_iter().flatten().collect();
-        // Without a loopback link, SimGrid takes a host's own traffic to the switch and back.
-        let back = match loopback {
-            Some(bandwidth) => {
-                vec![platform.add_link(bandwidth, loopback_latency, SharingPolicy::FatPipe).up]
-            }
-            None if own.down == own.up => up.clone(),
-            None => [&up[..], &[own.down]].concat(),
-        };
-        platform.routes.extend([
-            PlatformRoute { from: host, to: switch, links: up },
-            PlatformRoute { from: switch, to: host, links: down },
-            PlatformRoute { from: host, to: host, links: back },
-        ]);
+    builder.ignore_children(cluster)?;
+    let (names, parts) = (host_names(cluster)?, parts(cluster)?);
+    let wiring = cluster.choice("topology", &TOPOLOGIES)?;
+    let wiring = wiring.map(|parse| cluster.value("topo_parameters", None, parse)).transpose()?;
+    let (listed, needed) = (names.len(), wiring.as_ref().map_or(names.len(), |it| it.hosts()));
+    if listed < needed {
+        return Err(cluster.error(format!("has {listed} hosts in `radical`, but needs {needed}")));
     }
+    let zone = builder.add_zone(cluster, Some(parent), Routing::Full)?;
+    for name in names.into_iter().take(needed) {
+        builder.add_host(cluster, zone, name)?;
+    }
+    builder.network.zones[zone].routing = match wiring {
+        None => Routing::Star(star(cluster, zone, parts, builder)?),
+        Some(wiring) => Cluster::new(wiring, parts, &mut builder.network.links, MAX_LINKS)
+            .map(Routing::Cluster)
+            .ok_or_else(|| too_many_links(cluster))?,
+    };
     Ok(())
 }
 
-/// Accepts a host's name, or a part of it, if it is safe to print on a terminal.
-pub(super) fn printable(text: &str) -> Result<String, String> {
-    if text.len() > 253 || text.contains(char::is_control) {
-        return Err(format!("{} is too long for a name, or holds control characters", quote(text)));
+pub(super) fn host_names(element: XmlElement<'_>) -> Result<Vec<String>> {
+    let prefix = element.value("prefix", Some(""), units::name)?;
+    let suffix = element.value("suffix", Some(""), units::name)?;
+    let numbers = element.value("radical", None, radical)?;
+    Ok(numbers.iter().map(|number| format!("{prefix}{number}{suffix}")).collect())
+}
+
+fn bandwidth(cluster: XmlElement<'_>, attribute: &str) -> Result<Option<f64>> {
+    match cluster.optional(attribute) {
+        None | Some("") => Ok(None),
+        Some(_) => cluster.value(attribute, None, units::bandwidth).map(Some),
     }
-    Ok(text.to_owned())
+}
+
+fn latency(cluster: XmlElement<'_>, attribute: &str) -> Result<f64> {
+    cluster.value(
+        attribute,
+        Some(""),
+        |text| if text.is_empty() { Ok(0.0) } else { units::latency(text) },
+    )
+}
+
+fn parts(cluster: XmlElement<'_>) -> Result<ClusterLinks> {
+    let mut policies = SharingPolicy::NAMES;
+    policies.rotate_left(1);
+    let policy = cluster.choice("sharing_policy", &policies)?;
+    let loopback_latency = latency(cluster, "loopback_lat")?;
+    Ok(ClusterLinks {
+        cable: policy.link(cluster.value("bw", None, units::bandwidth)?, latency(cluster, "lat")?),
+        is_duplex: policy == SharingPolicy::SplitDuplex,
+        limiter: bandwidth(cluster, "limiter_link")?.map(|it| SharingPolicy::Shared.link(it, 0.0)),
+        loopback: bandwidth(cluster, "loopback_bw")?
+            .map(|bandwidth| SharingPolicy::FatPipe.link(bandwidth, loopback_latency)),
+    })
+}
+
+/// The spokes of the zone's hosts, and then of a router that stands for the switch.
+fn star(
+    cluster: XmlElement<'_>,
+    zone: usize,
+    parts: ClusterLinks,
+    builder: &mut Builder,
+) -> Result<Vec<Spoke>> {
+    let text = |attribute| cluster.optional(attribute).unwrap_or_default();
+    let policies = [("SHARED", SharingPolicy::Shared), ("FATPIPE", SharingPolicy::FatPipe)];
+    let (policy, latency) =
+        (cluster.choice("bb_sharing_policy", &policies)?, latency(cluster, "bb_lat")?);
+    let backbone = match bandwidth(cluster, "bb_bw")? {
+        Some(bandwidth) => Some(policy.link(bandwidth, latency)),
+        None => (latency > 0.0).then(|| SharingPolicy::FatPipe.link(f64::INFINITY, latency)),
+    };
+    let backbone = backbone.map(|link| builder.add_link(link, false));
+    if let Some(backbone) = backbone {
+        builder.name_link(cluster, &format!("{}_backbone", text("id")), backbone)?;
+    }
+    let backbone = backbone.map(|link| link.up);
+    let mut spokes = Vec::new();
+    for _ in 0..builder.size_of(zone) {
+        let own = builder.add_link(parts.cable, parts.is_duplex);
+        let [limiter, loopback] =
+            [parts.limiter, parts.loopback].map(|link| Some(builder.add_link(link?, false).up));
+        let up = [limiter, Some(own.up), backbone].into_iter().flatten().collect();
+        let down = [backbone, Some(own.down), limiter].into_iter().flatten().collect();
+        spokes.push(Spoke { up, down, loopback });
+    }
+    let router = match text("router_id") {
+        "" => format!("{}{}_router{}", text("prefix"), text("id"), text("suffix")),
+        id => id.to_owned(),
+    };
+    builder.add_node(cluster, zone, &router)?;
+    spokes.push(Spoke::default());
+    Ok(spokes)
 }
 
 /// The numbers of a list such as `0-15,20`.

@@ -52,14 +52,6 @@ impl<'a> XmlElement<'a> {
         }
     }
 
-    /// Refuses any child but `<prop>`, which only a program's own SimGrid calls can read.
-    pub(super) fn allow_only_properties(self) -> Result<()> {
-        match self.children().find(|child| child.name() != "prop") {
-            Some(child) => Err(child.unsupported()),
-            None => Ok(()),
-        }
-    }
-
     pub(super) fn optional(self, attribute: &str) -> Option<&'a str> {
         self.node.attribute(attribute)
     }

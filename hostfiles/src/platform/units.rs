@@ -1,4 +1,4 @@
-//! Bandwidths and latencies as SimGrid spells them.
+//! Bandwidths, latencies, counts and names as SimGrid spells them.
 
 use crate::error::quote;
 
@@ -40,6 +40,21 @@ pub(super) fn latency(text: &str) -> Result<f64, String> {
     };
     quantity(text, scale)
         .ok_or_else(|| format!("{} is not a latency, such as 500ns, 50us or 1.5ms", quote(text)))
+}
+
+/// Accepts a host's name, or a part of it, if it is safe to print on a terminal.
+pub(super) fn name(text: &str) -> Result<String, String> {
+    if text.len() > 253 || text.contains(char::is_control) {
+        return Err(format!("{} is too long for a name, or holds control characters", quote(text)));
+    }
+    Ok(text.to_owned())
+}
+
+pub(super) fn count(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse::<u32>().ok().filter(|&count| count > 0);
+    count
+        .map(|count| count as usize)
+        .ok_or_else(|| format!("{} is not a count from 1 up", quote(text)))
 }
 
 fn quantity(text: &str, scale: impl Fn(&str) -> Option<f64>) -> Option<f64> {

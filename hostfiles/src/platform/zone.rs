@@ -1,49 +1,45 @@
-//! A platform's one zone: its hosts, routers, links and routes.
+//! `<platform>` and `<zone>`: their members and links.
 
-use std::collections::{HashMap, HashSet};
+use superstep_routing::{Routing, Spoke};
 
+use super::builder::{Builder, SharingPolicy};
 use super::element::XmlElement;
-use super::{MAX_HOSTS, Platform, PlatformLink, PlatformRoute, Routing, cluster, units};
+use super::{Platform, cluster, routes, units};
 use crate::Result;
 use crate::error::quote;
 
-const MAX_IGNORED: usize = 10;
-
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum SharingPolicy {
-    Shared,
-    SplitDuplex,
-    FatPipe,
+enum Kind {
+    Full,
+    Floyd,
+    Dijkstra,
+    Star,
+    Unrouted,
 }
 
-/// The indices of a link's two directions, which are equal unless it is full duplex.
-#[derive(Clone, Copy)]
-pub(super) struct Directions {
-    pub(super) up: usize,
-    pub(super) down: usize,
+const KINDS: [(&str, Kind); 6] = [
+    ("Full", Kind::Full),
+    ("Floyd", Kind::Floyd),
+    ("Dijkstra", Kind::Dijkstra),
+    ("DijkstraCache", Kind::Dijkstra),
+    ("Cluster", Kind::Star),
+    ("None", Kind::Unrouted),
+];
+
+/// Elements that name others, which may come later in the file, with their zones.
+#[derive(Default)]
+struct Deferred<'a> {
+    routes: Vec<(usize, XmlElement<'a>)>,
+    stars: Vec<Star<'a>>,
 }
 
-impl Platform {
-    pub(super) fn add_link(
-        &mut self,
-        bandwidth: f64,
-        latency: f64,
-        sharing: SharingPolicy,
-    ) -> Directions {
-        let link = PlatformLink { bandwidth, latency, shared: sharing != SharingPolicy::FatPipe };
-        let up = self.links.len();
-        self.links.push(link);
-        if sharing == SharingPolicy::SplitDuplex {
-            self.links.push(link);
-        }
-        Directions { up, down: self.links.len() - 1 }
-    }
-
-    fn ignore(&mut self, element: XmlElement<'_>, why: impl FnOnce() -> String) {
-        if self.ignored.len() < MAX_IGNORED {
-            self.ignored.push(element.error(why()));
-        }
-    }
+/// A zone with the routing `Cluster`.
+struct Star<'a> {
+    zone: usize,
+    backbone: Option<usize>,
+    /// Those of its cabinets' hosts, by position, without the backbone.
+    spokes: Vec<(usize, Spoke)>,
+    host_links: Vec<XmlElement<'a>>,
 }
 
 pub(super) fn platform(root: XmlElement<'_>) -> Result<Platform> {
@@ -53,169 +49,115 @@ pub(super) fn platform(root: XmlElement<'_>) -> Result<Platform> {
     root.allow(&["version"])?;
     // Before version 3, bare numbers were in megabytes.
     root.choice("version", &[("4.1", ()), ("4", ()), ("4.0", ()), ("3", ())])?;
-    let mut platform = Platform { origin: root.origin.to_owned(), ..Platform::default() };
-    for setting in root.children().filter(|c| c.name() == "config").flat_map(XmlElement::children) {
-        let id = setting.optional("id").unwrap_or_default();
-        platform.ignore(setting, || format!("{} configures SimGrid, and is ignored", quote(id)));
+    let (mut builder, mut deferred) = (Builder::default(), Deferred::default());
+    let world = builder.add_zone(root, None, Routing::Full)?;
+    for child in root.children() {
+        match child.name() {
+            "zone" | "AS" => read(child, world, &mut builder, &mut deferred)?,
+            "cluster" => cluster::read(child, world, &mut builder)?,
+            _ => builder.ignore(child)?,
+        }
     }
-    let innermost = innermost(root)?;
-    match innermost.name() {
-        "cluster" => cluster::read(innermost, &mut platform)?,
-        "zone" | "AS" => read(innermost, &mut platform)?,
-        _ => {}
+    for star in deferred.stars {
+        star.finish(&mut builder)?;
     }
-    if platform.hosts.is_empty() {
-        return Err(innermost.error("has no hosts"));
-    }
-    Ok(platform)
+    routes::read(&deferred.routes, &mut builder)?;
+    builder.finish(root)
 }
 
-/// Descends through zones that only wrap another zone or a cluster.
-fn innermost(outer: XmlElement<'_>) -> Result<XmlElement<'_>> {
-    let is_root = outer.name() == "platform";
-    let is_ignored =
-        |child: &XmlElement<'_>| child.name() == if is_root { "config" } else { "prop" };
-    let is_zone = |child: &XmlElement<'_>| matches!(child.name(), "zone" | "AS" | "cluster");
-    let mut children = outer.children().filter(|child| !is_ignored(child));
-    match (children.next(), children.next()) {
-        (Some(only), None) if only.name() == "cluster" => Ok(only),
-        (Some(only), None) if is_zone(&only) => innermost(only),
-        (Some(first), _) if is_root && !is_zone(&first) => Err(first.unsupported()),
-        (Some(first), Some(second)) if is_zone(&first) => Err(beside_another(second)),
-        _ => Ok(outer),
+fn kind_of(zone: XmlElement<'_>) -> Result<Kind> {
+    let mut children = zone.children().filter(|child| child.name() != "prop");
+    let is_zone = |child: XmlElement<'_>| matches!(child.name(), "zone" | "AS" | "cluster");
+    // One that only wraps another never routes.
+    if children.next().is_some_and(is_zone) && children.next().is_none() {
+        return Ok(Kind::Unrouted);
     }
-}
-
-fn beside_another(element: XmlElement<'_>) -> crate::Error {
-    element.error("is not supported here: a platform must be one zone or one cluster")
-}
-
-fn read(zone: XmlElement<'_>, platform: &mut Platform) -> Result<()> {
     zone.allow(&["id", "routing"])?;
     zone.required("routing")?;
-    let shortest = ["Floyd", "Dijkstra", "DijkstraCache"].map(|name| (name, Routing::Shortest));
-    platform.routing =
-        zone.choice("routing", &[&[("Full", Routing::Full)], &shortest[..]].concat())?;
+    zone.choice("routing", &KINDS)
+}
 
-    let mut names = ZoneIds::default();
-    let named = |name| zone.children().filter(move |child| child.name() == name);
-    for child in zone.children() {
-        match child.name() {
-            "host" | "router" | "route" | "prop" => {}
-            "link" => names.link(child, platform)?,
-            "zone" | "AS" | "cluster" => return Err(beside_another(child)),
-            _ => return Err(child.unsupported()),
-        }
-    }
-    for host in named("host") {
-        host.allow(&["id", "speed", "power", "core", "pstate", "coordinates"])?;
-        for child in host.children().filter(|child| child.name() != "prop") {
-            match child.name() {
-                "disk" => platform.ignore(child, || "is ignored: disks are not simulated".into()),
-                _ => return Err(child.unsupported()),
+fn read<'a>(
+    element: XmlElement<'a>,
+    parent: usize,
+    builder: &mut Builder,
+    deferred: &mut Deferred<'a>,
+) -> Result<()> {
+    let kind = kind_of(element)?;
+    let routing = match kind {
+        Kind::Floyd => Routing::Floyd,
+        Kind::Dijkstra => Routing::Dijkstra,
+        Kind::Full | Kind::Star | Kind::Unrouted => Routing::Full,
+    };
+    let zone = builder.add_zone(element, Some(parent), routing)?;
+    let mut star = Star { zone, backbone: None, spokes: Vec::new(), host_links: Vec::new() };
+    for child in element.children() {
+        match (child.name(), kind) {
+            ("zone" | "AS", _) => read(child, zone, builder, deferred)?,
+            ("cluster", _) => cluster::read(child, zone, builder)?,
+            ("link", _) => drop(builder.read_link(child)?),
+            ("host", _) => {
+                child.allow(&["id", "speed", "power", "core", "pstate", "coordinates"])?;
+                builder.ignore_children(child)?;
+                builder.add_host(child, zone, child.value("id", None, units::name)?)?;
             }
+            ("router", _) => {
+                child.allow(&["id", "coordinates"])?;
+                builder.ignore_children(child)?;
+                builder.add_node(child, zone, &child.value("id", None, units::name)?)?;
+            }
+            ("backbone", Kind::Star) if star.backbone.is_none() => {
+                star.backbone = Some(builder.read_link(child)?.up);
+            }
+            ("cabinet", Kind::Star) => star.add_cabinet(child, builder)?,
+            ("host_link", Kind::Star) => star.host_links.push(child),
+            ("route" | "zoneRoute" | "ASroute", Kind::Full | Kind::Floyd | Kind::Dijkstra)
+            | ("bypassRoute" | "bypassZoneRoute" | "bypassASroute", _) => {
+                deferred.routes.push((zone, child));
+            }
+            _ => builder.ignore(child)?,
         }
-        if platform.hosts.len() == MAX_HOSTS {
-            return Err(host.error(format!("is past the limit of {MAX_HOSTS} hosts")));
-        }
-        platform.hosts.push(names.node(host)?.to_owned());
     }
-    for router in named("router") {
-        router.allow(&["id", "coordinates"])?;
-        router.allow_only_properties()?;
-        names.node(router)?;
-    }
-    for route in named("route") {
-        names.route(route, platform)?;
-    }
+    deferred.stars.extend((kind == Kind::Star).then_some(star));
     Ok(())
 }
 
-#[derive(Default)]
-struct ZoneIds<'a> {
-    nodes: HashMap<&'a str, usize>,
-    links: HashMap<&'a str, Directions>,
-    routed: HashSet<(usize, usize)>,
-}
-
-impl<'a> ZoneIds<'a> {
-    fn node(&mut self, element: XmlElement<'a>) -> Result<&'a str> {
-        let id = element.required("id")?;
-        element.value("id", None, cluster::printable)?;
-        match self.nodes.insert(id, self.nodes.len()) {
-            Some(_) => Err(element.error(format!("repeats the id {}", quote(id)))),
-            None => Ok(id),
-        }
-    }
-
-    fn link(&mut self, link: XmlElement<'a>, platform: &mut Platform) -> Result<()> {
-        link.allow(&["id", "bandwidth", "latency", "sharing_policy"])?;
-        link.allow_only_properties()?;
-        let policies = [
-            ("SHARED", SharingPolicy::Shared),
-            ("SPLITDUPLEX", SharingPolicy::SplitDuplex),
-            ("FULLDUPLEX", SharingPolicy::SplitDuplex),
-            ("FATPIPE", SharingPolicy::FatPipe),
-        ];
-        let directions = platform.add_link(
-            link.value("bandwidth", None, units::bandwidth)?,
-            link.value("latency", Some("0"), units::latency)?,
-            link.choice("sharing_policy", &policies)?,
+impl Star<'_> {
+    fn add_cabinet(&mut self, cabinet: XmlElement<'_>, builder: &mut Builder) -> Result<()> {
+        cabinet.allow(&["id", "prefix", "suffix", "radical", "speed", "power", "bw", "lat"])?;
+        let link = SharingPolicy::SplitDuplex.link(
+            cabinet.value("bw", None, units::bandwidth)?,
+            cabinet.value("lat", Some("0"), units::latency)?,
         );
-        let id = link.required("id")?;
-        match self.links.insert(id, directions) {
-            Some(_) => Err(link.error(format!("repeats the id {}", quote(id)))),
-            None => Ok(()),
-        }
-    }
-
-    fn route(&mut self, route: XmlElement<'a>, platform: &mut Platform) -> Result<()> {
-        route.allow(&["src", "dst", "symmetrical"])?;
-        let node = |id: &str| {
-            self.nodes.get(id).copied().ok_or_else(|| format!("no host has the id {}", quote(id)))
-        };
-        let from = route.value("src", None, node)?;
-        let to = route.value("dst", None, node)?;
-        let hops = route.children().map(|hop| self.hop(hop)).collect::<Result<Vec<_>>>()?;
-        if hops.is_empty() {
-            return Err(route.error("has no <link_ctn>"));
-        }
-        let mut routes =
-            vec![PlatformRoute { from, to, links: hops.iter().map(|hop| hop.up).collect() }];
-        if route.choice("symmetrical", &[("YES", true), ("NO", false)])? && from != to {
-            let links = hops.iter().rev().map(|hop| hop.down).collect();
-            routes.push(PlatformRoute { from: to, to: from, links });
-        }
-        for new in routes {
-            if !self.routed.insert((new.from, new.to)) {
-                let hint = "a route also goes back unless it has symmetrical=\"NO\"";
-                return Err(route.error(format!("joins hosts that have a route already: {hint}")));
-            }
-            platform.routes.push(new);
+        for name in cluster::host_names(cabinet)? {
+            let own = builder.add_link(link, true);
+            let spoke = Spoke { up: vec![own.up], down: vec![own.down], loopback: None };
+            self.spokes.push((builder.size_of(self.zone), spoke));
+            builder.add_host(cabinet, self.zone, name)?;
         }
         Ok(())
     }
 
-    /// The link that a route takes on its way there (`up`) and on its way back.
-    fn hop(&self, hop: XmlElement<'a>) -> Result<Directions> {
-        if hop.name() != "link_ctn" {
-            return Err(hop.unsupported());
+    /// A member without links of its own, such as a router, is the switch itself.
+    fn finish(mut self, builder: &mut Builder) -> Result<()> {
+        for element in self.host_links {
+            element.allow(&["id", "up", "down"])?;
+            let member = element.value("id", None, |id| {
+                let member = builder.nodes.get(id).map(|&node| builder.network.nodes[node]);
+                let member = member.filter(|member| member.zone == self.zone);
+                member.ok_or_else(|| format!("no host of this zone has the id {}", quote(id)))
+            })?;
+            let up = vec![element.value("up", None, |id| builder.link(id))?.up];
+            let down = vec![element.value("down", None, |id| builder.link(id))?.down];
+            self.spokes.push((member.position, Spoke { up, down, loopback: None }));
         }
-        hop.allow(&["id", "direction"])?;
-        let id = hop.required("id")?;
-        let half = |suffix| self.links.get(id.strip_suffix(suffix)?).filter(|l| l.up != l.down);
-        let Directions { up, down } = match (self.links.get(id), half("_UP"), half("_DOWN")) {
-            (Some(&link), ..) => link,
-            (_, Some(link), _) => Directions { up: link.up, down: link.up },
-            (.., Some(link)) => Directions { up: link.down, down: link.down },
-            _ => return Err(hop.error(format!("names {}, which is no link", quote(id)))),
-        };
-        match hop
-            .choice("direction", &[("NONE", None), ("UP", Some(true)), ("DOWN", Some(false))])?
-        {
-            None if up != down => Err(hop.error("needs direction=\"UP\" or \"DOWN\" on this link")),
-            Some(false) => Ok(Directions { up: down, down: up }),
-            _ => Ok(Directions { up, down }),
+        let mut spokes = vec![Spoke::default(); builder.size_of(self.zone)];
+        for (position, mut spoke) in self.spokes {
+            spoke.up.extend(self.backbone);
+            spoke.down.splice(..0, self.backbone);
+            spokes[position] = spoke;
         }
+        builder.network.zones[self.zone].routing = Routing::Star(spokes);
+        Ok(())
     }
 }

@@ -35,6 +35,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use crate::channel::{self, ChannelReader, ReadError, SharedTimer};
+use crate::simulation::SIMULATOR_FLAG;
 use crate::wire::{AGENT_MARKER, FromAgent, HostInfo, PROTOCOL_VERSION, ToAgent};
 use crate::{linux, signals};
 
@@ -51,11 +52,16 @@ const PROBES_AT_ONCE: usize = 64;
 /// is shorter than the time that the watchdog gives an agent.
 const LATE_TERMINATION: Duration = Duration::from_millis(300);
 
-/// Runs as a watchdog or an agent if the command line asks for one.
+/// Runs as a watchdog, an agent or a simulator if the command line asks for one.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let mut words = std::env::args_os().skip(1);
-    let role = words.next().filter(|role| role == WATCHDOG_FLAG || role == AGENT_FLAG)?;
+    let role = words
+        .next()
+        .filter(|role| [WATCHDOG_FLAG, AGENT_FLAG, SIMULATOR_FLAG].iter().any(|it| role == it))?;
     let words: Vec<OsString> = words.collect();
+    if role == SIMULATOR_FLAG {
+        return Some(superstep_runtime::raw::simulation::serve(&words).into());
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let status = runtime.and_then(|runtime| {
         let status = if role == WATCHDOG_FLAG {

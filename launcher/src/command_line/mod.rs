@@ -2,6 +2,7 @@
 
 mod mpirun;
 mod single_dash;
+mod smpirun;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -47,8 +48,9 @@ pub fn parse(
     let words = Vec::from_iter(words);
     let is_mpirun =
         Path::new(&name).file_name().is_some_and(|it| it == "mpirun" || it == "mpiexec");
-    let segments =
-        words.split(|word| is_mpirun && word == ":").map(|it| Segment::read(&command, it));
+    let is_smpirun = Path::new(&name).file_name().is_some_and(|it| it == "smpirun");
+    let segments = words.split(|word| is_mpirun && word == ":");
+    let segments = segments.map(|words| Segment::read(&command, words, is_smpirun));
     let segments = segments.collect::<Result<Vec<_>, _>>();
     let segments = segments.map_err(|cause| command.error(ErrorKind::InvalidValue, cause))?;
 
@@ -75,7 +77,12 @@ pub fn parse(
         });
     }
     share_first_part(&mut options);
-    options.is_mpirun = is_mpirun;
+    if is_smpirun && options.platform.is_none() {
+        let cause =
+            "smpirun needs -platform, with a file or a short form such as ring:32,100Gbps,1us";
+        return Err(command.error(ErrorKind::MissingRequiredArgument, cause));
+    }
+    options.is_mpirun = is_mpirun || is_smpirun;
     options.notes = notes(&segments);
     Ok((options, matches))
 }
@@ -113,7 +120,7 @@ fn notes(segments: &[Segment]) -> Vec<String> {
 
 impl Segment {
     /// The flags end where the program begins, so that none of its arguments is taken for ours.
-    fn read(command: &Command, words: &[OsString]) -> Result<Segment, String> {
+    fn read(command: &Command, words: &[OsString], is_smpirun: bool) -> Result<Segment, String> {
         let mut segment = Segment::default();
         let mut words = words.iter().cloned();
         while let Some(word) = words.next() {
@@ -121,13 +128,19 @@ impl Segment {
                 segment.command.extend((word != "--").then_some(word));
                 break;
             }
-            if !mpirun::translate(&word, &mut words, &mut segment)? {
+            if !smpirun::translate(&word, &mut words, &mut segment)
+                && !mpirun::translate(&word, &mut words, &mut segment)?
+            {
                 let (flag, wants_value) = single_dash::expand(command, word);
                 segment.flags.push(flag);
                 segment.flags.extend(words.by_ref().take(wants_value.into()));
             }
         }
-        segment.command.extend(words);
+        for word in words {
+            if !(is_smpirun && smpirun::take_setting(&word, &mut segment)) {
+                segment.command.push(word);
+            }
+        }
         Ok(segment)
     }
 }

@@ -15,6 +15,11 @@ pub(crate) trait Clock: Send + Sync {
         self.now()
     }
 
+    /// The time, when the program asks for it.
+    fn read(&self) -> Duration {
+        self.now()
+    }
+
     /// Lets declared computation pass. Real computation has taken its time already.
     fn compute(&self, duration: Duration) -> BoxFuture<()>;
 

@@ -14,3 +14,4 @@ pub(crate) mod reactor;
 mod spinning;
 pub(crate) mod supervisor;
 pub(crate) mod tasks;
+pub(crate) mod turns;

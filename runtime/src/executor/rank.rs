@@ -17,6 +17,7 @@ use super::observer::Observer;
 use super::reactor::{Reactor, WaitMode};
 use super::supervisor::Supervisor;
 use super::tasks::{ResultSlot, Tasks};
+use super::turns::Turns;
 use crate::common::error::shown_superstep;
 use crate::common::roster::Roster;
 use crate::common::typed_slots::TypedSlots;
@@ -49,8 +50,10 @@ pub(crate) struct Rank {
     pub(crate) observer: OnceLock<Box<dyn Observer>>,
     /// Ranks must sync at the same line of source.
     pub(crate) checks_syncs: bool,
-    /// How the rank waits; `None` on a simulated network, where it never does.
+    /// How the rank waits; `None` if it shares its thread with other simulated ranks.
     pub(crate) reactor: Option<Reactor>,
+    /// If it is a simulated rank with a process of its own.
+    pub(super) turns: Option<Arc<dyn Turns>>,
 }
 
 impl Rank {
@@ -67,6 +70,17 @@ impl Rank {
             segment,
             ..Rank::assemble(roster, links, clock, supervisor, Some(reactor))
         }))
+    }
+
+    /// A simulated rank whose threads wait for its links.
+    pub(crate) fn taking_turns<T: Clock + Supervisor + Turns + 'static>(
+        roster: Arc<Roster>,
+        links: Links,
+        process: Arc<T>,
+    ) -> Result<Arc<Rank>> {
+        let reactor = Some(Reactor::new(&roster, &links)?);
+        let rank = Rank::assemble(roster, links, process.clone(), process.clone(), reactor);
+        Ok(Arc::new(Rank { turns: Some(process), ..rank }))
     }
 
     /// A rank that never waits: its owner drives it with [`Rank::turn`].
@@ -88,7 +102,8 @@ impl Rank {
     ) -> Rank {
         let number = links.own_rank();
         let mut engine = Engine::new(links, Credit::window(roster.size()));
-        engine.is_crowded = reactor.as_ref().is_some_and(|reactor| reactor.mode != WaitMode::Spin);
+        engine.is_crowded = !roster.simulated
+            && reactor.as_ref().is_some_and(|reactor| reactor.mode != WaitMode::Spin);
         match Pacing::default().with_settings(&roster.settings) {
             Ok(pacing) => engine.set_pacing(pacing),
             Err(cause) => engine.fail(Error::Invalid(Report::new(cause))),
@@ -112,6 +127,7 @@ impl Rank {
             face: OnceLock::new(),
             observer: OnceLock::new(),
             reactor,
+            turns: None,
         }
     }
 
@@ -196,6 +212,9 @@ impl Rank {
     /// Tells the transports that a thread sleeps until the result is dropped. `None` if there is an
     /// event already.
     pub(super) fn quiet_links(&self) -> Option<SleepingOnLinks<'_>> {
+        if self.turns.as_ref().is_some_and(|turns| !turns.end(self)) {
+            return None;
+        }
         self.check_publications(&mut self.engine());
         let is_quiet = self.engine().links.begin_sleep();
         Some(SleepingOnLinks(self)).filter(|_| is_quiet)
@@ -221,9 +240,14 @@ impl Rank {
     /// Has the progress thread serve the links whenever no other does, until nothing is pending.
     #[inline]
     pub(crate) fn progress_in_background(self: &Arc<Rank>) {
-        if let Some(reactor) = &self.reactor {
-            self.engine.lock().may_lack_driver = true;
-            reactor.progress.request(self);
+        match &self.reactor {
+            // That thread would let simulated time pass while the program runs.
+            Some(reactor) if self.turns.is_some() => reactor.wake_drivers(),
+            Some(reactor) => {
+                self.engine.lock().may_lack_driver = true;
+                reactor.progress.request(self);
+            }
+            None => {}
         }
     }
 
@@ -257,6 +281,7 @@ impl Rank {
 
     /// Ends this rank's part in the job, once its last sync is behind it or it has failed.
     pub(crate) async fn leave(&self, outcome: Result<()>) -> Result<()> {
+        self.turns.as_ref().inspect(|turns| turns.begin_leaving());
         let closed = match outcome {
             Ok(()) => poll_fn(|cx| self.engine().poll_close(cx.waker())).await,
             failed => failed,

@@ -38,6 +38,7 @@ pub(super) enum WaitMode {
 impl WaitMode {
     fn of(roster: &Roster, rank: usize) -> Result<WaitMode> {
         match roster.settings.get(WAIT_SETTING).map_or("", |value| value.trim()) {
+            _ if roster.simulated => Ok(WaitMode::Sleep),
             "" | "auto" => Ok(WaitMode::best_for(roster, rank)),
             "spin" => Ok(WaitMode::Spin),
             "yield" => Ok(WaitMode::Yield),
@@ -145,6 +146,16 @@ impl Reactor {
         for signal in drivers.filter_map(|sleeper| sleeper.signal.upgrade()) {
             signal.end_sleep();
         }
+    }
+
+    /// Has every driver that sleeps poll and serve the links again.
+    #[cold]
+    pub(super) fn wake_drivers(&self) {
+        let sleepers = lock(&self.sleepers);
+        sleepers
+            .iter()
+            .filter_map(|sleeper| sleeper.signal.upgrade())
+            .for_each(std::task::Wake::wake);
     }
 
     /// Counts the driver of `signal` as asleep until the result is dropped.

@@ -55,6 +55,7 @@ impl Rank {
         let passes = reactor.foreground_passes.fetch_add(1, Relaxed);
         match reactor.mode {
             _ if has_moved => {}
+            _ if self.turns.is_some() => super::blocking::block_on(self, self.clock.give_way()),
             WaitMode::Spin if passes.is_multiple_of(POLLS_PER_OFFER) => {
                 self.offer_core(&reactor.patience);
             }

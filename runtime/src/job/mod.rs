@@ -34,6 +34,9 @@ pub(crate) const PANIC_STATUS: u8 = 101;
 /// Waits until all ranks have joined. Without a launcher, this is a job of one rank. `None` means
 /// that there will be no job, which only a rank that follows rank 0 is told.
 pub(crate) fn join_with(preferences: Preferences) -> Result<Option<Arc<Rank>>> {
+    if let Some(process) = simulation::processes::member::process() {
+        return process.join(member::environment::launched()?.0, preferences);
+    }
     match Launch::read()? {
         Some(launch) => control_thread::start(launch, preferences),
         None => alone::start(preferences).map(Some),

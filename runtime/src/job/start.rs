@@ -51,9 +51,10 @@ async fn leave_with(rank: &Rank, error: Error) -> Error {
 ///
 /// Started without a launcher, the program is a job of one rank. If `program` returns an error, the
 /// whole job ends, and `run` returns the job's first error on every rank. Under
-/// `bsprun -platform`, one process calls `program` for every rank, and `run` returns rank 0's value.
+/// `bsprun -platform`, one process usually calls `program` for every rank, and `run` returns rank 0's
+/// value.
 pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
-    std::hint::black_box(&simulation::MARKER);
+    std::hint::black_box(&simulation::RUN_MARKER);
     match simulation::requested() {
         Some(description) => simulate(super::join()?, description, program),
         None => run_as(super::join()?, program),
@@ -106,10 +107,9 @@ impl Bsp {
     /// Joins the job from within a tokio runtime of the program's own, which must have I/O enabled.
     /// End with [`finish`](Bsp::finish).
     ///
-    /// [`run`] has less latency, is the only way onto a simulated network, and can tell a deadlock
-    /// from a long wait.
+    /// [`run`] has less latency, is quicker to simulate, and can tell a deadlock from a long wait.
     pub async fn join() -> Result<Bsp> {
-        simulation::refuse_if_requested()?;
+        std::hint::black_box(&simulation::JOIN_MARKER);
         let rank = tokio::task::spawn_blocking(super::join).await.map_err(setup)??;
         let (world, served) = (Comm::world(&rank), rank.clone());
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();

@@ -40,6 +40,7 @@ pub mod control;
 mod probes;
 mod rank;
 mod requests;
+pub mod simulation;
 mod supersteps;
 mod tickets;
 
@@ -72,9 +73,3 @@ pub use crate::team::publications::{
 };
 pub use crate::team::step::{Arrivals, Step};
 pub use crate::transport::shm::lending::SHORTEST_LOAN;
-
-/// What `bsprun -platform` hands to a program.
-pub mod simulation {
-    pub use crate::job::simulation::request::{SimulationRequest, marker};
-    pub use crate::transport::sim::{Description, SimLink, SimRoute, SimRouting};
-}

@@ -24,7 +24,7 @@ pub fn join(face: Face, preferences: Preferences) -> Result<Option<Supersteps>> 
 /// Any number of threads may do so at once. A signal does not end the wait.
 ///
 /// # Panics
-/// On a simulated network, whose ranks share one thread.
+/// On a simulated network whose ranks share one thread.
 #[inline(always)]
 pub fn block_on<F: Future>(team: &Comm, future: F) -> F::Output {
     blocking::block_on(&team.team.rank, future)

@@ -104,3 +104,16 @@ impl Drop for StdioReservation {
         }
     }
 }
+
+/// Takes over a descriptor that the parent has passed on, if it is open and has that `inode`.
+#[allow(unsafe_code)]
+pub(crate) fn inherited(descriptor: i32, inode: Option<u64>) -> Option<OwnedFd> {
+    // SAFETY: zeros are a `stat`, which the call only writes. Nothing else in the process knows of
+    // the descriptor, and each is taken once.
+    unsafe {
+        let mut stat: libc::stat = std::mem::zeroed();
+        let is_it =
+            libc::fstat(descriptor, &mut stat) == 0 && inode.is_none_or(|it| it == stat.st_ino);
+        is_it.then(|| std::os::fd::FromRawFd::from_raw_fd(descriptor))
+    }
+}

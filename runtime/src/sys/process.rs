@@ -32,6 +32,16 @@ pub(crate) fn is_stopped(pid: u32) -> Option<bool> {
     Some(stat_field(pid, 0)? == "T")
 }
 
+/// Whether a thread of this process, other than the caller, is running or in the midst of a call.
+pub(crate) fn does_another_thread_run() -> bool {
+    let own = rustix::thread::gettid().as_raw_nonzero().get().cast_unsigned();
+    let tasks =
+        super::above_stdio(|| std::fs::read_dir("/proc/self/task")).into_iter().flatten().flatten();
+    let mut threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
+    threads
+        .any(|id| id != own && stat_field(id, 0).is_some_and(|state| state == "R" || state == "D"))
+}
+
 /// Whether a debugger holds the process.
 pub(crate) fn is_held_by_tracer(pid: u32) -> bool {
     stat_field(pid, 0).is_some_and(|state| state == "t")

@@ -35,3 +35,16 @@ pub(crate) fn send_vectored(socket: &TcpStream, bytes: &[IoSlice<'_>]) -> io::Re
         SendFlags::NOSIGNAL,
     )?)
 }
+
+/// A socket whose writes fail, and raise no signal, once the other end has gone.
+pub(crate) struct WithoutSigpipe<'a>(pub(crate) &'a std::os::unix::net::UnixStream);
+
+impl io::Write for WithoutSigpipe<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(rustix::net::send(self.0, bytes, rustix::net::SendFlags::NOSIGNAL)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -102,7 +102,7 @@ impl Comm {
 
     /// The seconds since this rank joined the job. On a simulated network, simulated seconds.
     pub fn time(&self) -> f64 {
-        self.team.rank.clock.now().as_secs_f64()
+        self.team.rank.clock.read().as_secs_f64()
     }
 
     /// Declares that the program has computed for `duration`. A simulated rank's clock moves on by

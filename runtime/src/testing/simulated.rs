@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use superstep_routing::Link;
+
 use crate::common::setup;
 use crate::job::Alone;
 use crate::job::simulation::Simulation;
 use crate::raw::control;
-use crate::transport::sim::{Description, SimLink};
+use crate::transport::sim::Description;
 use crate::{Bsp, Error, Report, Result};
 
 const SEED: &str = "BSP_SEED";
 
 /// No transfer slows another, which keeps the cost of a message constant at any number of ranks.
-const JITTERED: SimLink = SimLink { bandwidth: 1.25e9, latency: 2.5e-6, shared: false };
+const JITTERED: Link = Link { bandwidth: 1.25e9, latency: 2.5e-6, shared: false };
 
 /// Runs `program` as `ranks` simulated ranks, and returns their values by rank or the job's error.
 ///
@@ -44,7 +46,7 @@ pub struct Simulated {
     settings: BTreeMap<String, String>,
     hosts: Option<Vec<usize>>,
     seed: Option<u64>,
-    switch: Option<SimLink>,
+    switch: Option<Link>,
 }
 
 impl Simulated {
@@ -82,7 +84,7 @@ impl Simulated {
     /// crosses two links. Times are then exact, unless there is a [`seed`](Simulated::seed) too.
     pub fn switch(mut self, bytes_per_second: f64, latency: Duration) -> Simulated {
         let latency = latency.as_secs_f64();
-        self.switch = Some(SimLink { bandwidth: bytes_per_second, latency, shared: true });
+        self.switch = Some(Link { bandwidth: bytes_per_second, latency, shared: true });
         self
     }
 

@@ -10,9 +10,9 @@ use superstep_hostfiles::platform::Shape;
 #[command(after_help = "Example: bspbench platform ring 32 100Gbps 1us")]
 pub struct Arguments {
     /// How the hosts are joined
-    #[arg(value_parser = ["ring", "switch"])]
+    #[arg(value_parser = Shape::KINDS.map(|kind| kind.0))]
     shape: String,
-    /// How many hosts
+    /// How many hosts; for a torus its lengths, and for a fat tree the children at each level, as in 4x8
     hosts: String,
     /// Of each link, in each direction: 100Gbps is bits, 125MBps is bytes
     bandwidth: String,

@@ -64,6 +64,8 @@ fn main() -> ExitCode {
     let language = match Path::new(&called_as).file_name().unwrap_or_default().as_bytes() {
         b"mpicc" => MPI_C,
         b"mpicxx" | b"mpic++" | b"mpiCC" => MPI_CXX,
+        b"smpicc" => Language { wrapper: "smpicc", ..MPI_C },
+        b"smpicxx" => Language { wrapper: "smpicxx", ..MPI_CXX },
         name if name.ends_with(b"++") => CXX,
         _ => C,
     };
@@ -91,6 +93,7 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
         writeln!(out, "{} (Superstep) {}", language.wrapper, env!("CARGO_PKG_VERSION"))?;
         command.arg("--version");
     } else {
+        command.args(language.wrapper.starts_with("smpi").then_some("-DSUPERSTEP_SMPI"));
         add_arguments(&mut command, language, flags)?;
     }
     if flags.show {

@@ -23,7 +23,7 @@ Examples:
   bsprun --hosts 'node[1-8]' --check      find out what stops those hosts from working
   bsprun --stage in --fetch out ./prog    with no shared disk
   bsprun --tag-output hostname            any program runs
-  bsprun -platform ring:8,1Gbps,5us ./prog    8 simulated hosts, for a Rust program
+  bsprun -platform ring:8,1Gbps,5us ./prog    8 simulated hosts
 
 While a job runs, SIGUSR1 to bsprun prints what each rank is doing.
 

@@ -166,18 +166,18 @@ fn what_the_choice_rests_on_is_checked_whatever_the_signature() {
 }
 
 #[test]
-fn a_block_that_the_root_counts_differently_is_caught() {
-    for len in [0, 1, 3] {
+fn a_block_that_is_longer_than_the_root_counts_is_caught() {
+    for (len, room) in [(3, 0), (4, 1)] {
         assert_mismatch(&["Face_call"], async |team, deviates| {
             let mut all = [0; 2];
             let blocks = (!deviates).then(|| OutputBlocks::packed(&mut all, [0, 2]));
-            named(team).gatherv_counts_at_root(0, deviates.then_some(&[1; 3][..len]), blocks).await
+            named(team).gatherv_counts_at_root(0, deviates.then_some(&[1; 4][..len]), blocks).await
         });
         assert_mismatch(&["Face_call"], async |team, deviates| {
             let (blocks, own) =
                 ((!deviates).then(|| InputBlocks::packed(&[1; 2], [0, 2])), &mut [0; 3]);
             named(team)
-                .scatterv_counts_at_root(0, blocks, deviates.then_some(&mut own[..len]))
+                .scatterv_counts_at_root(0, blocks, deviates.then_some(&mut own[..room]))
                 .await
         });
     }

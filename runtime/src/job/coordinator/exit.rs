@@ -24,13 +24,13 @@ impl From<std::process::ExitStatus> for Exit {
 
 /// What a rank has said that may explain its end.
 #[derive(Default)]
-pub(super) struct ExitClues {
-    pub(super) panic: Option<Error>,
-    pub(super) crash_hint: Option<String>,
+pub(crate) struct ExitClues {
+    pub(crate) panic: Option<Error>,
+    pub(crate) crash_hint: Option<String>,
 }
 
 /// Adds any rank's hint to an error that the state of one rank may cause on another.
-pub(super) fn add_hint<'a>(error: &mut Error, mut clues: impl Iterator<Item = &'a ExitClues>) {
+pub(crate) fn add_hint<'a>(error: &mut Error, mut clues: impl Iterator<Item = &'a ExitClues>) {
     if let Error::Invalid(report) | Error::Mismatch(report) | Error::Deadlock(report) = error
         && let Some(hint) = clues.find_map(|clues| clues.crash_hint.as_deref())
     {
@@ -41,7 +41,7 @@ pub(super) fn add_hint<'a>(error: &mut Error, mut clues: impl Iterator<Item = &'
 
 impl ExitClues {
     /// The failure of a rank that ended badly or too soon; `exit` is `None` if it only hung up.
-    pub(super) fn explain(&self, exit: Option<Exit>) -> (Error, u8) {
+    pub(crate) fn explain(&self, exit: Option<Exit>) -> (Error, u8) {
         let status = match exit {
             None if self.panic.is_some() => PANIC_STATUS,
             None | Some(Exit::Code(0)) => 1,

@@ -6,7 +6,7 @@
 mod congestion;
 mod cores;
 mod cuts;
-mod exit;
+pub(crate) mod exit;
 mod joining;
 pub(crate) mod local;
 mod losses;
@@ -297,8 +297,10 @@ impl Coordinator {
 
     /// Fails the job in the name of `rank`, unless the error names another.
     fn blame(&mut self, rank: usize, mut error: Error, status: u8) {
+        // Only a simulation reports one, for all its ranks.
+        let is_of_job = matches!(error, Error::Deadlock(_));
         let report = error.report_mut();
-        if *report.rank.get_or_insert(rank) == rank && report.host.is_none() {
+        if !is_of_job && *report.rank.get_or_insert(rank) == rank && report.host.is_none() {
             report.host = self.host_name(rank).map(str::to_owned);
         }
         self.fail(error, status);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::helpers::is_helper;
 use crate::common::setup;
+use crate::job::simulation::processes::member as simulated;
 use crate::transport::tcp::network::{Network, parse_ports};
 use crate::transport::tcp::secret::Secret;
 use crate::{Result, sys};
@@ -35,6 +36,10 @@ pub fn settings() -> BTreeMap<String, String> {
 
 /// This process's rank and the size of its job, without joining it.
 pub fn launched() -> Result<(usize, usize)> {
+    if simulated::process().is_some() {
+        let number = |name| parse(name, &variable(name).unwrap_or_default(), str::parse);
+        return Ok((number(RANK)?, number(SIZE)?));
+    }
     Ok(Launch::read()?.map_or((0, 1), |launch| (launch.rank, launch.size)))
 }
 
@@ -142,7 +147,7 @@ pub(crate) fn duration(
     })
 }
 
-pub(super) fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
     Some(value.to_string_lossy().into_owned())
 }

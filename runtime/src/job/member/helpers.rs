@@ -9,6 +9,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::OnceLock;
 
 use super::environment::{AGENT, RANK, RENDEZVOUS, variable};
+use crate::job::simulation::processes::member as simulated;
 use crate::sys;
 
 enum Role {
@@ -20,7 +21,9 @@ enum Role {
 /// Whether a rank has started this process. If not, this process is the rank from now on.
 pub(crate) fn is_helper() -> bool {
     static ROLE: OnceLock<Role> = OnceLock::new();
-    let Some(job) = variable(AGENT).or_else(|| variable(RENDEZVOUS)) else { return false };
+    let Some(job) = variable(AGENT).or_else(|| variable(RENDEZVOUS)) else {
+        return variable(simulated::VARIABLE).is_some() && simulated::process().is_none();
+    };
     let role = ROLE.get_or_init(|| {
         let place = blake3::hash(format!("{job} {:?}", variable(RANK)).as_bytes());
         let name = |pid: u32| SocketAddr::from_abstract_name(format!("superstep-{place}-{pid}"));

@@ -13,6 +13,7 @@ use super::membership::Membership;
 use crate::common::lock;
 use crate::executor::rank::Rank;
 use crate::job::protocol::RankMessage;
+use crate::job::simulation::processes::member as simulated;
 use crate::{Error, Report, sys};
 
 /// How long a program has to notice that its job has failed before its process is ended.
@@ -28,7 +29,9 @@ static MEMBERSHIP: Mutex<Weak<Membership>> = Mutex::new(Weak::new());
 /// Has `hint` added to the job's error, should this process crash after it has joined, or should any
 /// rank make a bad call, disagree with the others or wait for good.
 pub fn set_crash_hint(hint: &str) {
-    if let Some(membership) = membership() {
+    if let Some(process) = simulated::process() {
+        process.set_crash_hint(hint);
+    } else if let Some(membership) = membership() {
         membership.send(RankMessage::CrashHint(hint.to_owned()));
     }
 }
@@ -36,6 +39,9 @@ pub fn set_crash_hint(hint: &str) {
 /// Fails the job with `error` and `status`, and prints its first failure unless a launcher does.
 /// It works before a join and after the end too. The caller then exits.
 pub fn report_fatal(error: &Error, status: u8) {
+    if let Some(process) = simulated::process() {
+        return process.fail(error, status);
+    }
     let has_never_joined = lock(&MEMBERSHIP).ptr_eq(&Weak::new());
     if has_never_joined && super::early_failure::report_to_launcher(error, status) {
         return;

@@ -10,7 +10,7 @@ use crate::common::roster::Roster;
 use crate::common::{BoxFuture, lock};
 use crate::executor::clock::Clock;
 use crate::executor::supervisor::Supervisor;
-use crate::transport::sim::world::World;
+use crate::transport::sim::world::{World, nanoseconds};
 use crate::{Error, Result};
 
 pub(crate) struct SimEnvironment {
@@ -22,25 +22,30 @@ pub(crate) struct SimEnvironment {
 }
 
 impl SimEnvironment {
-    fn sleep(&self, delay: u64) -> Sleep {
-        Sleep { world: self.world.clone(), rank: self.rank, delay, alarm: None }
+    fn sleep(&self, delay: u64, is_work: bool) -> Sleep {
+        Sleep { world: self.world.clone(), rank: self.rank, delay, is_work, alarm: None }
     }
 }
 
 impl Clock for SimEnvironment {
     fn now(&self) -> Duration {
-        Duration::from_nanos(lock(&self.world).network.now())
+        Duration::from_nanos(lock(&self.world).time_of(self.rank))
+    }
+
+    fn read(&self) -> Duration {
+        lock(&self.world).note_reading(self.rank);
+        self.now()
     }
 
     fn compute(&self, duration: Duration) -> BoxFuture<()> {
-        let delay = duration.as_nanos().try_into().unwrap_or(u64::MAX);
+        let delay = nanoseconds(duration);
         lock(&self.world).note_work(self.rank, delay);
-        Box::pin(self.sleep(delay))
+        Box::pin(self.sleep(delay, true))
     }
 
     fn give_way(&self) -> BoxFuture<()> {
         let delay = lock(&self.world).cost_of_polling(self.rank);
-        Box::pin(self.sleep(delay))
+        Box::pin(self.sleep(delay, false))
     }
 }
 
@@ -71,6 +76,7 @@ struct Sleep {
     world: Arc<Mutex<World>>,
     rank: usize,
     delay: u64,
+    is_work: bool,
     alarm: Option<usize>,
 }
 
@@ -78,8 +84,8 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Sleep { world, rank, delay, alarm } = self.get_mut();
-        lock(world).poll_alarm(alarm, *rank, *delay, cx.waker())
+        let Sleep { world, rank, delay, is_work, alarm } = self.get_mut();
+        lock(world).poll_alarm(alarm, *rank, *delay, *is_work, cx.waker())
     }
 }
 

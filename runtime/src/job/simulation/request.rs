@@ -1,4 +1,4 @@
-//! How `bsprun -platform` learns that a program can be simulated, and tells it to be.
+//! How `bsprun -platform` learns how a program can be simulated, and hands over the network.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -9,7 +9,7 @@ use crate::transport::sim::Description;
 use crate::{Error, Report, Result, sys};
 
 /// Names the file that holds the encoded [`Description`].
-const VARIABLE: &str = "SUPERSTEP_SIMULATION";
+pub(super) const VARIABLE: &str = "SUPERSTEP_SIMULATION";
 
 /// A description that this user's other processes can read for as long as this lives. It is kept in
 /// memory, so that no end of the launcher leaves a file behind.
@@ -28,18 +28,24 @@ impl SimulationRequest {
     }
 }
 
-/// Only `run` may use this. Being generic, it puts these bytes in no executable that does not call it.
-pub(crate) const MARKER: [u8; 32] = *b"superstep::run can be simulated\0";
+/// Only `run` and `Bsp::join` may use these, so that they are in no executable that does not call them.
+pub(crate) const RUN_MARKER: [u8; 32] = *b"superstep::run can be simulated\0";
+pub(crate) const JOIN_MARKER: [u8; 32] = *b"Bsp::join needs a whole process\0";
 
-/// The bytes that an executable holds if it calls `run`.
-pub fn marker() -> Vec<u8> {
+/// Whether one process of a program can run all ranks. `holds` looks for bytes in its executable.
+pub fn can_run_all_ranks(holds: impl Fn(&[u8]) -> bool) -> bool {
     // Kept backwards, or every executable with this function would hold them.
-    const BACKWARDS: [u8; 32] = {
-        let mut bytes = MARKER;
-        bytes.reverse();
-        bytes
+    const BACKWARDS: [[u8; 32]; 2] = {
+        let mut markers = [RUN_MARKER, JOIN_MARKER];
+        markers[0].reverse();
+        markers[1].reverse();
+        markers
     };
-    black_box(BACKWARDS).into_iter().rev().collect()
+    let found = black_box(BACKWARDS).map(|mut marker| {
+        marker.reverse();
+        holds(&marker)
+    });
+    found == [true, false]
 }
 
 /// A program that a simulated rank starts is a real job of its own.
@@ -53,15 +59,4 @@ pub(crate) fn requested() -> Option<Result<Description>> {
         Error::Setup(Report::new(format_args!("cannot read the network in ${VARIABLE}: {error}")))
     });
     Some(bytes.and_then(|bytes| Description::decode(&bytes)))
-}
-
-/// For the ways into a job other than `run`, which a program that holds the marker may yet take.
-pub(crate) fn refuse_if_requested() -> Result<()> {
-    match request_file() {
-        Some(_) => Err(Error::Setup(Report::new(
-            "-platform needs the program to join through `superstep::run`, which can run it once \
-             for each rank",
-        ))),
-        None => Ok(()),
-    }
 }

@@ -20,7 +20,7 @@ use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
 use crate::job::start::execute;
 use crate::transport::links::Links;
-use crate::transport::sim::description::Description;
+use crate::transport::sim::description::{Description, SimHost};
 use crate::transport::sim::endpoint::SimTransport;
 use crate::transport::sim::jitter::Jitter;
 use crate::transport::sim::network::SimNetwork;
@@ -191,10 +191,10 @@ impl SimRank {
     }
 }
 
-/// Every rank has a core of its own: simulated computation never competes.
-fn roster(description: &Description, settings: BTreeMap<String, String>) -> Roster {
-    let host = |((name, _), kernel): (&(String, usize), u64)| Host {
-        name: name.clone(),
+/// Every rank counts as having a core: its waits keep no other from computing.
+pub(super) fn roster(description: &Description, settings: BTreeMap<String, String>) -> Roster {
+    let host = |(host, kernel): (&SimHost, u64)| Host {
+        name: host.name.clone(),
         kernel,
         ..Host::default()
     };

@@ -3,84 +3,55 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use superstep_routing::{Link, Network};
 
 use crate::{Error, Report, Result};
 
 /// The first byte of an encoded description.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// A job on a network of numbered nodes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
     /// For each rank, its index in `hosts`.
     pub host_of: Vec<usize>,
-    /// The name and the node of each host that has ranks.
-    pub hosts: Vec<(String, usize)>,
-    /// The links.
-    pub links: Vec<SimLink>,
-    /// The listed routes, at most one for each ordered pair of nodes.
-    pub routes: Vec<SimRoute>,
-    /// How they make up the path between two hosts.
-    pub routing: SimRouting,
+    /// The hosts that have ranks.
+    pub hosts: Vec<SimHost>,
+    /// What joins them.
+    pub network: Network,
+    /// Whether each rank is charged the processor time that it uses.
+    pub measures_compute: bool,
 }
 
-/// A resource that transfers cross.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct SimLink {
-    /// Bytes a second.
-    pub bandwidth: f64,
-    /// Seconds.
-    pub latency: f64,
-    /// Whether transfers divide the bandwidth between them.
-    pub shared: bool,
-}
-
-/// The path from one node to another.
+/// A host that has ranks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SimRoute {
-    /// The node where it begins.
-    pub from: usize,
-    /// The node where it ends.
-    pub to: usize,
-    /// Indices into the description's links.
-    pub links: Vec<usize>,
-}
-
-/// How listed routes make up the path between two hosts.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum SimRouting {
-    /// Each pair has its own route.
-    Full,
-    /// Routes are chained so as to cross the fewest links.
-    Shortest,
-    /// The route to this node, then the route from it.
-    Through(usize),
+pub struct SimHost {
+    /// Its name.
+    pub name: String,
+    /// Its node in the network.
+    pub node: usize,
+    /// How many of its ranks can compute at full speed at once.
+    pub cores: usize,
 }
 
 impl Description {
     /// Hosts that each have `link` to one switch, and another back. Rank `r` is on `host{labels[r]}`.
-    pub(crate) fn switch(labels: &[usize], link: SimLink) -> Description {
+    pub(crate) fn switch(labels: &[usize], link: Link) -> Description {
         let mut hosts = Vec::new();
         let mut index_of = HashMap::new();
         let mut host_of = Vec::new();
         for label in labels {
             let host = *index_of.entry(label).or_insert(hosts.len());
             if host == hosts.len() {
-                hosts.push((format!("host{label}"), host));
+                hosts.push(SimHost { name: format!("host{label}"), node: host, cores: usize::MAX });
             }
             host_of.push(host);
         }
-        let switch = hosts.len();
-        let routes = (0..switch).flat_map(|host| {
-            let up = SimRoute { from: host, to: switch, links: vec![2 * host] };
-            [up, SimRoute { from: switch, to: host, links: vec![2 * host + 1] }]
-        });
         Description {
             host_of,
+            network: Network::switch(hosts.len(), link),
             hosts,
-            links: vec![link; 2 * switch],
-            routes: routes.collect(),
-            routing: SimRouting::Through(switch),
+            measures_compute: false,
         }
     }
 

@@ -17,6 +17,11 @@ pub(crate) struct SimTransport {
     pub(crate) roster: Arc<Roster>,
 }
 
+pub(crate) fn no_route(roster: &Roster, rank: usize, peer: usize) -> Error {
+    let (from, to) = (&roster.host(rank).name, &roster.host(peer).name);
+    Error::Lost(roster.report(rank, format!("the platform has no route from {from} to {to}")))
+}
+
 impl Transport for SimTransport {
     fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
         let mut world = lock(&self.world);
@@ -25,9 +30,7 @@ impl Transport for SimTransport {
             Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
             Ok(taken) => Ok(taken),
             Err(NoRoute) => {
-                let (from, to) = (&self.roster.host(self.rank).name, &self.roster.host(peer).name);
-                let cause = format!("the platform has no route from {from} to {to}");
-                world.fail(Error::Lost(self.roster.report(self.rank, cause)));
+                world.fail(no_route(&self.roster, self.rank, peer));
                 Err(io::ErrorKind::HostUnreachable.into())
             }
         }

@@ -3,18 +3,43 @@
 use std::collections::VecDeque;
 use std::io::IoSliceMut;
 
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// A frame, or a part of one.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Piece {
+    Bytes(Bytes),
+    /// Only its length matters to the network. The place is for whoever has pushed it.
+    Elsewhere {
+        place: usize,
+        length: usize,
+    },
+}
+
+impl Piece {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Piece::Bytes(bytes) => bytes.len(),
+            Piece::Elsewhere { length, .. } => *length,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Flow {
     pub(crate) from: usize,
     pub(crate) to: usize,
     /// The first `arrived` have arrived, and the first `departed` have left.
-    pieces: VecDeque<Vec<u8>>,
+    pieces: VecDeque<Piece>,
     arrived: usize,
     departed: usize,
     /// How much of the first piece has been read.
     read: usize,
     /// The bytes of the pieces that have not left.
     pub(crate) unsent: u64,
+    /// The bytes of those that have.
+    pub(crate) sent: u64,
     /// The leaving piece had `remaining` bytes to go at the time `since`, at `rate` a nanosecond.
     remaining: f64,
     since: u64,
@@ -34,7 +59,7 @@ impl Flow {
         Flow { from, to, ..Flow::default() }
     }
 
-    pub(crate) fn push(&mut self, piece: Vec<u8>, now: u64) {
+    pub(crate) fn push(&mut self, piece: Piece, now: u64) {
         if self.unsent == 0 {
             (self.remaining, self.since, self.rate) = (piece.len() as f64, now, 0.0);
         }
@@ -53,11 +78,12 @@ impl Flow {
     }
 
     pub(crate) fn depart(&mut self, now: u64) {
-        self.unsent -= self.pieces[self.departed].len() as u64;
+        let length = self.pieces[self.departed].len() as u64;
+        (self.unsent, self.sent) = (self.unsent - length, self.sent.wrapping_add(length));
         self.departed += 1;
         // What rounding took from this piece or gave to it is carried to the next.
         self.set_rate(self.rate, now);
-        self.remaining += self.pieces.get(self.departed).map_or(0, Vec::len) as f64;
+        self.remaining += self.pieces.get(self.departed).map_or(0, Piece::len) as f64;
     }
 
     pub(crate) fn arrive(&mut self) {
@@ -68,12 +94,21 @@ impl Flow {
         self.arrived > 0
     }
 
+    /// All that have arrived.
+    pub(crate) fn take(&mut self) -> Vec<Piece> {
+        self.departed -= self.arrived;
+        self.pieces.drain(..std::mem::take(&mut self.arrived)).collect()
+    }
+
     pub(crate) fn read(&mut self, into: &mut [IoSliceMut<'_>]) -> usize {
         let mut total = 0;
         for buffer in into {
             let mut space = &mut buffer[..];
             while self.is_readable() && !space.is_empty() {
-                let unread = &self.pieces[0][self.read..];
+                let Piece::Bytes(bytes) = &self.pieces[0] else {
+                    unreachable!("it is taken whole")
+                };
+                let unread = &bytes[self.read..];
                 let count = unread.len().min(space.len());
                 space[..count].copy_from_slice(&unread[..count]);
                 space = &mut space[count..];

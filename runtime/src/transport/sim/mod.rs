@@ -2,12 +2,11 @@
 
 pub(crate) mod description;
 pub(crate) mod endpoint;
-mod flow;
+pub(crate) mod flow;
 pub(crate) mod jitter;
 pub(crate) mod network;
-pub(crate) mod routes;
 pub(crate) mod sharing;
 pub(crate) mod topology;
 pub(crate) mod world;
 
-pub use description::{Description, SimLink, SimRoute, SimRouting};
+pub use description::{Description, SimHost};

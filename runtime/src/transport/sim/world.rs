@@ -2,12 +2,40 @@
 
 use std::collections::HashMap;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::network::{SimNetwork, Wakes};
 use crate::{Error, Result};
 
 /// What a poll that finds nothing costs, at least and at most, in nanoseconds.
 const POLL: (u64, u64) = (100, 1_000_000);
+
+/// A polling loop oversleeps by a thousandth of its wait, so a long wait takes few steps.
+pub(crate) fn cost_of_polling(waited: u64) -> u64 {
+    (waited / 1000).clamp(POLL.0, POLL.1)
+}
+
+pub(crate) fn nanoseconds(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// A rank's readings of the clock since it last waited. They take time, or a loop of them would not end.
+#[derive(Clone, Default)]
+pub(crate) struct Readings {
+    count: u64,
+    spent: u64,
+}
+
+impl Readings {
+    /// The first are free, so that timing a program does not change it. The next million take 10 ns
+    /// each, and later ones a millionth of the time so far.
+    pub(crate) fn cost_of_next(&mut self) -> u64 {
+        self.count += 1;
+        let cost = if self.count <= 100 { 0 } else { (self.spent / 1_000_000).max(10) };
+        self.spent = self.spent.saturating_add(cost);
+        cost
+    }
+}
 
 pub(crate) struct World {
     pub(crate) network: SimNetwork,
@@ -18,6 +46,8 @@ pub(crate) struct World {
     alarms_of: Vec<usize>,
     /// For each rank, when it last did anything but poll in vain.
     busy_at: Vec<u64>,
+    /// For each rank, the time of its latest reading of the clock.
+    readings: Vec<(u64, Readings)>,
     /// The waker of each rank that has finished and waits for the others.
     finished: Vec<Option<Waker>>,
     unfinished: usize,
@@ -32,6 +62,7 @@ impl World {
             alarms_set: 0,
             alarms_of: vec![0; ranks],
             busy_at: vec![0; ranks],
+            readings: vec![Default::default(); ranks],
             finished: vec![None; ranks],
             unfinished: ranks,
             failure: None,
@@ -59,6 +90,7 @@ impl World {
         id: &mut Option<usize>,
         rank: usize,
         delay: u64,
+        is_work: bool,
         waker: &Waker,
     ) -> Poll<()> {
         match *id {
@@ -67,7 +99,8 @@ impl World {
             None => {
                 self.alarms_set += 1;
                 self.alarms_of[rank] += 1;
-                self.network.set_alarm(self.network.now().saturating_add(delay), self.alarms_set);
+                let lead = self.time_of(rank) - self.network.now();
+                self.network.set_alarm(rank, delay.saturating_add(lead), is_work, self.alarms_set);
             }
         }
         self.alarms.insert(*id.get_or_insert(self.alarms_set), (rank, waker.clone()));
@@ -85,9 +118,21 @@ impl World {
         self.busy_at[rank] = self.network.now().saturating_add(delay);
     }
 
-    /// A polling loop oversleeps by a thousandth of its wait, so a long wait takes few steps.
     pub(crate) fn cost_of_polling(&self, rank: usize) -> u64 {
-        (self.network.now().saturating_sub(self.busy_at[rank]) / 1000).clamp(POLL.0, POLL.1)
+        cost_of_polling(self.network.now().saturating_sub(self.busy_at[rank]))
+    }
+
+    /// Readings take a rank's clock ahead of the network's.
+    pub(crate) fn time_of(&self, rank: usize) -> u64 {
+        self.network.now().max(self.readings[rank].0)
+    }
+
+    pub(crate) fn note_reading(&mut self, rank: usize) {
+        let (now, (time, readings)) = (self.network.now(), &mut self.readings[rank]);
+        if *time < now {
+            (*time, *readings) = (now, Readings::default());
+        }
+        *time = time.saturating_add(readings.cost_of_next());
     }
 
     pub(crate) fn has_alarm(&self, rank: usize) -> bool {

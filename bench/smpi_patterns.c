@@ -1,15 +1,15 @@
-/* The ring exercise's broadcasts under SimGrid's SMPI, for bench/simgrid.
+/* The ring exercise's broadcasts and some more patterns, for SimGrid's smpicc and for ours.
  *
- *   smpi_bcast NAME BYTES CHUNK      prints the simulated seconds until the last rank is done
+ *   smpi_patterns NAME BYTES CHUNK      prints the simulated seconds until the last rank is done
  *
- * Nothing precedes the broadcast, so all ranks begin it at time zero. */
+ * Nothing precedes the pattern, so all ranks begin it at time zero. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static int rank, size, bytes, chunk;
+static int rank, size, bytes, chunk, is_timed = 1;
 static char *data;
 
 static int length_at(int offset) { return bytes - offset < chunk ? bytes - offset : chunk; }
@@ -65,6 +65,36 @@ static void asynchronous_bintree(void) {
   relay(parent, children, count);
 }
 
+/* Each rank sends all its bytes to the one that is `chunk` ahead. */
+static void shift(void) {
+  MPI_Sendrecv(data, bytes, MPI_BYTE, (rank + chunk) % size, 0, data + bytes, bytes, MPI_BYTE,
+               (rank + size - chunk % size) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Each rank sends a block to every other, all at once. */
+static void exchange(void) {
+  MPI_Request *requests = malloc(2 * size * sizeof *requests);
+  int block = bytes / size, count = 0;
+  for (int peer = 0; peer < size; peer++) {
+    if (peer == rank) continue;
+    MPI_Irecv(data + bytes + peer * block, block, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[count++]);
+    MPI_Isend(data + peer * block, block, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[count++]);
+  }
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  free(requests);
+}
+
+/* Rank 0 sends to ranks 1 and 2 at once, and only the arrival at rank 1 is timed. */
+static void race(void) {
+  MPI_Request sends[2];
+  for (int to = 1; to <= 2 && rank == 0; to++) MPI_Isend(data, bytes, MPI_BYTE, to, 0, MPI_COMM_WORLD, &sends[to - 1]);
+  if (rank == 0) MPI_Waitall(2, sends, MPI_STATUSES_IGNORE);
+  if (rank == 1 || rank == 2) receive(0, 0);
+  is_timed = rank == 1;
+}
+
+static void allreduce(void) { MPI_Allreduce(data, data + bytes, bytes, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD); }
+
 int main(int argc, char **argv) {
   static const struct { const char *name; void (*run)(void); int chunked; } algorithms[] = {
       {"naive_bcast", naive, 0},
@@ -72,6 +102,10 @@ int main(int argc, char **argv) {
       {"pipelined_ring_bcast", blocking_ring, 1},
       {"asynchronous_pipelined_ring_bcast", asynchronous_ring, 1},
       {"asynchronous_pipelined_bintree_bcast", asynchronous_bintree, 1},
+      {"shift", shift, 1},
+      {"exchange", exchange, 0},
+      {"race", race, 0},
+      {"allreduce", allreduce, 0},
   };
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -80,16 +114,16 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], algorithms[i].name) != 0) continue;
     bytes = atoi(argv[2]);
     chunk = algorithms[i].chunked ? atoi(argv[3]) : bytes;
-    data = SMPI_SHARED_MALLOC(bytes);
+    data = calloc(2, bytes);
     algorithms[i].run();
-    double own = MPI_Wtime(), last;
+    double own = is_timed ? MPI_Wtime() : 0, last;
     /* Wait until all are done, so that the reduction's traffic slows nobody. */
     sleep(1000);
     MPI_Reduce(&own, &last, 1, MPI_DOUBLE, MPI_MAX, 0, MPI_COMM_WORLD);
     if (rank == 0) printf("%.9f\n", last);
-    SMPI_SHARED_FREE(data);
+    free(data);
     return MPI_Finalize();
   }
-  fputs("usage: smpi_bcast NAME BYTES CHUNK\n", stderr);
+  fputs("usage: smpi_patterns NAME BYTES CHUNK\n", stderr);
   return 2;
 }

@@ -1,0 +1,89 @@
+//! C programs on a simulated network, where each rank is a process that takes turns.
+
+use std::fs;
+
+use crate::programs::{Prefix, assert_passed, bsprun, cases};
+use crate::support::{Ended, Launch};
+
+/// A megabyte takes a second, and a message crosses two links.
+const SWITCH: &str = "switch:4,1MBps,1ms";
+
+fn simulate(ranks: usize, case: &str) -> Ended {
+    bsprun(ranks).args(["-platform", SWITCH]).arg(cases()).arg(case).finish()
+}
+
+#[test]
+fn the_standard_holds_on_any_shape() {
+    for platform in ["torus:3x2,1Gbps,1us", "fattree:2x2,1Gbps,1us"] {
+        let ended = bsprun(5).args(["-platform", platform]).arg(cases()).arg("standard").finish();
+        assert_passed(5, ended);
+    }
+}
+
+#[test]
+fn the_clock_follows_messages_sleeps_polls_and_cores() {
+    assert_passed(5, simulate(5, "simulated"));
+}
+
+#[test]
+fn threads_of_a_rank_communicate_at_once() {
+    let mut command = bsprun(2);
+    assert_passed(
+        2,
+        command.args(["-platform", SWITCH]).arg(cases()).args(["threads", "multiple"]).finish(),
+    );
+}
+
+#[test]
+fn processor_time_counts_if_it_is_asked_for() {
+    let mut command = bsprun(2);
+    command.args(["-platform", SWITCH, "--simulate-compute"]);
+    assert_passed(2, command.arg(cases()).arg("measured").finish());
+}
+
+#[test]
+fn failures_name_their_ranks_and_hosts() {
+    simulate(2, "both_receive").expect(1, &["deadlock", "MPI_Recv", "faults.c", "host-1"]);
+    simulate(3, "crashes").failure(139, &["rank 2 on host-2", "SIGSEGV"]);
+    simulate(2, "no_finalize").failure(1, &["without calling MPI_Finalize"]);
+    simulate(2, "different_collectives").failure(1, &["but rank"]);
+}
+
+#[test]
+fn the_exercise_runs_as_it_is_written_and_prints_the_same_each_time() {
+    let prefix = Prefix::new();
+    prefix.build("bcast", "smpicc -Wall -Wextra -Werror @../../../bench/smpi_patterns.c");
+    let hosts = String::from_iter((0..8).map(|host| format!("host-{host}\n")));
+    fs::write(prefix.path("hosts.txt"), hosts).unwrap();
+    let run = || {
+        prefix.run(
+            "smpirun --cfg=network/model:CM02 --cfg=smpi/host-speed:1Gf -hostfile hosts.txt \
+             -platform ring:8,1MBps,0s ./bcast ring_bcast 1000000 0 --log=root.thres:error",
+        )
+    };
+    let (first, second) = (run().ok(), run().ok());
+    assert_eq!(
+        first.stderr,
+        "bsprun: note: ignoring what means nothing here: --cfg=smpi/host-speed, --log\n"
+    );
+    assert!((first.stdout.trim().parse::<f64>().unwrap() - 7.0).abs() < 0.01, "{}", first.stdout);
+    assert_eq!(first.stdout, second.stdout);
+    prefix.run("smpirun ./bcast").refused("needs -platform");
+}
+
+#[test]
+fn bsplib_programs_take_turns_and_have_profiles() {
+    let prefix = Prefix::new();
+    let program = prefix.build("inner", "bspcc @../../../examples/inner_product.c");
+    let profile = prefix.path("profile.json");
+    let run = || {
+        let mut command = bsprun(3);
+        command.args(["-platform", SWITCH]).arg(format!("--profile={}", profile.display()));
+        command.arg(&program).arg("10").finish().ok().stdout
+    };
+    let output = run();
+    assert_eq!(output.matches(" of 3: 385\n").count(), 3, "{output}");
+    assert_eq!(run(), output);
+    let trace = fs::read_to_string(&profile).unwrap();
+    assert_eq!(trace.matches(r#""simulated":true"#).count(), 3, "{trace}");
+}
