@@ -87,10 +87,10 @@ fn a_program_that_never_joins_runs_once_for_each_rank_in_turn() {
 fn ranks_take_the_same_time_in_one_process_and_in_many() {
     let program = format!("{} default_bcast --bytes 300000 --json", env!("CARGO_BIN_EXE_bcast"));
     let time = |wrapper| {
-        let line = format!("-platform torus:3x2,1Gbps,5us {wrapper} {program}");
+        let line = format!("-platform torus:3x2,1Gbps,5us {wrapper}{program}");
         run(&line).json()[0]["seconds"].as_f64().unwrap()
     };
-    assert_near(time("env"), time(""), 0.01);
+    assert_near(time("env "), time(""), 0.01);
 }
 
 #[test]
