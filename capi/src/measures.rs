@@ -26,13 +26,15 @@ impl Stopwatch {
     /// The seconds since the last restart.
     fn read(&self, restart: bool) -> f64 {
         let origin = self.origin.load(Relaxed);
-        let mut time = libc::timespec::default();
-        // SAFETY: `time` is valid.
-        unsafe { libc::clock_gettime(self.clock, &mut time) };
         let now = match (self.clock == libc::CLOCK_MONOTONIC).then(simulation::now).flatten() {
             // It begins at 0, which is no origin.
             Some(now) => (now.as_nanos() as u64).saturating_add(1),
-            None => time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64,
+            None => {
+                let mut time = libc::timespec::default();
+                // SAFETY: `time` is valid.
+                unsafe { libc::clock_gettime(self.clock, &mut time) };
+                time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+            }
         };
         if restart || origin == 0 {
             self.origin.store(now, Relaxed);

@@ -60,12 +60,14 @@ impl SimulatedJob {
     /// the simulator, which starts a process for each.
     pub fn hand_to(&self, program: &mut Program) -> Result<SimulationRequest, ExitReason> {
         let name = program.path.display().to_string();
-        let executable = std::fs::read(&program.path).unwrap_or_default();
-        let holds = |bytes: &[u8]| memchr::memmem::find(&executable, bytes).is_some();
+        let can_run_all_ranks = || {
+            let executable = std::fs::read(&program.path).unwrap_or_default();
+            simulation::can_run_all_ranks(|mark| memchr::memmem::find(&executable, mark).is_some())
+        };
         let failed =
             |error| ExitReason::host(format!("cannot hand the network to {name}: {error}"));
         // Processor time is measured by process.
-        if !simulation::can_run_all_ranks(holds) || self.description.measures_compute {
+        if self.description.measures_compute || !can_run_all_ranks() {
             let path =
                 std::mem::replace(&mut program.path, std::env::current_exe().map_err(failed)?);
             program.part.command.splice(..0, ["bsprun".into(), SIMULATOR_FLAG.into(), path.into()]);

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use crate::programs::{Prefix, assert_passed, bsprun, cases};
-use crate::support::{Ended, Launch};
+use rustix::process::Signal;
+
+use crate::programs::{Prefix, assert_passed, bsprun, cases, cases_by};
+use crate::support::{Ended, Launch, eventually, is_running};
 
 /// A megabyte takes a second, and a message crosses two links.
 const SWITCH: &str = "switch:4,1MBps,1ms";
@@ -47,6 +49,44 @@ fn failures_name_their_ranks_and_hosts() {
     simulate(3, "crashes").failure(139, &["rank 2 on host-2", "SIGSEGV"]);
     simulate(2, "no_finalize").failure(1, &["without calling MPI_Finalize"]);
     simulate(2, "different_collectives").failure(1, &["but rank"]);
+}
+
+#[test]
+fn the_status_names_the_rank_that_runs_and_nothing_outlives_the_job() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let mut job = bsprun(3).args(["-platform", SWITCH]).arg(cases()).arg("never_ends").start();
+        let output = job.stdout.expect(" .\n", 3);
+        let ranks = Vec::<u32>::from_iter(output.split_whitespace().flat_map(str::parse::<u32>));
+        job.signal(Signal::USR1);
+        job.stderr.expect("of simulated time, rank ", 1);
+        job.signal(signal);
+        job.finish();
+        eventually("the ranks have gone", || !ranks.iter().copied().any(is_running));
+    }
+}
+
+#[test]
+#[ignore = "needs MPICH's compiler"]
+fn a_program_that_was_built_for_mpich_is_simulated() {
+    let mut command = bsprun(3);
+    command.args(["-platform", SWITCH]).arg(cases_by("mpicc.mpich")).arg("standard");
+    assert_passed(3, command.finish());
+}
+
+#[test]
+fn the_tutorials_ring_fills_the_skeleton() {
+    let page = include_str!("../../docs/tutorial.md");
+    let ring = page.split("```c\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let skeleton = include_str!("../../examples/bcast_skeleton.c");
+    let (head, body) = skeleton.split_once("int ranks) {\n").unwrap();
+    let (_, tail) = body.split_once("\n}\n").unwrap();
+    let prefix = Prefix::new();
+    fs::write(prefix.path("ring.c"), format!("{head}int ranks) {{\n{ring}}}\n{tail}")).unwrap();
+    prefix.run("smpicc ring.c -o ring").ok();
+    let output = prefix.run("smpirun -platform ring:4,10Gbps,10us ./ring 1000000").success();
+    // Ten chunks of 0.8 ms pass through three links, one after another.
+    let milliseconds: f64 = output.split_whitespace().next().unwrap().parse().unwrap();
+    assert!((9.6..10.0).contains(&milliseconds), "{output}");
 }
 
 #[test]

@@ -34,6 +34,20 @@ fn requests_go_on_during_computation() {
 }
 
 #[test]
+fn a_send_follows_a_loop_that_reads_the_clock() {
+    let times = simulated(2, async |bsp| {
+        if bsp.rank() == 0 {
+            while bsp.time() < 0.001 {}
+            bsp.send(1, 0, &[1u8]).await?;
+        } else {
+            bsp.recv(0, 0).await?;
+        }
+        Ok(bsp.time())
+    });
+    assert_near(times.unwrap()[1], 0.001, 0.05);
+}
+
+#[test]
 fn a_polling_loop_lets_time_pass() {
     let times = simulated(2, async |bsp| {
         if bsp.rank() == 0 {

@@ -7,7 +7,7 @@ use superstep_runtime::raw::{self, SHORTEST_LOAN, SendMode};
 
 use super::receives::Receive;
 use super::sends::{Mode, Send};
-use super::transfer::{Receiver, Transfer};
+use super::transfer::{LONG, Receiver, Transfer};
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::arguments::{Address, Statuses};
 use crate::datatypes::buffer::Buffer;
@@ -76,7 +76,9 @@ impl Exchange {
 
     fn run_later(self, request: &Cell<MPI_Request>) -> Result {
         let activity = self.start()?;
-        raw::progress_in_background(&self.send.comm.team);
+        if self.send.buffer.length.max(self.receive.buffer.length) >= LONG {
+            requests::background::posted(&self.send.comm.team);
+        }
         request.set(requests::add(self.send.comm, activity)?);
         Ok(())
     }

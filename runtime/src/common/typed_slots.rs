@@ -17,7 +17,15 @@ struct Node {
 impl TypedSlots {
     #[inline]
     pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        self.get().unwrap_or_else(|| self.insert_with(init))
+        self.get().unwrap_or_else(|| self.insert_with(|| Arc::new(init())))
+    }
+
+    pub(crate) fn share<T: Any + Send + Sync>(&self, value: Arc<T>) {
+        self.insert_with(|| value);
+    }
+
+    pub(crate) fn find<T: Any>(&self) -> Option<&Arc<T>> {
+        self.get()
     }
 
     #[inline]
@@ -32,8 +40,8 @@ impl TypedSlots {
 
     /// If another thread has been quicker, its value stays.
     #[cold]
-    fn insert_with<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> &Arc<T> {
-        let (value, rest) = (Arc::new(init()), TypedSlots::default());
+    fn insert_with<T: Any + Send + Sync>(&self, init: impl FnOnce() -> Arc<T>) -> &Arc<T> {
+        let (value, rest) = (init(), TypedSlots::default());
         let (mut fresh, mut slots) =
             (Box::new(Node { kind: TypeId::of::<Arc<T>>(), value: Box::new(value), rest }), self);
         while let Err(refused) = slots.0.set(fresh) {

@@ -2,5 +2,6 @@
 
 pub(crate) mod deadlock;
 pub(crate) mod profile;
+pub(crate) mod simulated;
 mod snapshot;
 pub(crate) mod status;

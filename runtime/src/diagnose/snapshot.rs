@@ -4,6 +4,7 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::simulated::LatestTurn;
 use super::status::{CallStatus, Counters, Status, Wait};
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
@@ -28,6 +29,7 @@ impl Rank {
             passes: self.reactor.as_ref().map_or(0, |own| own.foreground_passes.load(Relaxed)),
             has_read_all: !engine.links.has_unread(),
             publications: engine.publication_count(),
+            simulation: self.state.find::<LatestTurn>().map(ToString::to_string),
             ..Status::default()
         }
     }

@@ -23,6 +23,8 @@ pub(crate) struct Status {
     pub(crate) has_read_all: bool,
     /// How many publications it has made in shared memory.
     pub(crate) publications: u64,
+    /// If the process runs a simulation, how far that has come.
+    pub(crate) simulation: Option<String>,
     /// This and the rest are for whoever watches the rank to fill in.
     pub(crate) activity: Activity,
     /// For how long it has moved no byte and begun no collective.

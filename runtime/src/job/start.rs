@@ -68,8 +68,11 @@ fn simulate<T>(
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
     let (settings, launcher) = (process.roster.settings.clone(), process.supervisor.clone());
-    let job =
-        async { Simulation::new(description?, settings, None, Some(launcher)).run(&program).await };
+    let job = async {
+        let simulation = Simulation::new(description?, settings, None, Some(launcher));
+        process.state.share(simulation.turn.clone());
+        simulation.run(&program).await
+    };
     sys::tokio_runtime()?.block_on(async {
         let values = job.await;
         process.leave(values.as_ref().map(drop).map_err(Error::clone)).await?;

@@ -89,6 +89,42 @@ impl Drop for Mapping {
     }
 }
 
+/// Follows long writes through memory, and backs a run of them with huge pages. The first touch of
+/// small pages takes several times as long as the copy itself.
+#[derive(Default)]
+pub(crate) struct HugePages {
+    /// The number of the huge page that was written last, and the bytes written to it.
+    page: usize,
+    bytes: usize,
+}
+
+impl HugePages {
+    const SIZE: usize = 2 << 20;
+    const SHORT: usize = 64 << 10;
+    /// `MADV_COLLAPSE`. Unlike `MADV_HUGEPAGE` it does not split the program's mapping.
+    const COLLAPSE: libc::c_int = 25;
+
+    /// For bytes that are about to be overwritten. A page is asked for once half of the one before
+    /// has been filled, which bounds the waste.
+    pub(crate) fn prepare(&mut self, written: &mut [u8]) {
+        // Headers, and what is read with them, go to the runtime's own buffer.
+        if written.len() <= Self::SHORT {
+            return;
+        }
+        let end = written.as_ptr_range().end.addr();
+        let page = end.saturating_sub(1) / Self::SIZE;
+        if page == self.page + 1 && self.bytes >= Self::SIZE / 2 {
+            // The kernel wants one small page to be there.
+            written[written.len() - 1] = 0;
+            let start = std::ptr::without_provenance_mut(page * Self::SIZE);
+            // SAFETY: this changes no byte, and fails if the range is not all in one private mapping.
+            unsafe { libc::madvise(start, Self::SIZE, Self::COLLAPSE) };
+        }
+        let earlier = if page == self.page { self.bytes } else { 0 };
+        (self.page, self.bytes) = (page, earlier.saturating_add(written.len()));
+    }
+}
+
 /// A non-blocking connection to `name` in the abstract namespace. `WouldBlock` is a full backlog.
 pub(crate) fn connect_abstract(name: &str) -> io::Result<UnixStream> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;

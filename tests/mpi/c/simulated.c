@@ -62,3 +62,10 @@ CASE(fatal, crashes) {
     begin();
     if (rank == 2) raise(SIGSEGV);
 }
+
+CASE(fatal, never_ends) {
+    printf("pid %d .\n", (int)getpid());
+    fflush(stdout);
+    begin();
+    if (rank == 2) for (;;) pause();
+}

@@ -168,6 +168,9 @@ enum RankGroup<'a> {
 
 /// What each rank does, stragglers first. A rank without a status comes with the reason.
 pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> String {
+    if let [Ok(Status { simulation: Some(simulation), .. })] = statuses {
+        return format!("status: {simulation}");
+    }
     let mut groups: BTreeMap<RankGroup<'_>, Vec<(usize, Duration)>> = BTreeMap::new();
     for (rank, status) in statuses.iter().enumerate() {
         let (group, time) = match status {

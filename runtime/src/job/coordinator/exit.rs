@@ -22,6 +22,12 @@ impl From<std::process::ExitStatus> for Exit {
     }
 }
 
+/// The failure of a rank that has gone before the job could start.
+pub(crate) fn absence() -> Error {
+    let cause = "exited with status 0 without joining the job, while other ranks wait for it";
+    Error::Lost(Report::new(cause))
+}
+
 /// What a rank has said that may explain its end.
 #[derive(Default)]
 pub(crate) struct ExitClues {

@@ -11,7 +11,6 @@ use crate::common::roster::Roster;
 use crate::common::setup;
 use crate::diagnose::deadlock::Watch;
 use crate::job::protocol::{CoordinatorMessage, JoinRequest, Recipient};
-use crate::{Error, Report};
 
 impl Coordinator {
     /// For ranks that a platform starts, whose hosts are learnt as they join. Rank 0 runs it.
@@ -72,9 +71,7 @@ impl Coordinator {
             self.joined -= 1;
             self.send(Recipient::Rank(rank), CoordinatorMessage::NoJob);
         } else if !follows || self.ranks[0].phase != Phase::Outside {
-            let cause =
-                "exited with status 0 without joining the job, while other ranks wait for it";
-            self.blame(exited, Error::Lost(Report::new(cause)), 1);
+            self.blame(exited, super::exit::absence(), 1);
         }
     }
 

@@ -14,6 +14,7 @@ use super::ready::{RankWaker, Ready};
 use crate::common::lock;
 use crate::common::roster::{Host, Roster};
 use crate::diagnose::deadlock::diagnose;
+use crate::diagnose::simulated::LatestTurn;
 use crate::diagnose::status::Status;
 use crate::executor::panics;
 use crate::executor::rank::Rank;
@@ -35,6 +36,7 @@ pub(crate) struct Simulation {
     world: Arc<Mutex<World>>,
     ready: Arc<Ready>,
     members: Vec<SimRank>,
+    pub(crate) turn: Arc<LatestTurn>,
 }
 
 struct SimRank {
@@ -71,7 +73,7 @@ impl Simulation {
             }
         };
         let members = (0..roster.size()).map(member).collect();
-        Simulation { world, ready, members }
+        Simulation { world, ready, members, turn: Arc::new(LatestTurn::new(roster)) }
     }
 
     /// Returns the value of each rank, or the job's first error.
@@ -107,6 +109,7 @@ impl Simulation {
                 if futures[number].is_none() {
                     continue;
                 }
+                self.turn.set(number, lock(&self.world).network.now());
                 outside.retain(|&other| other != number);
                 if self.members[number].serve(&mut futures[number]).is_ready() {
                     running -= 1;

@@ -25,6 +25,9 @@ pub(crate) fn no_route(roster: &Roster, rank: usize, peer: usize) -> Error {
 impl Transport for SimTransport {
     fn write(&mut self, peer: usize, bytes: &[IoSlice<'_>]) -> io::Result<usize> {
         let mut world = lock(&self.world);
+        if world.holds_back(self.rank, peer) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
         world.note_work(self.rank, 0);
         match world.network.write(self.rank, peer, bytes) {
             Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
@@ -52,7 +55,7 @@ impl Transport for SimTransport {
     }
 
     fn events(&mut self, into: &mut Vec<Event>) {
-        lock(&self.world).network.events(self.rank, into);
+        lock(&self.world).events(self.rank, into);
     }
 
     fn has_unread(&self) -> bool {

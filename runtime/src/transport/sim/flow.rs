@@ -26,6 +26,34 @@ impl Piece {
     }
 }
 
+/// Fills `into` from `pieces`, of whose first `done` bytes have been read. Returns the numbers of
+/// bytes and of pieces used up. `fetch` copies from a place elsewhere.
+pub(crate) fn read_pieces<'a>(
+    pieces: impl Iterator<Item = &'a Piece>,
+    done: &mut usize,
+    into: &mut [IoSliceMut<'_>],
+    mut fetch: impl FnMut(usize, &mut [u8]),
+) -> (usize, usize) {
+    let (mut pieces, mut bytes, mut count) = (pieces.peekable(), 0, 0);
+    for buffer in into {
+        let mut space = &mut buffer[..];
+        while let Some(piece) = pieces.peek().filter(|_| !space.is_empty()) {
+            let part;
+            (part, space) = space.split_at_mut(space.len().min(piece.len() - *done));
+            match piece {
+                Piece::Bytes(bytes) => part.copy_from_slice(&bytes[*done..][..part.len()]),
+                Piece::Elsewhere { place, .. } => fetch(place + *done, part),
+            }
+            (*done, bytes) = (*done + part.len(), bytes + part.len());
+            if *done == piece.len() {
+                pieces.next();
+                (*done, count) = (0, count + 1);
+            }
+        }
+    }
+    (bytes, count)
+}
+
 #[derive(Default)]
 pub(crate) struct Flow {
     pub(crate) from: usize,
@@ -101,25 +129,11 @@ impl Flow {
     }
 
     pub(crate) fn read(&mut self, into: &mut [IoSliceMut<'_>]) -> usize {
-        let mut total = 0;
-        for buffer in into {
-            let mut space = &mut buffer[..];
-            while self.is_readable() && !space.is_empty() {
-                let Piece::Bytes(bytes) = &self.pieces[0] else {
-                    unreachable!("it is taken whole")
-                };
-                let unread = &bytes[self.read..];
-                let count = unread.len().min(space.len());
-                space[..count].copy_from_slice(&unread[..count]);
-                space = &mut space[count..];
-                (self.read, total) = (self.read + count, total + count);
-                if count == unread.len() {
-                    self.pieces.pop_front();
-                    (self.arrived, self.departed, self.read) =
-                        (self.arrived - 1, self.departed - 1, 0);
-                }
-            }
-        }
-        total
+        let elsewhere = |_, _: &mut [u8]| unreachable!("such a piece is taken whole");
+        let (bytes, count) =
+            read_pieces(self.pieces.range(..self.arrived), &mut self.read, into, elsewhere);
+        self.pieces.drain(..count);
+        (self.arrived, self.departed) = (self.arrived - count, self.departed - count);
+        bytes
     }
 }

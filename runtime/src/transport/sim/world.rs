@@ -5,6 +5,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::network::{SimNetwork, Wakes};
+use crate::transport::Event;
 use crate::{Error, Result};
 
 /// What a poll that finds nothing costs, at least and at most, in nanoseconds.
@@ -48,6 +49,8 @@ pub(crate) struct World {
     busy_at: Vec<u64>,
     /// For each rank, the time of its latest reading of the clock.
     readings: Vec<(u64, Readings)>,
+    /// For each rank, the peers to which it has tried to write while its clock was ahead, and when.
+    held_back: Vec<Vec<(usize, u64)>>,
     /// The waker of each rank that has finished and waits for the others.
     finished: Vec<Option<Waker>>,
     unfinished: usize,
@@ -63,6 +66,7 @@ impl World {
             alarms_of: vec![0; ranks],
             busy_at: vec![0; ranks],
             readings: vec![Default::default(); ranks],
+            held_back: vec![Vec::new(); ranks],
             finished: vec![None; ranks],
             unfinished: ranks,
             failure: None,
@@ -133,6 +137,24 @@ impl World {
             (*time, *readings) = (now, Readings::default());
         }
         *time = time.saturating_add(readings.cost_of_next());
+    }
+
+    /// Whether a write must wait for the network to catch up with the rank's clock.
+    pub(crate) fn holds_back(&mut self, rank: usize, peer: usize) -> bool {
+        let time = self.time_of(rank);
+        let is_ahead = time > self.network.now();
+        if is_ahead && !self.held_back[rank].contains(&(peer, time)) {
+            self.held_back[rank].push((peer, time));
+            _ = self.poll_alarm(&mut None, rank, 0, false, Waker::noop());
+        }
+        is_ahead
+    }
+
+    pub(crate) fn events(&mut self, rank: usize, into: &mut Vec<Event>) {
+        let now = self.network.now();
+        let due = self.held_back[rank].extract_if(.., |(_, until)| *until <= now);
+        into.extend(due.map(|(peer, _)| Event::Writable(peer)));
+        self.network.events(rank, into);
     }
 
     pub(crate) fn has_alarm(&self, rank: usize) -> bool {

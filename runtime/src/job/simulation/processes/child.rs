@@ -6,8 +6,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command, Stdio};
-use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::messages::{self, ToRank, ToSimulator, VARIABLE, VERSION};
@@ -16,7 +16,7 @@ use crate::job::member::environment::{AGENT, LOCAL_RANK, LOCAL_SIZE, RANK, SECRE
 use crate::job::simulation::request;
 
 /// A process that the rank has started may hold its socket open, so its exit is looked for this often.
-const EXIT_CHECK: Duration = Duration::from_millis(100);
+const EXIT_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 /// How every rank is started.
 pub(super) struct Program<'a> {
@@ -37,11 +37,11 @@ impl Read for Connection {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let mut has_exited = false;
         loop {
-            match self.socket.read(into) {
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-                Err(_) if has_exited => return Ok(0),
-                Err(_) => has_exited = self.process.try_wait()?.is_some(),
-                read => return read,
+            // A blocked `read` would also be woken whenever the rank takes a message.
+            match poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&EXIT_CHECK))? {
+                0 if has_exited => return Ok(0),
+                0 => has_exited = self.process.try_wait()?.is_some(),
+                _ => return self.socket.read(into),
             }
         }
     }
@@ -54,7 +54,6 @@ impl Child {
             return Err(io::Error::other("no program is named"));
         };
         let (socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(EXIT_CHECK))?;
         fcntl_setfd(&theirs, FdFlags::empty())?;
         program.arena.map(|arena| fcntl_setfd(arena, FdFlags::empty())).transpose()?;
         let inode = rustix::fs::fstat(&theirs)?.st_ino;

@@ -10,7 +10,8 @@ use super::member::Process;
 use super::messages::{Action, ToRank, ToSimulator};
 use crate::Pacing;
 use crate::job::simulation::framing::{is_goodbye, split};
-use crate::transport::sim::flow::Piece;
+use crate::sys::HugePages;
+use crate::transport::sim::flow::{Piece, read_pieces};
 use crate::transport::sim::network::QUEUED;
 use crate::transport::waiter::Doorbell;
 use crate::transport::{Event, Transport};
@@ -26,6 +27,7 @@ pub(super) struct Mailbox {
     writable: Vec<usize>,
     /// The offsets and lengths of blocks to free, which needs the turn.
     read_blocks: Vec<(usize, usize)>,
+    huge_pages: HugePages,
 }
 
 #[derive(Default)]
@@ -67,24 +69,14 @@ impl Mailbox {
     }
 
     fn read(&mut self, peer: usize, into: &mut [IoSliceMut<'_>]) -> Option<usize> {
-        let ((pieces, done), mut total) = (self.unread.get_mut(&peer)?, 0);
-        for buffer in into {
-            let mut space = &mut buffer[..];
-            while let Some(piece) = pieces.front().filter(|_| !space.is_empty()) {
-                let part = space.split_off_mut(..space.len().min(piece.len() - *done))?;
-                match piece {
-                    Piece::Bytes(bytes) => part.copy_from_slice(&bytes[*done..][..part.len()]),
-                    Piece::Elsewhere { place, .. } => {
-                        self.arena.as_ref()?.read(place + *done, part)
-                    }
-                }
-                (*done, total) = (*done + part.len(), total + part.len());
-                if *done == piece.len() {
-                    if let Some(Piece::Elsewhere { place, length }) = pieces.pop_front() {
-                        self.read_blocks.push((place, length));
-                    }
-                    *done = 0;
-                }
+        let (pieces, done) = self.unread.get_mut(&peer)?;
+        let (total, count) = read_pieces(pieces.iter(), done, into, |place, part| {
+            self.huge_pages.prepare(part);
+            self.arena.as_ref().expect("all ranks have it, or none").read(place, part);
+        });
+        for piece in pieces.drain(..count) {
+            if let Piece::Elsewhere { place, length } = piece {
+                self.read_blocks.push((place, length));
             }
         }
         if pieces.is_empty() {
@@ -110,7 +102,7 @@ fn pieces(slices: &[IoSlice<'_>], arena: Option<&Arena>) -> Vec<Piece> {
         Draft::Bytes(bytes) => Piece::Bytes(bytes.into()),
         Draft::Stored { offset, length, .. } => Piece::Elsewhere { place: offset, length },
     };
-    split(slices, begin, append).into_iter().map(finish).collect()
+    split(slices, true, begin, append).into_iter().map(finish).collect()
 }
 
 impl Transport for Endpoint {

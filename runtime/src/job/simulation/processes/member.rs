@@ -11,6 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::arena::Arena;
 use super::clock::LocalTime;
+use super::confinement::Confinement;
 use super::endpoint::{Endpoint, Mailbox};
 pub(crate) use super::messages::VARIABLE;
 use super::messages::{self, Action, ToRank, ToSimulator, VERSION};
@@ -49,6 +50,8 @@ pub(super) struct State {
     is_leaving: bool,
     /// Since when only other threads have kept the turn from ending.
     held_since: Option<Instant>,
+    simulator_core: Option<usize>,
+    confinement: Option<Confinement>,
     pub(super) outcome: Option<Result<()>>,
     leaver: Option<Waker>,
 }
@@ -131,9 +134,11 @@ impl Process {
         if !is_expected || rustix::event::poll(&mut socket, Some(&Timespec::default())) != Ok(1) {
             return;
         }
-        match self.receive() {
+        let message = self.receive();
+        state.confinement = None;
+        match message {
             ToRank::Turn(turn) => {
-                state.has_turn = true;
+                (state.has_turn, state.simulator_core) = (true, turn.core);
                 state.mailbox.deliver(turn.arrived, turn.departed);
                 state.time.advance(turn.now, &turn.alarms);
             }
@@ -205,6 +210,7 @@ impl Turns for Process {
         state.charge_processor_time();
         state.mailbox.free_read_blocks();
         (state.has_turn, state.held_since) = (false, None);
+        state.confinement = state.simulator_core.filter(|_| !has_threads).and_then(Confinement::to);
         let actions = std::mem::take(&mut state.actions);
         self.send(&state, &ToSimulator::Waiting { actions, has_threads });
         true

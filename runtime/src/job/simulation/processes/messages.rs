@@ -74,6 +74,8 @@ pub(super) enum ToRank {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Turn {
     pub(super) now: u64,
+    /// The real one on which the simulator runs.
+    pub(super) core: Option<usize>,
     /// By sender.
     pub(super) arrived: Vec<(usize, Vec<Piece>)>,
     /// How many bytes have left for a peer since the start.

@@ -6,6 +6,7 @@
 mod arena;
 mod child;
 mod clock;
+mod confinement;
 mod endpoint;
 pub(crate) mod member;
 mod messages;

@@ -2,20 +2,23 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 
 use super::arena;
 use super::child::{Child, Program};
+use super::confinement::Confinement;
 use super::messages::{Action, ToRank, ToSimulator, Turn};
 use crate::common::roster::Roster;
 use crate::common::setup;
 use crate::diagnose::deadlock::diagnose;
+use crate::diagnose::simulated::LatestTurn;
 use crate::diagnose::status::Status;
 use crate::executor::blocking::block_on;
 use crate::executor::rank::Rank;
-use crate::job::coordinator::exit::{Exit, ExitClues, add_hint};
+use crate::job::coordinator::exit::{Exit, ExitClues, absence, add_hint};
 use crate::job::member::process::{print_error, report_fatal};
 use crate::job::protocol::Preferences;
 use crate::job::simulation::framing::FRAMING;
@@ -24,7 +27,7 @@ use crate::transport::Event;
 use crate::transport::sim::Description;
 use crate::transport::sim::endpoint::no_route;
 use crate::transport::sim::network::{SimNetwork, Wakes};
-use crate::{Error, Report, job, sys};
+use crate::{Error, job, sys};
 
 /// While only a rank's other threads could move the job on, it is asked this often.
 const RECHECK: Duration = Duration::from_millis(2);
@@ -59,6 +62,7 @@ struct Member {
 struct Simulator<'a> {
     process: &'a Rank,
     roster: Roster,
+    turn: Arc<LatestTurn>,
     measures_compute: bool,
     network: SimNetwork,
     members: Vec<Member>,
@@ -99,9 +103,11 @@ pub fn serve(words: &[OsString]) -> u8 {
 
 impl Simulator<'_> {
     fn new(process: &Rank, description: Description) -> Simulator<'_> {
+        let roster = scheduler::roster(&description, process.roster.settings.clone());
         Simulator {
             process,
-            roster: scheduler::roster(&description, process.roster.settings.clone()),
+            turn: process.state.get_or_init(|| LatestTurn::new(Arc::new(roster.clone()))).clone(),
+            roster,
             measures_compute: description.measures_compute,
             unfinished: description.host_of.len(),
             network: SimNetwork::new(description, FRAMING, None),
@@ -191,7 +197,8 @@ impl Simulator<'_> {
         let member = &mut self.members[rank];
         member.is_due = false;
         let alarms = std::mem::take(&mut member.alarms);
-        let mut turn = Turn { now: self.network.now(), alarms, ..Turn::default() };
+        let core = sys::current_processor();
+        let mut turn = Turn { now: self.network.now(), core, alarms, ..Turn::default() };
         let mut events = Vec::new();
         self.network.events(rank, &mut events);
         for event in events {
@@ -201,12 +208,14 @@ impl Simulator<'_> {
                 Event::LoanOver { .. } | Event::WatchOver(_) => {}
             }
         }
+        let _confinement = core.and_then(Confinement::to);
         member.child.send(&ToRank::Turn(turn));
         self.listen(rank).map(drop)
     }
 
     /// Serves a rank until it waits, exits or answers a survey.
     fn listen(&mut self, rank: usize) -> Result<Option<Status>, Failure> {
+        self.turn.set(rank, self.network.now());
         loop {
             let member = &mut self.members[rank];
             match member.child.receive() {
@@ -236,7 +245,7 @@ impl Simulator<'_> {
     fn admit(&mut self, rank: usize, preferences: Preferences) -> Result<(), Failure> {
         let answer = match self.absent {
             Some(0) if preferences.follows_rank_zero => ToRank::NoJob,
-            Some(absent) => return Err(self.blame_absent(absent)),
+            Some(absent) => return Err(self.blame(absent, absence(), 1)),
             None => {
                 for (name, value) in preferences.defaults.into_iter().filter(|_| rank == 0) {
                     self.roster.settings.entry(name).or_insert(value);
@@ -294,7 +303,7 @@ impl Simulator<'_> {
                 self.absent.get_or_insert(rank);
                 Ok(())
             }
-            (Phase::Outside, Some(Exit::Code(0))) => Err(self.blame_absent(rank)),
+            (Phase::Outside, Some(Exit::Code(0))) => Err(self.blame(rank, absence(), 1)),
             _ => {
                 let (error, status) = clues.explain(exit);
                 Err(self.blame(rank, error, status))
@@ -317,11 +326,6 @@ impl Simulator<'_> {
             report.host.get_or_insert_with(|| self.roster.host(rank).name.clone());
         }
         (error, status)
-    }
-
-    fn blame_absent(&self, rank: usize) -> Failure {
-        let cause = "exited with status 0 without joining the job, while other ranks wait for it";
-        self.blame(rank, Error::Lost(Report::new(cause)), 1)
     }
 
     /// Tells all ranks of the failure, so that they close their files, and kills those that stay.
