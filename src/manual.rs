@@ -7,7 +7,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(collectives profiling programming testing tuning tutorial);
+pages!(collectives grids profiling programming testing tuning tutorial);
 
 #[doc = include_str!("../README.md")]
 mod readme {}

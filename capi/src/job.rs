@@ -16,7 +16,11 @@ pub use crate::linux::at_exit;
 use crate::process;
 
 /// A Rust line would tell a C programmer nothing.
-const FACE: Face = Face { locate: |_| CALL_SITE.get(), has_one_caller: || !has_many_callers() };
+const FACE: Face = Face {
+    locate: |_| CALL_SITE.get(),
+    has_one_caller: || !has_many_callers(),
+    warns_of_unreceived: false,
+};
 
 thread_local! {
     /// Where the program has made the MPI call that this thread is in.

@@ -1,5 +1,5 @@
-//! C's calls that sleep, which on a simulated network move its clock and not the real one. `shims.c`
-//! and `libmpi.so` give them libc's names.
+//! C's calls that sleep or read the time, which on a simulated network use its clock. `shims.c`,
+//! `libmpi.so` and `smpicc` give them libc's names.
 
 use std::ffi::{c_int, c_uint};
 use std::time::Duration;
@@ -58,6 +58,33 @@ pub extern "C-unwind" fn superstep_sleep(seconds: c_uint) -> c_uint {
     let (time, mut rest) = (timespec { tv_sec: seconds.into(), tv_nsec: 0 }, timespec::default());
     // SAFETY: both are valid.
     if unsafe { superstep_nanosleep(&time, &mut rest) } == 0 { 0 } else { rest.tv_sec as c_uint }
+}
+
+/// `clock_gettime`, under `smpicc`. The clocks of processor time stay real.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn superstep_clock_gettime(clock: libc::clockid_t, time: *mut timespec) -> c_int {
+    let is_processor =
+        matches!(clock, ..0 | libc::CLOCK_PROCESS_CPUTIME_ID | libc::CLOCK_THREAD_CPUTIME_ID);
+    // SAFETY: the caller has promised the pointer.
+    unsafe {
+        let Some(now) = (!is_processor).then(simulation::now).flatten() else {
+            return libc::clock_gettime(clock, time);
+        };
+        *time = timespec { tv_sec: now.as_secs() as _, tv_nsec: now.subsec_nanos().into() };
+    }
+    0
+}
+
+/// `gettimeofday`, under `smpicc`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn superstep_gettimeofday(time: Option<&mut libc::timeval>, _: usize) -> c_int {
+    let mut now = timespec::default();
+    // SAFETY: `now` is valid.
+    let status = unsafe { superstep_clock_gettime(libc::CLOCK_REALTIME, &mut now) };
+    if let Some(time) = time {
+        (time.tv_sec, time.tv_usec) = (now.tv_sec, now.tv_nsec / 1000);
+    }
+    status
 }
 
 /// What is no duration takes no time.

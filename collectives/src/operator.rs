@@ -8,6 +8,9 @@ use bytemuck::{Pod, Zeroable};
 ///
 /// Every closure `Fn(T, T) -> T` is one, and is applied in rank order. Wrap it in [`Commutative`]
 /// if the order does not matter: that admits faster algorithms.
+///
+/// The built-in operators take numbers, and arrays of them element by element. The features `half`
+/// and `complex` add the types of the crates `half` and `num-complex`.
 pub trait Operator<T>: Send + Sync {
     /// Tells the built-in operators apart, so that ranks that use different ones are caught.
     #[doc(hidden)]
@@ -49,6 +52,22 @@ macro_rules! declare {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
+
+        impl<T: Copy, const N: usize> Operator<[T; N]> for $name
+        where
+            $name: Operator<T>,
+        {
+            const NAME: &'static str = stringify!($name);
+
+            #[inline]
+            fn combine(&self, left: [T; N], right: [T; N]) -> [T; N] {
+                std::array::from_fn(|index| self.combine(left[index], right[index]))
+            }
+
+            fn commutes(&self) -> bool {
+                Operator::<T>::commutes(self)
+            }
+        }
     )*};
 }
 
@@ -117,11 +136,24 @@ implement_for_integers! {
     LogicalOr |left, right| ((left != 0) | (right != 0)).into();
     LogicalXor |left, right| ((left != 0) ^ (right != 0)).into();
 }
-implement!(Sum for [f32, f64], |left, right| left + right);
-implement!(Product for [f32, f64], |left, right| left * right);
-// `f64::min` may return either zero, and so could give two ranks different bits.
-implement!(Min for [f32, f64], |left, right| if (right < left) | left.is_nan() { right } else { left });
-implement!(Max for [f32, f64], |left, right| if (right > left) | left.is_nan() { right } else { left });
+
+macro_rules! implement_for_floats {
+    ($types:tt) => {
+        implement!(Sum for $types, |left, right| left + right);
+        implement!(Product for $types, |left, right| left * right);
+        // `f64::min` may return either zero, and so could give two ranks different bits.
+        implement!(Min for $types, |left, right| if (right < left) | left.is_nan() { right } else { left });
+        implement!(Max for $types, |left, right| if (right > left) | left.is_nan() { right } else { left });
+    };
+}
+
+implement_for_floats!([f32, f64]);
+#[cfg(feature = "half")]
+implement_for_floats!([half::f16, half::bf16]);
+#[cfg(feature = "complex")]
+implement!(Sum for [num_complex::Complex32, num_complex::Complex64], |left, right| left + right);
+#[cfg(feature = "complex")]
+implement!(Product for [num_complex::Complex32, num_complex::Complex64], |left, right| left * right);
 implement!(LogicalAnd for [bool], |left, right| left & right);
 implement!(LogicalOr for [bool], |left, right| left | right);
 implement!(LogicalXor for [bool], |left, right| left ^ right);

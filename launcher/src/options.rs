@@ -214,6 +214,10 @@ pub struct Options {
         value_parser = duration, help_heading = SUPERVISION)]
     pub(crate) host_timeout: Duration,
 
+    /// What a deadlock that cannot be proved does [default: warn] [env: BSP_DEADLOCK]
+    #[arg(long, value_name = "ACTION", value_parser = ["warn", "abort"], help_heading = SUPERVISION)]
+    deadlock: Option<String>,
+
     /// Fail if ranks sync at different lines of their Rust source [env: BSP_CHECK_SYNCS]
     #[arg(long, help_heading = SUPERVISION)]
     check_syncs: bool,
@@ -287,6 +291,7 @@ impl Options {
         }
         for (name, value) in [
             ("BSP_CHECK_SYNCS", &self.check_syncs.then(|| "1".to_owned())),
+            ("BSP_DEADLOCK", &self.deadlock),
             ("BSP_PLATFORM", &self.platform),
             ("BSP_TRANSPORT", &self.transport),
             (PROFILE_SETTING, &self.profile),

@@ -1,5 +1,8 @@
 //! `-platform`: placing ranks on a simulated network.
 
+use std::os::fd::BorrowedFd;
+
+use rustix::stdio::{stderr, stdout};
 use superstep_hostfiles::platform::Platform;
 use superstep_hostfiles::{Local, Placement, Placing};
 use superstep_runtime::raw::simulation::{self, Description, SimHost, SimulationRequest};
@@ -18,6 +21,10 @@ pub(crate) struct SimulatedJob {
     description: Description,
 }
 
+fn file_of(stream: BorrowedFd<'_>) -> Option<impl PartialEq + use<>> {
+    rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino))
+}
+
 impl SimulatedJob {
     /// Only a host list on the command line counts: any other names real hosts.
     pub fn new(
@@ -28,11 +35,17 @@ impl SimulatedJob {
         if options.parts.len() > 1 {
             return Err(ExitReason::usage("-platform simulates one program, and not several"));
         }
-        let platform = Platform::open(name).map_err(ExitReason::usage)?;
+        let mut platform = Platform::open(name).map_err(ExitReason::usage)?;
+        // SimGrid's order.
+        if options.is_mpirun && std::path::Path::new(name).is_file() {
+            platform.hosts.sort_by(|one, other| one.name.cmp(&other.name));
+        }
         if let Some(ignored) = &platform.ignored {
             console.say(format!("warning: {ignored}"));
         }
-        let list = hosts::named(options).transpose().map_err(ExitReason::usage)?;
+        let spaced = options.hostfile.as_ref().and_then(|file| platform.hosts_with_spaces(file));
+        let list = spaced.map(Ok).or_else(|| hosts::named(options));
+        let list = list.transpose().map_err(ExitReason::usage)?;
         let placing = Placing { local: Local::Anywhere, ..hosts::placing(options) };
         let mut list = list.unwrap_or_else(|| platform.host_list());
         if let Some(ranks) = options.ranks_per_host {
@@ -52,6 +65,7 @@ impl SimulatedJob {
             hosts,
             network: platform.network,
             measures_compute: options.simulate_compute,
+            merges_output: file_of(stdout()).is_some_and(|file| Some(file) == file_of(stderr())),
         };
         Ok(SimulatedJob { description, placement })
     }

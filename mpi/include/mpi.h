@@ -1003,13 +1003,6 @@ __attribute__((__constructor__)) static void superstep_apply_mpi_defaults(void) 
 #define SMPI_SHARED_MALLOC(size) malloc(size)
 #define SMPI_SHARED_FREE(data) free(data)
 #define smpi_execute(seconds) superstep_compute(seconds)
-static __inline__ int superstep_gettimeofday(struct timeval *time) {
-    double now = MPI_Wtime();
-    time->tv_sec = (time_t)now;
-    time->tv_usec = (long)((now - (double)time->tv_sec) * 1e6);
-    return 0;
-}
-#define gettimeofday(time, zone) superstep_gettimeofday(time)
 #endif
 
 #endif

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU8};
+use std::time::Duration;
 
 use rustix::process::{Pid, getpid};
 use superstep_c::job::{self, exit_with};
@@ -65,6 +66,7 @@ pub fn init_thread(_: Address, _: Address, required: c_int, provided: &Cell<c_in
     ensure!(START.set(start).is_ok(), ERR_OTHER, "MPI may be initialised only once");
     refuse_other_mpis()?;
     communicators::predefine(job::open_mpi(thread_level == abi::THREAD_MULTIPLE)?);
+    SIMULATED_START.get_or_init(|| simulation::now().unwrap_or_default());
     // A linker takes from a static library only what something refers to.
     std::hint::black_box(&AFTER_EXIT_HANDLERS);
     job::at_exit(note_exit_status);
@@ -162,13 +164,18 @@ pub fn get_library_version(version: Array<u8>, length: &Cell<c_int>) -> Result {
 }
 
 pub fn get_processor_name(name: Array<u8>, length: &Cell<c_int>) -> Result {
-    let system = rustix::system::uname();
-    length.set(name.write_text(system.nodename().to_bytes(), abi::MAX_PROCESSOR_NAME)?);
+    let (system, simulated) = (rustix::system::uname(), simulation::host_name());
+    let host = simulated.as_ref().map_or(system.nodename().to_bytes(), String::as_bytes);
+    length.set(name.write_text(host, abi::MAX_PROCESSOR_NAME)?);
     Ok(())
 }
 
+/// The simulated time that starting has taken, as for a profile's measurements.
+static SIMULATED_START: OnceLock<Duration> = OnceLock::new();
+
 pub fn wtime() -> f64 {
-    simulation::now().map_or_else(|| seconds(libc::clock_gettime), |now| now.as_secs_f64())
+    let Some(now) = simulation::now() else { return seconds(libc::clock_gettime) };
+    now.saturating_sub(SIMULATED_START.get().copied().unwrap_or_default()).as_secs_f64()
 }
 
 pub fn wtick() -> f64 {

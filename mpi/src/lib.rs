@@ -50,6 +50,6 @@ mod calls {
     pub use crate::operators::{op_commutative, op_create, op_free, reduce_local};
     pub use crate::point_to_point::{buffered::*, exchanges::*, probes::*, receives::*, sends::*};
     pub use crate::requests::{completion::*, generalized::*, persistent::*, statuses::*};
-    pub use crate::topologies::{cartesian::*, dimensions::*, graphs::*, neighbours::*, topo_test};
+    pub use crate::topologies::{cartesian::*, graphs::*, neighbours::*, topo_test};
     pub use crate::windows::{access::*, life_cycle::*};
 }

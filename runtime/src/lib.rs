@@ -29,7 +29,7 @@ pub mod testing;
 pub use bytemuck::Pod;
 pub use common::error::{Error, Report, Result};
 pub use common::pacing::Pacing;
-pub use job::start::run;
+pub use job::start::{run, try_run};
 pub use protocol::request::Envelope;
 pub use protocol::signature::Signature;
 pub use superstep::bsp::{Bsp, Puts};

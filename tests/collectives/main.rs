@@ -4,6 +4,7 @@ mod check;
 mod defaults;
 mod errors;
 mod grid;
+mod halos;
 mod hosts;
 mod memory;
 mod nonblocking;
@@ -14,5 +15,6 @@ mod shared_memory;
 #[path = "../support/mod.rs"]
 mod support;
 mod teams;
+mod types;
 mod uneven;
 mod values;

@@ -87,3 +87,23 @@ fn fasta_reads_alike_however_it_was_saved() {
     }
     assert!(count_kmers(2, b"@read\nACGT\n", 4).unwrap_err().contains("this is not FASTA"));
 }
+
+#[test]
+fn heat_on_any_grid_is_the_sequential_heat() {
+    for (ranks, side, shape) in
+        [(1, "5", "[1, 1, 1]"), (8, "9", "[2, 2, 2]"), (5, "3", "[5, 1, 1]")]
+    {
+        let printed = run(ranks, "heat", &[side, "6"]).unwrap();
+        assert!(printed.ends_with(&format!("after 6 steps on {shape} ranks\n")), "{printed}");
+    }
+}
+
+#[test]
+fn the_task_farm_finds_the_longest_chain_below_1000() {
+    for ranks in [1, 3, 12] {
+        assert_eq!(
+            run(ranks, "task_farm", &["9"]).unwrap(),
+            "the chain from 871 has 179 numbers\n"
+        );
+    }
+}

@@ -9,6 +9,7 @@ mod endurance;
 mod harness;
 mod helpers;
 mod joining;
+mod mistakes;
 mod mock;
 mod own_runtime;
 mod proxy;

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-pub const PROTOCOL: u32 = 5;
+pub const PROTOCOL: u32 = 6;
 pub const HELLO: usize = 40;
 /// The name under which control connections are taken.
 pub const CONTROL_SERVER: u32 = u32::MAX;

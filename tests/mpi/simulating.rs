@@ -47,6 +47,7 @@ fn processor_time_counts_if_it_is_asked_for() {
 fn failures_name_their_ranks_and_hosts() {
     simulate(2, "both_receive").expect(1, &["deadlock", "MPI_Recv", "faults.c", "host-1"]);
     simulate(3, "crashes").failure(139, &["rank 2 on host-2", "SIGSEGV"]);
+    assert!(!simulate(3, "aborts_among_sleepers").expect(3, &["rank 1"]).stdout.contains("awake"));
     simulate(2, "no_finalize").failure(1, &["without calling MPI_Finalize"]);
     simulate(2, "different_collectives").failure(1, &["but rank"]);
 }
@@ -126,4 +127,36 @@ fn bsplib_programs_take_turns_and_have_profiles() {
     assert_eq!(run(), output);
     let trace = fs::read_to_string(&profile).unwrap();
     assert_eq!(trace.matches(r#""simulated":true"#).count(), 3, "{trace}");
+}
+
+#[test]
+fn hosts_and_clocks_are_simgrids_and_both_streams_keep_their_order() {
+    let prefix = Prefix::new();
+    let timer = "#include <sys/time.h>\n#include <time.h>
+        long both(void) { struct timeval day; struct timespec up;
+          gettimeofday(&day, 0), clock_gettime(CLOCK_MONOTONIC, &up); return day.tv_sec + up.tv_sec; }";
+    let main = r#"#include <mpi.h>
+        long both(void);
+        int main(void) { char host[MPI_MAX_PROCESSOR_NAME]; int length;
+          MPI_Init(0, 0), MPI_Get_processor_name(host, &length), sleep(3);
+          for (int i = 0; i < 50; i++) putchar('o'), fflush(stdout), fputs("e\n", stderr);
+          printf("%s %ld %f\n", host, both(), MPI_Wtime());
+          return MPI_Finalize(); }"#;
+    let platform = "<platform version='4.1'><zone id='z' routing='Full'>
+        <host id='b 2' speed='1f'/><host id='a 1' speed='1f'/><link id='l' bandwidth='1GBps'/>
+        <route src='b 2' dst='a 1'><link_ctn id='l'/></route></zone></platform>";
+    let script = "smpirun -platform two.xml \"$@\" ./clocks 2>&1";
+    let files = [("timer.c", timer), ("main.c", main), ("two.xml", platform), ("run", script)];
+    for (name, text) in files.into_iter().chain([("hosts", "b 2\r\nb 2\r\na 1\r\n")]) {
+        fs::write(prefix.path(name), text).unwrap();
+    }
+    prefix.run("smpicc -Wall -Werror main.c timer.c -o clocks").ok();
+    let lines = |hosts: &[&str]| {
+        String::from_iter(
+            hosts.iter().map(|host| format!("{}{host} 6 3.000000\n", "oe\n".repeat(50))),
+        )
+    };
+    assert_eq!(prefix.run("sh run").success(), lines(&["a 1", "b 2"]));
+    assert_eq!(prefix.run("sh run -hostfile hosts").success(), lines(&["b 2", "b 2", "a 1"]));
+    assert!(prefix.run("sh run --profile=profile.json").success().contains("a 1 6 3.000000\n"));
 }

@@ -145,3 +145,27 @@ fn other_files_are_refused_with_the_cause() {
         assert!(message.contains(cause) && message.contains("run.json"), "{text}: {message}");
     }
 }
+
+#[test]
+fn every_label_has_a_row_and_the_rows_hold_all_the_time() {
+    let trace = Trace::new();
+    let program = async |bsp: &mut Bsp| {
+        bsp.label("setup");
+        bsp.compute(Duration::from_secs(2)).await;
+        bsp.label("shift");
+        for _ in 0..4 {
+            bsp.compute(Duration::from_secs(1)).await;
+            bsp.send(bsp.next(), 0, &[0u8; 50_000]).await?;
+            bsp.recv(bsp.previous(), 0).await?;
+        }
+        bsp.label("sum");
+        bsp.allreduce(&mut [0u64], Sum).await
+    };
+    trace.simulated(2).run(program).unwrap();
+    let page = report(&trace).unwrap();
+    assert_eq!(row(&page, "setup")[..4], ["computation", "0", "0", "2 s"]);
+    assert_eq!(row(&page, "shift")[..4], ["messages", "0", "200 kB", "4 s"]);
+    let all = row(&page, "All");
+    assert_eq!(all[2..4], ["200 kB", "6 s"]);
+    assert!(page.contains(&format!("<dt>Elapsed</dt><dd>{}</dd>", all[7])), "{all:?}");
+}

@@ -15,7 +15,7 @@ fn a_bad_put_or_get_fails_the_job_with_its_cause_and_line() {
     let mistakes: [(Mistake, &[&str]); 10] = [
         (
             |bsp, area, _| bsp.put(0, area, 1, &[1, 2]),
-            &["put at", "bytes 4..12 are out of bounds", "8 bytes on rank 0"],
+            &["put at", "elements 1..3 are out of bounds", "2 elements on rank 0"],
         ),
         (|bsp, area, _| bsp.put(0, area, usize::MAX / 2, &[1]), &["out of bounds"]),
         (
@@ -96,7 +96,7 @@ fn a_rank_that_ends_while_another_syncs_fails_the_job() {
     let error = processes(2, async |bsp| if bsp.rank() == 0 { bsp.sync().await } else { Ok(()) })
         .unwrap_err();
     assert!(matches!(error, Error::Mismatch(_)), "{error}");
-    assert_says(&error, &["rank 0 called sync at", "rank 1 called finish"]);
+    assert_says(&error, &["rank 0 called sync at", "rank 1's program returned"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod aggregator;
 mod background;
+mod blocking;
 mod cancellation;
 mod connections;
 mod faults;
@@ -17,6 +18,7 @@ mod start_up;
 mod supersteps;
 #[path = "../support/mod.rs"]
 mod support;
+mod value_messages;
 mod values;
 
 /// Bytes that differ with `seed` and with their position.

@@ -62,6 +62,9 @@ pub use blocks::{InputBlocks, OutputBlocks};
 pub use collective::Collective;
 pub use pointers::{lend, lend_mut};
 
+pub use crate::grid::factors::complete_shape;
+pub use crate::grid::packing::Packer;
+pub use crate::grid::topology::{Cartesian, Dimension};
 pub use crate::toolkit::{Combine, Elementwise, InPlaceOperator, WholeOperator};
 use crate::tuning::tune_sync;
 use superstep_runtime::raw::StartHook;

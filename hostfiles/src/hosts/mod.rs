@@ -144,9 +144,13 @@ impl HostList {
         names: impl IntoIterator<Item = &'a str>,
         slots: usize,
     ) -> HostList {
-        let hosts: Vec<Host> = names.into_iter().map(Host::named).collect();
-        let slots = slots.clamp(1, MAX_SLOTS);
-        let entries = (0..hosts.len()).map(|host| SlotRun { host, slots }).collect();
+        let (mut hosts, mut places) = (Vec::new(), std::collections::HashMap::new());
+        let entry = |name| {
+            let host = *places.entry(name).or_insert(hosts.len());
+            hosts.extend((host == hosts.len()).then(|| Host::named(name)));
+            SlotRun { host, slots: slots.clamp(1, MAX_SLOTS) }
+        };
+        let entries = names.into_iter().map(entry).collect();
         HostList::new(origin, hosts, entries)
     }
 

@@ -10,7 +10,7 @@ mod units;
 mod wiring;
 mod zone;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 pub use shape::Shape;
@@ -81,6 +81,18 @@ impl Platform {
     /// All the hosts, with one slot each.
     pub fn host_list(&self) -> HostList {
         HostList::uniform(&self.origin, self.hosts.iter().map(|host| host.name.as_str()), 1)
+    }
+
+    /// The hosts of a file with one on each line, if the platform has names with spaces, which the
+    /// usual forms of host file cannot hold.
+    pub fn hosts_with_spaces(&self, file: &Path) -> Option<HostList> {
+        self.hosts.iter().find(|host| host.name.contains(' '))?;
+        let origin = file.display().to_string();
+        let text = text::decode(&text::read(file, MAX_BYTES).ok()?, &origin, MAX_BYTES).ok()?;
+        let known = HashSet::<&str>::from_iter(self.hosts.iter().map(|host| &*host.name));
+        let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()));
+        let are_all_names = !lines.is_empty() && lines.iter().all(|line| known.contains(line));
+        are_all_names.then(|| HostList::uniform(&origin, lines, 1))
     }
 
     /// Each host of `placement`.

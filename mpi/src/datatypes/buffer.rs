@@ -4,11 +4,11 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use superstep_collectives::raw::Packer;
 use superstep_collectives::raw::{lend, lend_mut};
 use superstep_runtime::raw::Scattered;
 
 use super::Datatype;
-use super::copying::Copier;
 use super::layout::{Visitor, step};
 use super::predefined::find_basic;
 use crate::abi::{self, MPI_Datatype};
@@ -164,7 +164,7 @@ impl Buffer {
     /// Unpacks `bytes` from `offset` on.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: see `Buffer`. The runs add up to the length of `bytes`, which this copier only reads.
-        let mut copier = unsafe { Copier::<false>::new(bytes.as_ptr().cast_mut()) };
+        let mut copier = unsafe { Packer::<false>::new(bytes.as_ptr().cast_mut()) };
         self.visit(offset..offset + bytes.len(), &mut copier);
     }
 
@@ -182,7 +182,7 @@ impl Scattered for Buffer {
 
     fn pack(&self, offset: usize, into: &mut [u8]) {
         // SAFETY: see `Buffer`. The runs add up to the length of `into`.
-        let mut copier = unsafe { Copier::<true>::new(into.as_mut_ptr()) };
+        let mut copier = unsafe { Packer::<true>::new(into.as_mut_ptr()) };
         self.visit(offset..offset + into.len(), &mut copier);
     }
 

@@ -1,81 +1,17 @@
 //! Copying between a layout and packed bytes.
 
-use std::ptr::copy_nonoverlapping;
+use superstep_collectives::raw::Packer;
 
-use super::layout::{Visitor, step};
+use super::layout::Visitor;
 use crate::arguments::Address;
 
-/// Copies each run to the packed bytes, or from them, and moves on in those.
-pub struct Copier<const PACKS: bool>(*mut u8);
-
-impl<const PACKS: bool> Copier<PACKS> {
-    /// # Safety
-    /// The runs that it is shown, and as many bytes at `packed`, must be valid and must not overlap.
-    pub unsafe fn new(packed: *mut u8) -> Self {
-        Copier(packed)
-    }
-
-    #[inline(always)]
-    fn copy(run: *mut u8, packed: *mut u8, length: usize) {
-        let (from, to) = if PACKS { (run, packed) } else { (packed, run) };
-        // SAFETY: see `new`.
-        unsafe { copy_nonoverlapping(from, to, length) };
-    }
-
-    /// Copies `PIECE` to twice as many bytes with two moves, which may overlap.
-    #[inline(always)]
-    fn copy_ends<const PIECE: usize>(run: *mut u8, packed: *mut u8, length: usize) {
-        Self::copy(run, packed, PIECE);
-        Self::copy(run.wrapping_add(length - PIECE), packed.wrapping_add(length - PIECE), PIECE);
-    }
-
-    #[inline(always)]
-    fn copy_each(
-        &mut self,
-        start: Address,
-        length: usize,
-        count: usize,
-        stride: isize,
-        copy: impl Fn(*mut u8, *mut u8, usize),
-    ) {
-        let packed = self.0;
-        for index in 0..count {
-            copy(step(start, index, stride).pointer(), packed.wrapping_add(index * length), length);
-        }
-        self.0 = packed.wrapping_add(count * length);
-    }
-}
-
-/// A call of `memcpy` would take longer than a short run does.
-impl<const PACKS: bool> Visitor for Copier<PACKS> {
+impl<const PACKS: bool> Visitor for Packer<PACKS> {
     #[inline(always)]
     fn run(&mut self, start: Address, length: usize) {
-        let (run, packed) = (start.pointer(), self.0);
-        match length {
-            33.. => Self::copy(run, packed, length),
-            16.. => Self::copy_ends::<16>(run, packed, length),
-            8.. => Self::copy_ends::<8>(run, packed, length),
-            4.. => Self::copy_ends::<4>(run, packed, length),
-            2.. => Self::copy_ends::<2>(run, packed, length),
-            1 => Self::copy(run, packed, 1),
-            0 => {}
-        }
-        self.0 = packed.wrapping_add(length);
+        Packer::run(self, start.pointer(), length);
     }
 
     fn runs(&mut self, start: Address, length: usize, count: usize, stride: isize) {
-        match length {
-            1 => self.copy_each(start, 1, count, stride, Self::copy),
-            2 => self.copy_each(start, 2, count, stride, Self::copy),
-            4 => self.copy_each(start, 4, count, stride, Self::copy),
-            8 => self.copy_each(start, 8, count, stride, Self::copy),
-            16 => self.copy_each(start, 16, count, stride, Self::copy),
-            3 => self.copy_each(start, 3, count, stride, Self::copy),
-            5..8 => self.copy_each(start, length, count, stride, Self::copy_ends::<4>),
-            9..16 => self.copy_each(start, length, count, stride, Self::copy_ends::<8>),
-            17..=32 => self.copy_each(start, length, count, stride, Self::copy_ends::<16>),
-            33..=64 => self.copy_each(start, length, count, stride, Self::copy_ends::<32>),
-            _ => self.copy_each(start, length, count, stride, Self::copy),
-        }
+        Packer::runs(self, start.pointer(), length, count, stride);
     }
 }

@@ -3,71 +3,37 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
+use superstep_collectives::raw::{Cartesian, Dimension, complete_shape};
+
 use super::Topology;
 use crate::abi::{self, MPI_Comm};
 use crate::arguments::{Array, natural};
 use crate::communicators::{Communicator, check_rank};
 use crate::failure::{Result, ensure, fail};
 
-/// Its ranks are numbered with the last dimension varying fastest.
-pub struct Grid(pub Vec<Dimension>);
-
-#[derive(Clone, Copy)]
-pub struct Dimension {
-    length: usize,
-    is_periodic: bool,
-}
-
-impl Dimension {
-    /// `None` past the edge.
-    fn wrap(self, coordinate: i64) -> Option<usize> {
-        let wrapped = coordinate.rem_euclid(self.length as i64);
-        (self.is_periodic || wrapped == coordinate).then_some(wrapped as usize)
-    }
-}
-
-impl Grid {
-    fn read(ndims: c_int, lengths: Array<c_int>, periods: Array<c_int>) -> Result<Grid> {
-        let n = natural(ndims, "ndims", abi::ERR_DIMS)?;
-        let dimensions = lengths.naturals(n, abi::ERR_DIMS)?.into_iter().zip(periods.read(n)?);
-        Ok(Grid(
-            dimensions
-                .map(|(length, period)| Dimension { length, is_periodic: period != 0 })
-                .collect(),
-        ))
-    }
-
-    fn size(&self) -> usize {
-        self.0.iter().fold(1, |size, dimension| size.saturating_mul(dimension.length))
-    }
-
-    fn coordinates(&self, mut rank: usize) -> Vec<usize> {
-        let mut coordinates = vec![0; self.0.len()];
-        for (coordinate, dimension) in coordinates.iter_mut().zip(&self.0).rev() {
-            (rank, *coordinate) = (rank / dimension.length, rank % dimension.length);
-        }
-        coordinates
-    }
-
-    fn rank(&self, coordinates: &[usize]) -> usize {
-        self.0.iter().zip(coordinates).fold(0, |rank, (dimension, at)| rank * dimension.length + at)
-    }
-
-    /// The rank that lies `steps` from `rank` along dimension `index`.
-    pub fn shifted(&self, rank: usize, index: usize, steps: i64) -> Option<usize> {
-        let mut coordinates = self.coordinates(rank);
-        coordinates[index] = self.0[index].wrap(coordinates[index] as i64 + steps)?;
-        Some(self.rank(&coordinates))
-    }
+fn read_grid(ndims: c_int, lengths: Array<c_int>, periods: Array<c_int>) -> Result<Cartesian> {
+    let n = natural(ndims, "ndims", abi::ERR_DIMS)?;
+    let dimensions = lengths.naturals(n, abi::ERR_DIMS)?.into_iter().zip(periods.read(n)?);
+    let dimension = |(length, period)| Dimension { length, is_periodic: period != 0 };
+    Ok(Cartesian(dimensions.map(dimension).collect()))
 }
 
 impl Communicator {
-    fn grid(&self) -> Result<&Grid> {
+    fn grid(&self) -> Result<&Cartesian> {
         match self.topology.as_deref() {
             Some(Topology::Cartesian(grid)) => Ok(grid),
             _ => Err(fail!(ERR_TOPOLOGY, "the communicator has no Cartesian topology")),
         }
     }
+}
+
+pub fn dims_create(nodes: c_int, ndims: c_int, dims: Array<c_int>) -> Result {
+    let nodes = natural(nodes, "nnodes", abi::ERR_ARG)?;
+    let given = dims.naturals(natural(ndims, "ndims", abi::ERR_DIMS)?, abi::ERR_DIMS)?;
+    let shape = complete_shape(nodes, &given).ok_or_else(|| {
+        fail!(ERR_DIMS, "no grid of {nodes} processes has the dimensions {given:?}")
+    })?;
+    dims.write(shape.into_iter().map(|length| length as c_int))
 }
 
 pub fn cart_create(
@@ -79,7 +45,7 @@ pub fn cart_create(
     out: &Cell<MPI_Comm>,
 ) -> Result {
     out.set(abi::COMM_NULL);
-    let (comm, grid) = (comm.get()?, Grid::read(ndims, lengths, periods)?);
+    let (comm, grid) = (comm.get()?, read_grid(ndims, lengths, periods)?);
     comm.with_topology(
         "MPI_Cart_create",
         &comm.places(grid.size())?,
@@ -95,7 +61,7 @@ pub fn cart_map(
     periods: Array<c_int>,
     rank: &Cell<c_int>,
 ) -> Result {
-    rank.set(comm.get()?.place_among(Grid::read(ndims, lengths, periods)?.size())?);
+    rank.set(comm.get()?.place_among(read_grid(ndims, lengths, periods)?.size())?);
     Ok(())
 }
 
@@ -104,15 +70,7 @@ pub fn cart_sub(comm: MPI_Comm, remains: Array<c_int>, out: &Cell<MPI_Comm>) -> 
     let grid = comm.grid()?;
     let remains = remains.read(grid.0.len())?;
     let kept = Vec::from_iter((0..remains.len()).filter(|&index| remains[index] != 0));
-    let part = Grid(kept.iter().map(|&index| grid.0[index]).collect());
-    let mut coordinates = grid.coordinates(comm.rank());
-    let member = |rank| {
-        for (&index, at) in kept.iter().zip(part.coordinates(rank)) {
-            coordinates[index] = at;
-        }
-        grid.rank(&coordinates)
-    };
-    let members = Vec::from_iter((0..part.size()).map(member));
+    let (part, members) = grid.slice(comm.rank(), &kept);
     comm.with_topology("MPI_Cart_sub", &members, Topology::Cartesian(part), out)
 }
 

@@ -1,7 +1,6 @@
 //! Process topologies. Ranks are never reordered.
 
 pub mod cartesian;
-pub mod dimensions;
 pub mod graphs;
 pub mod neighbours;
 
@@ -9,7 +8,8 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use self::cartesian::Grid;
+use superstep_collectives::raw::Cartesian;
+
 use self::graphs::{Adjacency, Graph};
 use crate::abi::{self, MPI_Comm};
 use crate::communicators::Communicator;
@@ -17,7 +17,7 @@ use crate::communicators::construction::hand_out;
 use crate::failure::{Result, ensure};
 
 pub enum Topology {
-    Cartesian(Grid),
+    Cartesian(Cartesian),
     Graph(Graph),
     Distributed(Adjacency),
 }

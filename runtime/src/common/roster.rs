@@ -37,6 +37,15 @@ pub struct Host {
 }
 
 impl Roster {
+    /// Whether a deadlock that cannot be proved ends the job.
+    pub(crate) fn aborts_deadlocks(&self) -> Result<bool, String> {
+        match self.settings.get("BSP_DEADLOCK").map_or("", |value| value.trim()) {
+            "" | "warn" => Ok(false),
+            "abort" => Ok(true),
+            other => Err(format!("BSP_DEADLOCK is {other:?}, but must be warn or abort")),
+        }
+    }
+
     /// The number of ranks.
     pub fn size(&self) -> usize {
         self.host_of.len()

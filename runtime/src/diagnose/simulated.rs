@@ -19,6 +19,10 @@ impl LatestTurn {
         LatestTurn { roster, rank: 0.into(), nanoseconds: 0.into() }
     }
 
+    pub(crate) fn rank(&self) -> usize {
+        self.rank.load(Relaxed)
+    }
+
     pub(crate) fn set(&self, rank: usize, nanoseconds: u64) {
         self.rank.store(rank, Relaxed);
         self.nanoseconds.store(nanoseconds, Relaxed);

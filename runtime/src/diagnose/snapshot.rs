@@ -4,8 +4,11 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
+
 use super::simulated::LatestTurn;
-use super::status::{CallStatus, Counters, Status, Wait};
+use super::status::{CallStatus, Counters, Status, Wait, WaitCrowd};
+use crate::common::Site;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::engine::Engine;
@@ -15,6 +18,8 @@ use crate::protocol::request::RequestEntry;
 const RECENT_CALLS: usize = 32;
 /// How many of its waits.
 const WAITS: usize = 64;
+/// How many of the messages that it has not received.
+const UNRECEIVED: usize = 3;
 
 impl Rank {
     pub(crate) fn status(&self, engine: &Engine) -> Status {
@@ -32,6 +37,31 @@ impl Rank {
             simulation: self.state.find::<LatestTurn>().map(ToString::to_string),
             ..Status::default()
         }
+    }
+
+    /// A status for a report. It takes time for each pending request and each waiting message.
+    pub(crate) fn full_status(&self, engine: &Engine) -> Status {
+        let mut status =
+            Status { unreceived: engine.unreceived(UNRECEIVED), ..self.status(engine) };
+        if engine.pending_count() > WAITS {
+            let key = |request| {
+                let (name, site, superstep) = origin(request);
+                (name, site.map(|site| std::ptr::from_ref(site).addr()), superstep)
+            };
+            let mut tags: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for (_, request) in engine.pending() {
+                tags.entry(key(request)).or_default().push(request.purpose.pattern.tag);
+            }
+            for (wait, request) in status.waits.iter_mut().zip(first_waits(engine)) {
+                wait.crowd = tags.remove(&key(request)).map(|mut tags| {
+                    let waits = tags.len();
+                    tags.sort_unstable();
+                    tags.dedup();
+                    WaitCrowd { waits, tags: tags.into_iter().flatten().count() }
+                });
+            }
+        }
+        status
     }
 
     pub(crate) fn counters(&self, engine: &Engine) -> Counters {
@@ -64,13 +94,18 @@ fn first_waits(engine: &Engine) -> impl Iterator<Item = &RequestEntry> {
     first.into_sorted_vec().into_iter().map(|(.., id)| engine.request(id))
 }
 
+/// The name, site and superstep of the program's call.
+fn origin(request: &RequestEntry) -> (&'static str, Option<Site>, u64) {
+    let purpose = &request.purpose;
+    match purpose.call.as_deref().map(CallRecord::outermost) {
+        Some(call) => (call.signature.operation, call.site, call.superstep),
+        None => (purpose.name, purpose.site, purpose.superstep),
+    }
+}
+
 impl Wait {
     fn of(request: &RequestEntry, now: Duration) -> Wait {
-        let purpose = &request.purpose;
-        let (name, site, superstep) = match purpose.call.as_deref().map(CallRecord::outermost) {
-            Some(call) => (call.signature.operation, call.site, call.superstep),
-            None => (purpose.name, purpose.site, purpose.superstep),
-        };
+        let (purpose, (name, site, superstep)) = (&request.purpose, origin(request));
         Wait {
             is_send: request.is_send(),
             peer: purpose.pattern.peer,
@@ -82,6 +117,7 @@ impl Wait {
             waited: now.saturating_sub(purpose.since),
             is_background: request.is_background(),
             beyond_credit: request.length_beyond_credit().filter(|_| purpose.call.is_none()),
+            crowd: None,
         }
     }
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::protocol::peer::Traffic;
+use crate::protocol::unreceived::Unreceived;
 
 /// One rank at one moment. Ranks are the job's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Status {
     /// The program's own first, and the oldest of them first.
     pub(crate) waits: Vec<Wait>,
+    pub(crate) unreceived: Option<Unreceived>,
     /// Newest first.
     pub(crate) recent_calls: Vec<CallStatus>,
     /// By peer.
@@ -119,6 +121,14 @@ pub(crate) struct Wait {
     pub(crate) is_background: bool,
     /// The length of the program's own send, if that waits only because its receiver has no room.
     pub(crate) beyond_credit: Option<usize>,
+    /// If some waits of the same call in the program are not listed, the counts of them all.
+    pub(crate) crowd: Option<WaitCrowd>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WaitCrowd {
+    pub(crate) waits: usize,
+    pub(crate) tags: usize,
 }
 
 /// A collective. Ranks that are in step have the same `hash` for one `team` and `number`.

@@ -22,7 +22,11 @@ thread_local! {
 
 #[inline(always)]
 pub(crate) fn block_on<F: Future>(rank: &Rank, future: F) -> F::Output {
-    block_until(rank, pin!(future), None).expect("nothing interrupts this wait")
+    let future = pin!(future);
+    if rank.reactor.is_none() {
+        return super::stacks::block_on(rank, future);
+    }
+    block_until(rank, future, None).expect("nothing interrupts this wait")
 }
 
 /// Gives up, with the future still pending, once `is_interrupted` says so.

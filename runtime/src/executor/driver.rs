@@ -192,6 +192,11 @@ impl<'a> Driver<'a> {
         future.poll(&mut Context::from_waker(&self.waker))
     }
 
+    /// Whether more clones of the waker exist than the driver's two and one for each request.
+    pub(super) fn has_foreign_wakers(&self) -> bool {
+        Arc::strong_count(&self.signal) - 2 > self.rank.engine().pending_count()
+    }
+
     /// How long to spin. Tokio is kept from its timers, and from a future that has yielded to it,
     /// for all that time.
     fn spin_time(&self) -> Duration {

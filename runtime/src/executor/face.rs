@@ -14,8 +14,11 @@ pub struct Face {
     /// Whether no other thread may make a call while one waits. Then a deadlock is certain, however
     /// many threads the process has.
     pub has_one_caller: fn() -> bool,
+    /// Whether a message that nobody has received by the end is worth a warning.
+    pub warns_of_unreceived: bool,
 }
 
 impl Face {
-    pub(crate) const RUST: Face = Face { locate: |line| Some(line), has_one_caller: || false };
+    pub(crate) const RUST: Face =
+        Face { locate: |line| Some(line), has_one_caller: || false, warns_of_unreceived: true };
 }

@@ -39,7 +39,12 @@ async fn sleep(driver: &Driver<'_>, waiter: &TokioWaiter) -> io::Result<()> {
     let Driver { rank, reactor, signal, .. } = driver;
     let _asleep = reactor.fall_asleep(signal, true);
     let Some(_links) = rank.quiet_links() else { return Ok(()) };
+    let mut has_slept = false;
     let woken = poll_fn(|cx| {
+        // Within another runtime, the wake of a future that has yielded to tokio is lost.
+        if std::mem::replace(&mut has_slept, true) && driver.has_foreign_wakers() {
+            driver.waker.wake_by_ref();
+        }
         if !signal.prepare_sleep(Wakeup::Task(cx.waker().clone())) || rank.tasks.any_ready() {
             return Poll::Ready(Ok(()));
         }

@@ -91,7 +91,7 @@ fn start(rank: &Arc<Rank>) -> Option<Thread> {
 
 /// The program's operators run on this thread, so it gets as much stack as the main thread has, or
 /// as Rust is told to give any thread.
-fn stack_size() -> usize {
+pub(super) fn stack_size() -> usize {
     let main = getrlimit(Resource::Stack).current.unwrap_or(u64::MAX).clamp(STACK.0, STACK.1);
     let asked = std::env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
     usize::try_from(main).unwrap_or(usize::MAX).max(asked.unwrap_or(0))

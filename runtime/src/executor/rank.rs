@@ -18,11 +18,12 @@ use super::reactor::{Reactor, WaitMode};
 use super::supervisor::Supervisor;
 use super::tasks::{ResultSlot, Tasks};
 use super::turns::Turns;
+use super::warnings::{Warning, Warnings};
 use crate::common::error::shown_superstep;
 use crate::common::roster::Roster;
 use crate::common::typed_slots::TypedSlots;
 use crate::common::{BoxFuture, Site};
-use crate::protocol::calls::CallRecord;
+use crate::protocol::calls::{CallRecord, called};
 use crate::protocol::credit::Credit;
 use crate::protocol::engine::{Alert, Effort, Engine};
 use crate::sys::{Guard, Lock};
@@ -48,6 +49,7 @@ pub(crate) struct Rank {
     /// Set before the program runs, if it is not Rust's.
     pub(crate) face: OnceLock<Face>,
     pub(crate) observer: OnceLock<Box<dyn Observer>>,
+    pub(super) warnings: Warnings,
     /// Ranks must sync at the same line of source.
     pub(crate) checks_syncs: bool,
     /// How the rank waits; `None` if it shares its thread with other simulated ranks.
@@ -108,6 +110,9 @@ impl Rank {
             Ok(pacing) => engine.set_pacing(pacing),
             Err(cause) => engine.fail(Error::Invalid(Report::new(cause))),
         }
+        if let Err(cause) = roster.aborts_deadlocks() {
+            engine.fail(Error::Setup(Report::new(cause)));
+        }
         let checks_syncs = roster
             .settings
             .get("BSP_CHECK_SYNCS")
@@ -126,6 +131,7 @@ impl Rank {
             state: TypedSlots::default(),
             face: OnceLock::new(),
             observer: OnceLock::new(),
+            warnings: Warnings::default(),
             reactor,
             turns: None,
         }
@@ -255,7 +261,9 @@ impl Rank {
     /// serve the links.
     #[inline]
     pub(crate) fn ensure_driver(self: &Arc<Rank>, waker: &Waker) {
-        if !is_driver(waker) {
+        if self.reactor.is_none() {
+            super::stacks::note_pending(waker);
+        } else if !is_driver(waker) {
             self.progress_in_background();
         }
     }
@@ -296,6 +304,9 @@ impl Rank {
             self.fail(error.clone());
             error
         });
+        if closed.is_ok() && self.face().warns_of_unreceived {
+            self.warn_of_unreceived();
+        }
         if let Some(observer) = self.observer() {
             observer.stop(None);
         }
@@ -306,6 +317,16 @@ impl Rank {
             reactor.progress.stop();
         }
         left.and(failure.map_or(Ok(()), Err))
+    }
+
+    fn warn_of_unreceived(&self) {
+        let engine = self.engine();
+        let unreceived = engine.unreceived(1).filter(|_| !engine.is_out_of_step);
+        drop(engine);
+        if let Some(unreceived) = unreceived {
+            let cause = format_args!("it finished, and never received {unreceived}");
+            self.warn(Warning::NeverReceived, self.report(cause));
+        }
     }
 
     /// Where the program is, when Rust code at `line` calls the runtime.
@@ -355,17 +376,14 @@ impl Rank {
                 } else {
                     ""
                 };
-                Error::Mismatch(self.report_in(
-                    &ours,
-                    format_args!(
-                        "rank {own} called {own_text}, but rank {peer} called {their_text}{hint}"
-                    ),
-                ))
+                let cause =
+                    format!("{}, but {}{hint}", called(own, &own_text), called(peer, their_text));
+                Error::Mismatch(self.report_in(&ours, cause))
             }
             Alert::Mismatch { ours: None, peer, theirs } => {
                 Error::Mismatch(self.report(format_args!(
-                    "rank {peer} called {}, but rank {own} finished without a call to match it",
-                    theirs.text
+                    "{}, but rank {own} finished without a call to match it",
+                    called(peer, &theirs.text)
                 )))
             }
         };

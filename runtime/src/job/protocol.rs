@@ -151,6 +151,8 @@ pub(crate) enum CoordinatorMessage {
     NoJob,
     /// A signal is ending the job, and the launcher says how long the program has to act on it.
     Signalled,
+    /// No other rank has panicked before this one.
+    FirstPanic,
 }
 
 /// What a rank needs to know of its host before it listens.

@@ -1,5 +1,7 @@
 //! A rank's life in a job: the one start-up path of `run`, `join`, `testing` and the faces.
 
+use std::cell::RefCell;
+use std::fmt::Debug;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -7,10 +9,11 @@ use super::simulation::{self, Simulation};
 use crate::common::setup;
 use crate::diagnose::profile::start_profile;
 use crate::executor::in_tokio::drive;
+use crate::executor::own_runtime::run_on_own_runtime;
 use crate::executor::rank::Rank;
 use crate::superstep::engine::Supersteps;
 use crate::transport::sim::Description;
-use crate::{Bsp, Comm, Error, Result, sys};
+use crate::{Bsp, Comm, Error, Report, Result};
 
 type Starting<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
 
@@ -35,6 +38,7 @@ pub async fn start(team: &Comm, hook: Option<StartHook>) -> Result<()> {
 
 /// Starts a Rust program on the team of all ranks. A rank that cannot start leaves the job.
 async fn start_program(rank: &Arc<Rank>, world: Comm) -> Result<Bsp> {
+    rank.speak_for_process();
     let hook = inventory::iter::<StartHook>().next().copied();
     match start(&world, hook).await {
         Ok(()) => Ok(Bsp::on(Supersteps::on(world))),
@@ -61,6 +65,37 @@ pub fn run<T>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<T> {
     }
 }
 
+/// [`run`] for a program with an error type of its own, such as `anyhow::Error`.
+///
+/// An error of the program's ends the job, with its `Debug` text. That rank gets the error back as it
+/// was, and the others get the job's.
+///
+/// ```
+/// # use superstep_runtime as superstep;
+/// fn main() -> Result<(), Box<dyn std::error::Error>> {
+///     superstep::try_run(async |bsp| {
+///         let steps: u32 = "10".parse()?;
+///         for _ in 0..steps {
+///             bsp.sync().await?;
+///         }
+///         Ok(())
+///     })
+/// }
+/// ```
+pub fn try_run<T, E: From<Error> + Debug>(
+    program: impl AsyncFn(&mut Bsp) -> Result<T, E>,
+) -> Result<T, E> {
+    let first = RefCell::new(None);
+    let outcome = run(async |bsp| {
+        program(bsp).await.map_err(|error| {
+            let report = Report::new(format_args!("{error:?}"));
+            first.borrow_mut().get_or_insert(error);
+            Error::Other(report)
+        })
+    });
+    outcome.map_err(|error| first.into_inner().unwrap_or_else(|| error.into()))
+}
+
 /// Runs `program` as every rank of a simulated job. To the launcher, `process` stands for them all.
 fn simulate<T>(
     process: Arc<Rank>,
@@ -71,13 +106,13 @@ fn simulate<T>(
     let job = async {
         let simulation = Simulation::new(description?, settings, None, Some(launcher));
         process.state.share(simulation.turn.clone());
-        simulation.run(&program).await
+        simulation.run(&program, None).await
     };
-    sys::tokio_runtime()?.block_on(async {
+    run_on_own_runtime(async {
         let values = job.await;
         process.leave(values.as_ref().map(drop).map_err(Error::clone)).await?;
         Ok(values?.swap_remove(0))
-    })
+    })?
 }
 
 /// Runs `program` as a rank that has joined a real job.
@@ -85,9 +120,8 @@ pub(crate) fn run_as<T>(
     rank: Arc<Rank>,
     program: impl AsyncFn(&mut Bsp) -> Result<T>,
 ) -> Result<T> {
-    let tokio = sys::tokio_runtime().map_err(|error| fail_in_tokio(&rank, error))?;
     let life = drive(&rank, execute(rank.clone(), program));
-    tokio.block_on(life).map_err(|error| fail_in_tokio(&rank, error))?
+    run_on_own_runtime(life).flatten().map_err(|error| fail_in_tokio(&rank, error))?
 }
 
 fn fail_in_tokio(rank: &Rank, error: std::io::Error) -> Error {
@@ -101,7 +135,7 @@ pub(crate) async fn execute<T>(
 ) -> Result<T> {
     let mut bsp = start_program(&rank, Comm::world(&rank)).await?;
     match program(&mut bsp).await {
-        Ok(value) => bsp.finish().await.map(|()| value),
+        Ok(value) => bsp.finish_on_return().await.map(|()| value),
         Err(error) => Err(leave_with(&rank, error).await),
     }
 }

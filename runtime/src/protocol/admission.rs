@@ -1,6 +1,7 @@
 //! Checking each incoming frame against the protocol, and acting on it.
 
 use super::credit::Credit;
+use super::element::Element;
 use super::engine::Engine;
 use super::frame::{Header, Kind, Malformed, Scope};
 use super::inbound::{Inbound, Owner};
@@ -13,6 +14,11 @@ impl Header {
     #[inline]
     pub(super) fn address(&self, peer: usize) -> Address {
         Address { channel: Channel { team: self.team, call: self.call }, peer, tag: self.tag }
+    }
+
+    #[inline]
+    pub(super) fn element(&self) -> Element {
+        Element(if self.call == 0 { self.slot } else { 0 })
     }
 }
 
@@ -148,6 +154,7 @@ impl Engine {
             id: header.id,
             call,
             total: header.total as usize,
+            element: header.element(),
             arrived: 0,
             buffer: Vec::new(),
             owner: Owner::Nobody,

@@ -65,6 +65,17 @@ impl fmt::Display for CallRecord {
     }
 }
 
+/// The last barrier of a team. Where the program has not called it but has returned, it has no site.
+pub(crate) const FINISH: &str = "finish";
+
+/// Says that `rank` has made the call with this description.
+pub(crate) fn called(rank: usize, call: &str) -> String {
+    match call {
+        FINISH => format!("rank {rank}'s program returned"),
+        _ => format!("rank {rank} called {call}"),
+    }
+}
+
 /// Counts the teams made from a team or a call. Each set of members has a count of its own, since
 /// only those members know that a team was made.
 #[derive(Default)]

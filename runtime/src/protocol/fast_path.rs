@@ -11,6 +11,7 @@ use std::io::IoSliceMut;
 
 use super::buffers::READ_BUFFER;
 use super::calls::CallRecord;
+use super::element::Element;
 use super::engine::{Alert, Effort, Engine};
 use super::frame::{HEADER, Header, Kind};
 use super::inbound::copy_what_fits;
@@ -48,7 +49,7 @@ impl Engine {
         Some(Outcome::Received(envelope, owned))
     }
 
-    /// The same for a link in memory alone. It gives only the length: moving an [`Outcome`] about
+    /// The same for a link in memory alone. It gives only the length and the type: moving an [`Outcome`] about
     /// takes a quarter of a short receive's time.
     #[inline(always)]
     pub(crate) fn try_take(
@@ -57,9 +58,9 @@ impl Engine {
         call: Option<&CallRecord>,
         into: &mut [u8],
         may_wait: bool,
-    ) -> Option<usize> {
+    ) -> Option<(usize, Element)> {
         let header = self.next_for(address, call.map(|call| call.hash), may_wait)?;
-        Some(self.take_peeked(address.peer, &header, into)?.length)
+        Some((self.take_peeked(address.peer, &header, into)?.length, header.element()))
     }
 
     /// The header of the message that a new receive for `address` would get, if it is the next in
@@ -140,7 +141,7 @@ impl Engine {
             self.end_link(peer, Alert::LinkLost { peer, cause });
         }
         self.peer(peer).bytes_read += (HEADER + into.len()) as u64;
-        Some(Envelope { source: peer, tag: header.tag, length })
+        Some(Envelope { source: peer, tag: header.tag, length, element: header.element() })
     }
 
     /// Takes the next message from `peer` where it lies, if a posted receive with attached memory
@@ -231,13 +232,14 @@ impl Engine {
             read = self.read(peer, &mut [IoSliceMut::new(&mut buffer[..room])]);
         }
         let mut rest = &buffer[..read];
-        let outcome = self.take_whole(address, hash, &mut rest).map(|payload| {
+        let outcome = self.take_whole(address, hash, &mut rest).map(|(payload, element)| {
             if let Some(receive) = posted {
                 self.posted.remove(address.into(), receive);
                 self.remove_request(receive);
             }
             self.fast_receives_left = self.fast_receives_left.saturating_sub(1);
-            let envelope = Envelope { source: peer, tag: address.tag, length: payload.len() };
+            let envelope =
+                Envelope { source: peer, tag: address.tag, length: payload.len(), element };
             let Some(into) = into else { return Outcome::Received(envelope, payload.to_vec()) };
             copy_what_fits(payload, into, 0);
             Outcome::Received(envelope, Vec::new())
@@ -264,7 +266,8 @@ impl Engine {
         self.posted.remove(pattern, receive);
         // SAFETY: the span is attached to a receive that has not ended.
         copy_what_fits(payload, unsafe { span.bytes_mut() }, 0);
-        let envelope = Envelope { source: peer, tag: header.tag, length: payload.len() };
+        let (length, element) = (payload.len(), header.element());
+        let envelope = Envelope { source: peer, tag: header.tag, length, element };
         self.complete(receive, Outcome::Received(envelope, Vec::new()));
         Some(())
     }
@@ -277,13 +280,13 @@ impl Engine {
         address: Address,
         hash: Option<u64>,
         bytes: &mut &'a [u8],
-    ) -> Option<&'a [u8]> {
+    ) -> Option<(&'a [u8], Element)> {
         let (header, payload, rest) = whole_message(bytes)?;
         if !self.is_wanted(&header, address, hash) {
             return None;
         }
         self.admit_whole(address.peer, &header, bytes, rest)?;
-        Some(payload)
+        Some((payload, header.element()))
     }
 
     /// Settles a message that has been matched on arrival, and leaves in `bytes` what is still to

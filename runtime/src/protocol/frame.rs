@@ -69,7 +69,8 @@ pub(crate) enum Scope {
 pub(crate) struct Header {
     pub(crate) kind: Kind,
     pub(crate) scope: Scope,
-    /// Which remembered description is the signature of this message's call.
+    /// Which remembered description is the signature of this message's call. Without a call, the
+    /// message's [`Element`](super::element::Element).
     pub(crate) slot: u8,
     /// The bytes that follow this header.
     pub(crate) payload: u32,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::calls::{CallRecord, RemoteCall};
 use super::credit::Credit;
+use super::element::Element;
 use super::engine::Alert;
 use super::matching::{Address, Stamp};
 use super::request::{Envelope, RequestId};
@@ -27,6 +28,7 @@ pub(super) struct Inbound {
     pub(super) id: u32,
     pub(super) call: Option<Arc<RemoteCall>>,
     pub(super) total: usize,
+    pub(super) element: Element,
     pub(super) arrived: usize,
     /// The last of the arrived bytes: those that no receive has taken.
     pub(super) buffer: Vec<u8>,
@@ -43,7 +45,8 @@ pub(super) struct Inbound {
 impl Inbound {
     #[inline]
     pub(super) fn envelope(&self) -> Envelope {
-        Envelope { source: self.address.peer, tag: self.address.tag, length: self.total }
+        let Address { peer: source, tag, .. } = self.address;
+        Envelope { source, tag, length: self.total, element: self.element }
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod closing;
 pub(crate) mod credit;
 mod deferring;
 mod diverting;
+pub(crate) mod element;
 pub(crate) mod engine;
 mod fast_path;
 pub(crate) mod frame;
@@ -35,4 +36,5 @@ pub(crate) mod sending;
 pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
+pub(crate) mod unreceived;
 mod widening;

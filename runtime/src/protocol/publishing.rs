@@ -325,7 +325,13 @@ impl Engine {
             since: Default::default(),
             is_background: true,
         };
-        let message = Outbound { to, call: Some(call), bytes: &[], is_rendezvous: false };
+        let message = Outbound {
+            to,
+            call: Some(call),
+            bytes: &[],
+            is_rendezvous: false,
+            element: Default::default(),
+        };
         if let Some(request) = self.start_send(message, purpose) {
             // SAFETY: the message has no bytes.
             unsafe { self.attach(request, Span::from(&[][..])) };

@@ -5,6 +5,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::calls::CallRecord;
+use super::element::Element;
 use super::engine::Engine;
 use super::matching::Pattern;
 use super::sending::Outgoing;
@@ -14,7 +15,7 @@ use crate::common::span::Span;
 /// An index into the table.
 pub(crate) type RequestId = usize;
 
-/// What [`Comm::probe`](crate::Comm::probe) tells of a message that waits to be received.
+/// Where a message is from, with its tag and its length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Envelope {
@@ -24,6 +25,7 @@ pub struct Envelope {
     pub tag: u32,
     /// Its length in bytes.
     pub length: usize,
+    pub(crate) element: Element,
 }
 
 /// What a request is for. All but `pattern` and `call` is only for reports.

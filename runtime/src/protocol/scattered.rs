@@ -55,7 +55,7 @@ impl Engine {
             let mut packed = self.take_packing_buffer(length);
             source.pack(0, &mut packed[..length]);
             let bytes = &packed[..length];
-            let message = Outbound { to, call, bytes, is_rendezvous };
+            let message = Outbound { to, call, bytes, is_rendezvous, element: Default::default() };
             let request = self.start_send(message, purpose);
             self.buffers.packing = packed;
             self.attach_scattered(request?, Box::new(source));

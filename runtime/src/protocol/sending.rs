@@ -3,6 +3,7 @@
 use std::task::{Poll, Waker};
 
 use super::calls::CallRecord;
+use super::element::Element;
 use super::engine::{Alert, Engine};
 use super::frame::{DESCRIPTIONS, Header, Kind, MAX_DESCRIPTION, Scope};
 use super::matching::Address;
@@ -17,6 +18,7 @@ pub(crate) struct Outbound<'a> {
     pub(crate) bytes: &'a [u8],
     /// Its bytes wait for the receive, whatever the credit.
     pub(crate) is_rendezvous: bool,
+    pub(crate) element: Element,
 }
 
 /// How far one send has come.
@@ -28,6 +30,7 @@ pub(super) struct Outgoing {
     /// The bytes that the link has taken.
     pub(super) sent: usize,
     pub(super) is_rendezvous: bool,
+    pub(super) element: Element,
     pub(super) stage: SendStage,
 }
 
@@ -63,10 +66,10 @@ impl Engine {
         message: Outbound<'_>,
         purpose: impl FnOnce() -> Purpose,
     ) -> Option<RequestId> {
-        let Outbound { to, call, bytes, is_rendezvous } = message;
+        let Outbound { to, call, bytes, is_rendezvous, element } = message;
         let (peer, length) = (to.peer, bytes.len());
         let state = self.peer(peer);
-        let mut outgoing = state.number(peer, length, is_rendezvous);
+        let mut outgoing = Outgoing { element, ..state.number(peer, length, is_rendezvous) };
         let (id, may_open) = (outgoing.id, state.may_open());
         if !may_open || !state.can_pay_for(&outgoing) {
             let request = self.add_request(purpose(), State::Send(outgoing), Memory::Lent);
@@ -336,7 +339,8 @@ impl Peer {
     pub(super) fn number(&mut self, peer: usize, length: usize, is_rendezvous: bool) -> Outgoing {
         let id = self.next_id;
         self.next_id = id.wrapping_add(1);
-        Outgoing { peer, id, length, sent: 0, is_rendezvous, stage: SendStage::Deferred }
+        let (element, stage) = (Element::UNKNOWN, SendStage::Deferred);
+        Outgoing { peer, id, length, sent: 0, is_rendezvous, element, stage }
     }
 
     /// Whether the peer has room to be told of another message.
@@ -368,7 +372,7 @@ impl Peer {
         }
         Header {
             scope,
-            slot: call.map_or(0, |call| self.describe(call)),
+            slot: call.map_or(send.element.0, |call| self.describe(call)),
             team: to.channel.team,
             call: to.channel.call,
             tag: to.tag,

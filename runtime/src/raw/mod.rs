@@ -51,7 +51,7 @@ pub use self::rank::{
 };
 pub use self::requests::{
     Completion, RawRequest, SendMode, post_receive, post_scattered_receive, post_scattered_send,
-    post_send, receive, receive_at_most, wait_for_any,
+    post_send, receive, receive_at, receive_at_most, wait_for_any,
 };
 pub use self::supersteps::*;
 pub use self::tickets::{Ticket, begin_receive, begin_send};

@@ -22,9 +22,6 @@ pub fn join(face: Face, preferences: Preferences) -> Result<Option<Supersteps>> 
 
 /// Runs `future` on this thread with no tokio, and serves the links of `team`'s rank meanwhile.
 /// Any number of threads may do so at once. A signal does not end the wait.
-///
-/// # Panics
-/// On a simulated network whose ranks share one thread.
 #[inline(always)]
 pub fn block_on<F: Future>(team: &Comm, future: F) -> F::Output {
     blocking::block_on(&team.team.rank, future)

@@ -4,6 +4,7 @@
 
 use std::future::poll_fn;
 use std::ops::ControlFlow;
+use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -114,6 +115,18 @@ pub fn receive<'a>(
     team.receive(Origin::here(name), from, tag, Some(buffer))
 }
 
+/// A [`receive`] for a caller that has kept the program's `site`.
+#[inline]
+pub fn receive_at<'a>(
+    team: &'a Comm,
+    (name, site): (&'static str, &'static Location<'static>),
+    from: usize,
+    tag: u32,
+    buffer: &'a mut [u8],
+) -> impl Future<Output = Result<Envelope>> + Send + use<'a> {
+    team.receive(Origin { name, site }, Some(from), Some(tag), Some(buffer))
+}
+
 /// As [`Comm::recv_into`], but the message may be shorter than `buffer`. It gives the length.
 #[track_caller]
 pub fn receive_at_most<'a>(
@@ -144,7 +157,8 @@ pub unsafe fn post_receive(
     Ok(match unsafe { begin_receive(team, name, from, tag, span) }? {
         ControlFlow::Break(length) => {
             let (source, tag) = from.zip(tag).expect("only such a receive ends at once");
-            RawRequest(RawState::Ended(Ok(Completion::Received(Envelope { source, tag, length }))))
+            let envelope = Envelope { source, tag, length, element: Default::default() };
+            RawRequest(RawState::Ended(Ok(Completion::Received(envelope))))
         }
         ControlFlow::Continue(Ticket(request)) => {
             RawRequest::pending(team.clone(), Origin::here(name), request, span.len())
@@ -242,9 +256,6 @@ impl RawRequest {
     }
 
     /// Blocks this thread until the request has ended.
-    ///
-    /// # Panics
-    /// As [`block_on`] does.
     #[inline]
     pub fn wait(self) -> Result<Completion> {
         match &self.0 {

@@ -13,6 +13,11 @@ pub fn now() -> Option<Duration> {
     Some(process()?.time())
 }
 
+/// The simulated host of this process, once it has joined.
+pub fn host_name() -> Option<String> {
+    process()?.host_name()
+}
+
 /// Lets `duration` pass on the simulated clock. False if the caller should sleep in real time.
 pub fn sleep(duration: Duration) -> bool {
     process().is_some_and(|process| process.wait(duration, false))

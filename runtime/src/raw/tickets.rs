@@ -39,7 +39,13 @@ pub unsafe fn begin_send(
             // SAFETY: the caller has promised that the bytes stay as they are.
             let bytes = unsafe { span.bytes() };
             let is_rendezvous = mode == SendMode::Rendezvous;
-            let request = team.start_send_in(engine, origin, (to, tag), bytes, is_rendezvous)?;
+            let request = team.start_send_in(
+                engine,
+                origin,
+                (to, tag),
+                bytes,
+                (is_rendezvous, Default::default()),
+            )?;
             // SAFETY: as above.
             unsafe { engine.attach(request, span) };
             Some(Ticket(request))
@@ -68,7 +74,7 @@ pub unsafe fn begin_receive(
             if let Some(address) = pattern.exact().filter(|to| engine.links.is_in_memory(to.peer))
             // SAFETY: the caller has promised it.
             && let into = unsafe { span.bytes_mut() }
-            && let Some(length) = engine.try_take(address, team.call.as_deref(), into, false)
+            && let Some((length, _)) = engine.try_take(address, team.call.as_deref(), into, false)
             {
                 return ControlFlow::Break(length);
             }

@@ -24,6 +24,8 @@ pub(super) struct RegisteredArea {
     serial: u64,
     pub(super) span: Span,
     pub(super) extents: Extents,
+    /// `None` if the program counts in bytes.
+    pub(super) element_size: Option<usize>,
     is_marked_for_removal: bool,
     _owner: Option<OwnedMemory>,
 }
@@ -71,6 +73,7 @@ impl Areas {
             serial: slot.serial,
             span,
             extents: Extents::Unknown,
+            element_size: None,
             is_marked_for_removal: false,
             _owner: owner,
         });

@@ -15,6 +15,7 @@ use super::handles::{Area, AreaSet, Queue, Ticket};
 use super::memory::OwnedMemory;
 use super::queues::ValueQueues;
 use crate::common::span::Span;
+use crate::protocol::calls::FINISH;
 use crate::team::transfer::Origin;
 use crate::value::{self, BatchDecoder};
 use crate::{Comm, Error, Result, Signature};
@@ -82,7 +83,11 @@ impl Bsp {
     /// Dropped part-way, the rank has not finished, and fails the job when it exits.
     #[track_caller]
     pub fn finish(self) -> impl Future<Output = Result<()>> + Send + use<> {
-        self.engine.finish_as(Signature::new("finish"))
+        self.engine.finish_as(Signature::new(FINISH))
+    }
+
+    pub(crate) fn finish_on_return(self) -> impl Future<Output = Result<()>> {
+        self.engine.finish_on_return()
     }
 
     /// The team. Clone it to use it while an area is borrowed.
@@ -99,7 +104,8 @@ impl Bsp {
     /// their areas in the same order and supersteps. The lengths may differ.
     pub fn register<T: Pod + Send + Sync>(&mut self, memory: Vec<T>) -> Area<T> {
         const { assert!(size_of::<T>() > 0, "the elements of an area must have a size") };
-        let slot = self.engine.register_owned(OwnedMemory::new(memory), type_name::<T>());
+        let slot = self.engine.register_owned(OwnedMemory::new(memory));
+        self.engine.set_element(slot, type_name::<T>(), size_of::<T>());
         Area { slot, element: PhantomData }
     }
 

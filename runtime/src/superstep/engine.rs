@@ -97,9 +97,16 @@ impl Supersteps {
         self.areas.add(Span::new(start, length), None)
     }
 
-    pub(super) fn register_owned(&mut self, memory: OwnedMemory, element_type: &str) -> Slot {
-        self.new_types = self.new_types.text(element_type);
+    pub(super) fn register_owned(&mut self, memory: OwnedMemory) -> Slot {
         self.areas.add(memory.span(), Some(memory))
+    }
+
+    /// Gives a new area's type, on which all ranks must agree. Errors then count in elements.
+    pub fn set_element(&mut self, slot: Slot, name: &str, size: usize) {
+        self.new_types = self.new_types.text(name);
+        if let Some(area) = self.areas.get_mut(slot) {
+            area.element_size = Some(size.max(1));
+        }
     }
 
     /// Removes an area that came from [`register`](Self::register). All ranks must do so in the
@@ -287,11 +294,16 @@ impl Supersteps {
         if rank >= self.size() {
             return self.no_such_rank(rank);
         }
-        match area.extent_at(rank).filter(|&extent| extent < bytes.end) {
+        let (unit, size) = area.element_size.map_or(("bytes", 1), |size| ("elements", size));
+        let range = bytes.start / size..bytes.end / size;
+        match area.extent_at(rank).filter(|&extent| extent < bytes.end).map(|extent| extent / size)
+        {
             Some(extent) => format!(
-                "bytes {bytes:?} are out of bounds: the area has {extent} bytes on rank {rank}"
+                "{unit} {range:?} are out of bounds: the area has {extent} {unit} on rank {rank}"
             ),
-            None => format!("bytes {bytes:?} are out of bounds: no put or get reaches past 64 TiB"),
+            None => {
+                format!("{unit} {range:?} are out of bounds: no put or get reaches past 64 TiB")
+            }
         }
     }
 

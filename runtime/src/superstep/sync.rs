@@ -15,6 +15,7 @@ use super::send_buffers::UncheckedAccess;
 use super::shared::meet_if_all_empty;
 use super::{remote_memory, volume};
 use crate::common::digest::Digest;
+use crate::protocol::calls::FINISH;
 use crate::team::transfer::Origin;
 use crate::{Call, Comm, Error, Result, Signature};
 
@@ -59,6 +60,12 @@ impl Supersteps {
         // The last barrier begins here, where the caller's line is known.
         let (origin, call) = (Origin::here(signature.operation), self.begin(signature));
         self.leave(origin, call)
+    }
+
+    /// The same for a program that has returned.
+    pub fn finish_on_return(self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let call = self.begin_at(Signature::new(FINISH), None);
+        self.leave(Origin::here(FINISH), call)
     }
 
     async fn leave(mut self, origin: Origin, call: Call) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::comm::Comm;
+use crate::common::Site;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Channel;
 use crate::{Result, Signature};
@@ -26,11 +27,16 @@ impl Comm {
         if self.call.is_some() || self.is_subset {
             return self.duplicate().begin(signature);
         }
+        self.begin_at(signature, self.team.rank.site(Location::caller()))
+    }
+
+    /// For a team that is neither a call nor a part of one.
+    #[inline(always)]
+    pub(crate) fn begin_at(&self, signature: Signature, site: Option<Site>) -> Call {
         let team = &self.team;
         let origin = team.origin.clone().filter(|origin| !origin.is_over.load(Relaxed));
         let superstep = team.supersteps.load(Relaxed);
         let hash = signature.hash(origin.as_ref().map_or(0, |origin| origin.hash));
-        let site = team.rank.site(Location::caller());
         let make = || {
             let (serial, history) = team.add_call(hash);
             CallRecord {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::shared::{Members, TeamState};
 use crate::common::digest::Digest;
+use crate::executor::blocking;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::matching::Channel;
@@ -109,6 +110,28 @@ impl Comm {
     /// that much; in a real job this returns at once.
     pub fn compute(&self, duration: Duration) -> impl Future<Output = ()> + Send + use<> {
         self.team.rank.clock.compute(duration)
+    }
+
+    /// Runs `future` to its end on this thread, for code that cannot be `async`: a solver's callback,
+    /// or any number of rayon's threads at once. It works within [`run`](crate::run) too.
+    ///
+    /// Await only Superstep's calls in it, since tokio does not run on this thread meanwhile. On a
+    /// simulated network it must be called from the rank's own thread.
+    ///
+    /// ```
+    /// # superstep_runtime::testing::simulated(3, async |team| {
+    /// let from_left = |own: u64| {
+    ///     let mut theirs = [0];
+    ///     team.block_on(team.send(team.next(), 0, &[own]))?;
+    ///     team.block_on(team.recv_into(team.previous(), 0, &mut theirs)).map(|()| theirs[0])
+    /// };
+    /// assert_eq!(from_left(team.rank() as u64)?, team.previous() as u64);
+    /// # Ok(())
+    /// # }).unwrap();
+    /// ```
+    #[inline]
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        blocking::block_on(&self.team.rank, future.into_future())
     }
 
     /// This rank's pacing.

@@ -9,6 +9,8 @@ use super::comm::Comm;
 use super::transfer::{Message, Origin};
 use crate::executor::observer::ObservedWait;
 use crate::executor::tasks::is_in_task;
+use crate::executor::warnings::Warning;
+use crate::protocol::element::Element;
 use crate::protocol::matching::Pattern;
 use crate::protocol::request::{Memory, Outcome, RequestId};
 use crate::{Envelope, Error, Result};
@@ -20,6 +22,7 @@ pub(crate) struct Sending<'a> {
     tag: u32,
     bytes: &'a [u8],
     is_rendezvous: bool,
+    element: Element,
     request: Option<RequestId>,
     wait: Option<ObservedWait>,
 }
@@ -30,6 +33,9 @@ pub(crate) struct Receiving<'a, R = Message> {
     from: Option<usize>,
     tag: Option<u32>,
     into: Option<&'a mut [u8]>,
+    /// What the program takes the bytes for.
+    element: Element,
+    element_size: u32,
     request: Option<RequestId>,
     wait: Option<ObservedWait>,
     receipt: PhantomData<fn() -> R>,
@@ -50,8 +56,8 @@ impl Receipt for Message {
     }
 
     #[inline(always)]
-    fn new(Envelope { source, tag, .. }: Envelope, bytes: Vec<u8>) -> Message {
-        Message { source, tag, bytes }
+    fn new(Envelope { source, tag, element, .. }: Envelope, bytes: Vec<u8>) -> Message {
+        Message { source, tag, element, bytes }
     }
 }
 
@@ -88,7 +94,8 @@ impl Comm {
         bytes: &'a [u8],
         is_rendezvous: bool,
     ) -> Sending<'a> {
-        Sending { comm: self, origin, to, tag, bytes, is_rendezvous, request: None, wait: None }
+        let (element, request, wait) = (Element::UNKNOWN, None, None);
+        Sending { comm: self, origin, to, tag, bytes, is_rendezvous, element, request, wait }
     }
 
     #[inline]
@@ -99,8 +106,34 @@ impl Comm {
         tag: Option<u32>,
         into: Option<&'a mut [u8]>,
     ) -> Receiving<'a, R> {
-        let receipt = PhantomData;
-        Receiving { comm: self, origin, from, tag, into, request: None, wait: None, receipt }
+        Receiving {
+            comm: self,
+            origin,
+            from,
+            tag,
+            into,
+            element: Element::UNKNOWN,
+            element_size: 1,
+            request: None,
+            wait: None,
+            receipt: PhantomData,
+        }
+    }
+}
+
+impl Sending<'_> {
+    #[inline(always)]
+    pub(super) fn of(mut self, element: Element) -> Self {
+        self.element = element;
+        self
+    }
+}
+
+impl<R> Receiving<'_, R> {
+    #[inline(always)]
+    pub(super) fn of<T: 'static>(mut self) -> Self {
+        (self.element, self.element_size) = (Element::of::<T>(), size_of::<T>() as u32);
+        self
     }
 }
 
@@ -109,7 +142,7 @@ impl Future for Sending<'_> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         let this = self.get_mut();
-        let Sending { comm, origin, to, tag, bytes, is_rendezvous, .. } = *this;
+        let Sending { comm, origin, to, tag, bytes, is_rendezvous, element, .. } = *this;
         if this.request.is_none() {
             comm.pattern(origin, Some(to), Some(tag))?;
             this.wait = comm.profile_wait(origin.name);
@@ -117,7 +150,8 @@ impl Future for Sending<'_> {
         }
         let sent = ready!(comm.poll_engine(cx, |engine| {
             if this.request.is_none() {
-                this.request = comm.start_send_in(engine, origin, (to, tag), bytes, is_rendezvous);
+                this.request =
+                    comm.start_send_in(engine, origin, (to, tag), bytes, (is_rendezvous, element));
             }
             if let Some(request) = this.request {
                 ready!(engine.poll_send(request, bytes, cx.waker()));
@@ -161,15 +195,19 @@ impl<R: Receipt> Future for Receiving<'_, R> {
                 #[inline(always)]
                 |engine| engine.try_take(address, call, into, may_wait),
             )?;
-            if let (Some(length), Some(source)) = (taken, from) {
+            if let (Some((length, element)), Some(source)) = (taken, from) {
                 let (room, tag) = (into.len(), address.tag);
                 this.wait = None;
                 if !R::fits(length, room) {
-                    let envelope = Envelope { source: address.peer, tag, length };
+                    let envelope = Envelope { source: address.peer, tag, length, element };
                     return Poll::Ready(Err(this.wrong_length(envelope, room)));
                 }
                 comm.profile_message(address.peer, 0, length);
-                return Poll::Ready(Ok(R::new(Envelope { source, tag, length }, Vec::new())));
+                if this.element.contradicts(element) {
+                    this.warn_of_type(address.peer, element);
+                }
+                let envelope = Envelope { source, tag, length, element };
+                return Poll::Ready(Ok(R::new(envelope, Vec::new())));
             }
             has_tried = true;
         }
@@ -226,6 +264,9 @@ impl<R: Receipt> Receiving<'_, R> {
                     return Err(self.wrong_length(envelope, into.len()));
                 }
                 comm.profile_message(envelope.source, 0, envelope.length);
+                if self.element.contradicts(envelope.element) {
+                    self.warn_of_type(envelope.source, envelope.element);
+                }
                 let source = match self.from {
                     Some(source) => source,
                     None => comm.in_team(origin, envelope)?.source,
@@ -238,8 +279,32 @@ impl<R: Receipt> Receiving<'_, R> {
     }
 
     #[cold]
-    fn wrong_length(&self, Envelope { source, length, .. }: Envelope, room: usize) -> Error {
-        let cause = format!("rank {source} sent {length} bytes where {room} were expected");
+    fn warn_of_type(&self, source: usize, sent: Element) {
+        let cause =
+            format_args!("rank {source} sent {sent}, which is received as {}", self.element);
+        let report = self.comm.report(self.origin.name, self.origin.site, cause);
+        self.comm.team.rank.warn(Warning::OtherType, report);
+    }
+
+    #[cold]
+    fn wrong_length(&self, envelope: Envelope, room: usize) -> Error {
+        let (Envelope { source, length, element, .. }, size) =
+            (envelope, self.element_size as usize);
+        let expected = room / size.max(1);
+        let cause = if size <= 1 {
+            format!("rank {source} sent {length} bytes where {room} were expected")
+        } else if element.contradicts(self.element) {
+            let own = self.element;
+            format!(
+                "rank {source} sent {element} in {length} bytes where {expected} × {own} were expected"
+            )
+        } else if length.is_multiple_of(size) {
+            format!("rank {source} sent {} elements where {expected} were expected", length / size)
+        } else {
+            format!(
+                "rank {source} sent {length} bytes where {expected} elements of {size} were expected"
+            )
+        };
         let report = self.comm.report(self.origin.name, self.origin.site, cause);
         self.comm.team.rank.raise(Error::Mismatch(report))
     }

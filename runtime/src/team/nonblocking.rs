@@ -14,7 +14,9 @@ use crate::common::lock;
 use crate::executor::observer::ObservedWait;
 use crate::executor::panics::Payload;
 use crate::executor::rank::Rank;
+use crate::executor::stacks;
 use crate::executor::tasks::ResultSlot;
+use crate::protocol::element::Element;
 
 /// About the memory that a posted message takes beyond its data.
 const POST_OVERHEAD: usize = 1024;
@@ -80,6 +82,10 @@ impl<T> Future for Request<T> {
         let wait = this.wait.take();
         let Some(value) = this.check(Some(cx.waker())) else {
             this.wait = wait.or_else(|| ObservedWait::begin(&this.rank, "request"));
+            if this.rank.reactor.is_none() && stacks::note_pending(cx.waker()) {
+                // The job has failed, and nobody else would let the work see that.
+                this.rank.turn();
+            }
             return Poll::Pending;
         };
         Poll::Ready(value)
@@ -156,6 +162,6 @@ impl Comm {
     ) -> Result<()> {
         // A mutable borrow, since a shared one could not be sent unless `T` were `Sync`.
         let bytes: &[u8] = bytemuck::cast_slice_mut(&mut data);
-        self.send_bytes(origin, to, tag, bytes, false).await
+        self.send_bytes(origin, to, tag, bytes, false).of(Element::of::<T>()).await
     }
 }

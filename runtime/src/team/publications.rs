@@ -232,7 +232,7 @@ impl Publication<'_> {
         comm.record().has_diverted.store(true, Relaxed);
         comm.with_engine(|engine| {
             engine.divert(comm.channel(), bytes, parts, |engine, reader, bytes| {
-                comm.start_send_in(engine, ORIGIN, (reader, self.tag), bytes, false)
+                comm.start_send_in(engine, ORIGIN, (reader, self.tag), bytes, Default::default())
             });
         })
     }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use super::comm::Comm;
 use super::transfer::Origin;
 use crate::executor::{panics, tasks};
+use crate::protocol::element::Element;
 use crate::protocol::engine::Engine;
 use crate::protocol::matching::{Address, Pattern};
 use crate::protocol::request::{Purpose, RequestId};
@@ -65,10 +66,10 @@ impl Comm {
         origin: Origin,
         (to, tag): (usize, u32),
         bytes: &[u8],
-        is_rendezvous: bool,
+        (is_rendezvous, element): (bool, Element),
     ) -> Option<RequestId> {
         let to = Address { channel: self.channel(), peer: self.job_rank(to), tag };
-        let message = Outbound { to, call: self.call.as_deref(), bytes, is_rendezvous };
+        let message = Outbound { to, call: self.call.as_deref(), bytes, is_rendezvous, element };
         engine.start_send(message, || self.purpose(origin, to.into()))
     }
 

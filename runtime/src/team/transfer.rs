@@ -6,6 +6,8 @@ use bytemuck::Pod;
 use futures_util::TryFutureExt;
 
 use super::comm::Comm;
+use crate::executor::warnings::{Warning, warn_for_process};
+use crate::protocol::element::Element;
 use crate::{Envelope, Error, Result};
 
 /// A message that has been received.
@@ -13,6 +15,7 @@ use crate::{Envelope, Error, Result};
 pub struct Message {
     pub(crate) source: usize,
     pub(crate) tag: u32,
+    pub(crate) element: Element,
     pub(crate) bytes: Vec<u8>,
 }
 
@@ -41,6 +44,14 @@ impl Message {
     #[track_caller]
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
         if self.bytes.len().checked_rem(size_of::<T>()) == Some(0) {
+            if self.element.contradicts(Element::of::<T>()) {
+                let (source, sent, taken) = (self.source, self.element, Element::of::<T>());
+                let site = Location::caller();
+                let text = format_args!(
+                    "to_vec at {site}: rank {source} sent {sent}, which is received as {taken}"
+                );
+                warn_for_process(Warning::OtherType, text);
+            }
             return Ok(bytemuck::pod_collect_to_vec(&self.bytes));
         }
         let (length, source, element) = (self.bytes.len(), self.source, std::any::type_name::<T>());
@@ -84,6 +95,7 @@ impl Comm {
         data: &'a [T],
     ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
         self.send_bytes(Origin::here("send"), to, tag, bytemuck::cast_slice(data), false)
+            .of(Element::of::<T>())
     }
 
     /// As [`send`](Comm::send), but nothing moves until `to` has asked for the message.
@@ -98,6 +110,7 @@ impl Comm {
         data: &'a [T],
     ) -> impl Future<Output = Result<()>> + Send + use<'a, T> {
         self.send_bytes(Origin::here("send_rendezvous"), to, tag, bytemuck::cast_slice(data), true)
+            .of(Element::of::<T>())
     }
 
     /// Receives the next message from `from` with `tag` straight into `buffer`. A message of any
@@ -118,7 +131,7 @@ impl Comm {
             Some(tag),
             Some(bytemuck::cast_slice_mut(buffer)),
         );
-        received.map_ok(drop)
+        received.of::<T>().map_ok(drop)
     }
 
     /// Receives the next message from `from` with `tag`. `None` for either means any.

@@ -19,6 +19,7 @@ use super::replay::{CALL_SITE, JobOutcome, ReplayInput};
 use crate::common::lock;
 use crate::common::setup;
 use crate::diagnose::profile::writer::ProfileWriter;
+use crate::executor::own_runtime::run_on_own_runtime;
 use crate::job::LocalCoordinator;
 use crate::job::reserve_descriptors;
 use crate::raw::control::{Action, ControlServer, Coordinator, Exit, Network, Secret};
@@ -32,14 +33,13 @@ const GRACE: Duration = Duration::from_millis(500);
 const OUTPUT_LIMIT: usize = 64 << 10;
 
 pub(super) fn run(job: &Processes, replay: ReplayInput<'_>) -> JobOutcome {
-    let tokio =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(setup)?;
-    tokio.block_on(async {
+    run_on_own_runtime(async {
         let mut processes = RankProcesses::start(job, replay)?;
         let outcome = processes.supervise(job.timeout).await;
         processes.show_output().await;
         outcome
     })
+    .map_err(setup)?
 }
 
 struct RankProcesses {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -142,14 +142,19 @@ fn run_as_rank<T: Serialize>(program: impl AsyncFn(&mut Bsp) -> Result<T>) -> ! 
         std::process::exit(1)
     });
     let supervisor = std::sync::Arc::downgrade(&rank.supervisor);
-    let outcome = crate::job::start::run_as(rank, async |bsp| {
-        let value = value::encode(&program(bsp).await?).map_err(bad_result)?;
-        if let Some(supervisor) = supervisor.upgrade() {
-            supervisor.emit(RESULT_TOPIC, value);
-        }
-        Ok(())
-    });
-    std::process::exit(outcome.is_err().into())
+    let life = || {
+        crate::job::start::run_as(rank, async |bsp| {
+            let value = value::encode(&program(bsp).await?).map_err(bad_result)?;
+            if let Some(supervisor) = supervisor.upgrade() {
+                supervisor.emit(RESULT_TOPIC, value);
+            }
+            Ok(())
+        })
+    };
+    // The harness must not see a panic, which `#[should_panic]` would take for success.
+    let status =
+        catch_unwind(AssertUnwindSafe(life)).map_or(job::PANIC_STATUS, |it| it.is_err().into());
+    std::process::exit(status.into())
 }
 
 fn bad_result(error: ValueError) -> Error {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use superstep_routing::Link;
 
 use crate::common::setup;
+use crate::executor::own_runtime::run_on_own_runtime;
 use crate::job::Alone;
 use crate::job::simulation::Simulation;
 use crate::raw::control;
 use crate::transport::sim::Description;
-use crate::{Bsp, Error, Report, Result};
+use crate::{Bsp, Result};
 
 const SEED: &str = "BSP_SEED";
 
@@ -56,7 +57,7 @@ impl Simulated {
         Simulated { ranks, timeout, settings, hosts: None, seed: None, switch: None }
     }
 
-    /// Ends the job with [`Error::Timeout`] after `limit` of real time, instead of five minutes.
+    /// Ends the job with [`Error::Timeout`](crate::Error::Timeout) after `limit` of real time, instead of five minutes.
     pub fn timeout(mut self, limit: Duration) -> Simulated {
         self.timeout = limit;
         self
@@ -88,7 +89,7 @@ impl Simulated {
         self
     }
 
-    /// Runs the job, as [`simulated`] does. It starts a tokio runtime, so it cannot run within one.
+    /// Runs the job, as [`simulated`] does.
     pub fn run<T>(&self, program: impl AsyncFn(&mut Bsp) -> Result<T>) -> Result<Vec<T>> {
         let seed = match (self.seed, self.switch) {
             (None, None) => Some(seed_from_environment()?),
@@ -98,12 +99,8 @@ impl Simulated {
         settings.extend(self.settings.clone());
         let alone = Alone::new(&settings)?;
         let simulation = Simulation::new(self.describe()?, settings, seed, Some(alone));
-        let tokio = crate::sys::tokio_runtime();
-        let run = async { tokio::time::timeout(self.timeout, simulation.run(&program)).await };
-        let outcome = tokio.map_err(setup)?.block_on(run).unwrap_or_else(|_| {
-            let limit = self.timeout;
-            Err(Error::Timeout(Report::new(format_args!("the simulation ran for over {limit:?}"))))
-        });
+        let outcome =
+            run_on_own_runtime(simulation.run(&program, Some(self.timeout))).map_err(setup)?;
         // The test may yet fail on the values, and then needs the seed unless it is the default.
         match (seed, self.seed) {
             (Some(seed), None) if seed != 0 || outcome.is_err() => {

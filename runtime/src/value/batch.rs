@@ -25,9 +25,9 @@ pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, ValueError> {
 
 /// Decodes what [`encode`] has made. Any other bytes give an error.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ValueError> {
-    let decoder = BatchDecoder::<T>::new(bytes)?;
-    let value = if decoder.count == 1 { decoder.values().next() } else { None };
-    value.unwrap_or_else(|| Err(ValueError::malformed().of_type::<T>("decode")))
+    let malformed = || ValueError::malformed().of_type::<T>("decode");
+    let (data, kinds, table) = single_value(bytes).ok_or_else(malformed)?;
+    first_value(data, kinds, &Schema::read(table).ok_or_else(malformed)?)
 }
 
 /// How many bytes of `batch` are the values themselves, and not their description.
@@ -35,7 +35,38 @@ pub fn data_length(batch: &[u8]) -> usize {
     split(batch).map_or(0, |(data, _)| data.len())
 }
 
+/// Ends a batch whose description follows `data_length` bytes.
+#[inline]
+pub(super) fn append_length(batch: &mut Vec<u8>, data_length: usize) {
+    let length = batch.len() - data_length;
+    if length < usize::from(LONG_DESCRIPTION) {
+        batch.push(length as u8);
+    } else {
+        batch.extend_from_slice(&(length as u64).to_le_bytes());
+        batch.push(LONG_DESCRIPTION);
+    }
+}
+
+/// The data, the kind and the shapes of a batch of one value.
+#[inline]
+pub(super) fn single_value(batch: &[u8]) -> Option<(&[u8], KindReader<'_>, &[u8])> {
+    let (data, mut description) = split(batch)?;
+    varint::read_length(&mut description).filter(|&count| count == 1 && !data.is_empty())?;
+    Some((data, KindReader::read(&mut description)?, description))
+}
+
+#[inline]
+pub(super) fn first_value<'a, T: DeserializeOwned>(
+    data: &'a [u8],
+    kinds: KindReader<'a>,
+    schema: &'a Schema<'a>,
+) -> Result<T, ValueError> {
+    let input = BatchInput::new(data, schema);
+    BatchValues { input, kinds, remaining: 1, value: PhantomData }.next().expect("one remains")
+}
+
 /// A batch's data and its description.
+#[inline]
 fn split(batch: &[u8]) -> Option<(&[u8], &[u8])> {
     let (rest, length) = match batch.split_last()? {
         (&LONG_DESCRIPTION, rest) => {
@@ -105,14 +136,9 @@ impl BatchEncoder {
         let data_length = batch.len();
         varint::write(&mut batch, kinds.len() as u64);
         kinds.write(&mut batch);
-        self.output.shapes.drain_into(&mut batch);
-        let length = batch.len() - data_length;
-        if length < usize::from(LONG_DESCRIPTION) {
-            batch.push(length as u8);
-        } else {
-            batch.extend_from_slice(&(length as u64).to_le_bytes());
-            batch.push(LONG_DESCRIPTION);
-        }
+        self.output.shapes.write_to(&mut batch);
+        self.output.shapes.clear();
+        append_length(&mut batch, data_length);
         batch
     }
 

@@ -7,6 +7,7 @@ use super::kind::ValueKind;
 use super::shapes::{LONGEST_RUN, ShapeCategory, ShapePart};
 use super::varint;
 
+#[derive(Default)]
 pub(super) struct Schema<'a>(Vec<WrittenShape<'a>>);
 
 pub(super) struct WrittenShape<'a> {

@@ -142,11 +142,15 @@ impl ShapeTable {
         }
     }
 
-    /// Writes each shape as its category, the number of its parts, and the parts. Then it empties
-    /// the table.
-    pub(super) fn drain_into(&mut self, output: &mut Vec<u8>) {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.shapes.len()
+    }
+
+    /// Writes each shape as its category, the number of its parts, and the parts.
+    pub(super) fn write_to(&self, output: &mut Vec<u8>) {
         let mut parts = Vec::new();
-        for mut node in self.shapes.drain(..) {
+        for mut node in self.shapes.iter().copied() {
             while node >= ShapeCategory::ALL.len() {
                 parts.push(self.nodes[node].part);
                 node = self.nodes[node].parent;
@@ -164,6 +168,10 @@ impl ShapeTable {
                 }
             }
         }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.shapes.clear();
         self.nodes.clear();
         self.other_children.clear();
     }

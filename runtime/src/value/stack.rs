@@ -23,8 +23,17 @@ const GROWTH: usize = if cfg!(debug_assertions) { 8 } else { 4 };
 
 thread_local! {
     static THREAD_STACK: Range<usize> = stack_of_this_thread().unwrap_or_default();
-    /// The lowest and the highest address of the larger stack, while one is in use.
-    static LARGER_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The lowest and the highest address of another stack than the thread's, while one is in use.
+    static OTHER_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+pub(crate) fn thread_stack_size() -> usize {
+    THREAD_STACK.with(|stack| stack.len())
+}
+
+/// Says that this thread now runs on a stack with these bounds, and returns the earlier ones.
+pub(crate) fn use_stack(bounds: (usize, usize)) -> (usize, usize) {
+    OTHER_STACK.replace(bounds)
 }
 
 /// Runs `attempt` on a larger stack if `error` is for lack of one. Otherwise `error` stands.
@@ -36,13 +45,13 @@ pub(super) fn retry_if_too_deep<T>(
     if !error.is_too_deep() {
         return Err(error);
     }
-    let size = THREAD_STACK.with(|stack| stack.len().saturating_mul(GROWTH));
+    let size = thread_stack_size().saturating_mul(GROWTH);
     let Ok(stack) = DefaultStack::new(size.clamp(4 * RESERVE, isize::MAX as usize)) else {
         return Err(error);
     };
-    let outer = LARGER_STACK.replace((stack.limit().get(), stack.base().get()));
+    let outer = OTHER_STACK.replace((stack.limit().get(), stack.base().get()));
     let result = corosensei::on_stack(stack, attempt);
-    LARGER_STACK.set(outer);
+    OTHER_STACK.set(outer);
     result
 }
 
@@ -65,7 +74,7 @@ pub(super) fn check_buffering(depth: u32) -> Result<(), ValueError> {
 
 #[cold]
 fn require(bytes: usize, depth: u32) -> Result<(), ValueError> {
-    let (here, (lowest, highest)) = (std::ptr::from_ref(&depth).addr(), LARGER_STACK.get());
+    let (here, (lowest, highest)) = (std::ptr::from_ref(&depth).addr(), OTHER_STACK.get());
     let stacks = [lowest..highest, THREAD_STACK.with(Clone::clone)];
     let has_room = match stacks.iter().find(|stack| stack.contains(&here)) {
         Some(stack) => here - stack.start >= bytes,

@@ -93,7 +93,12 @@ fn run(language: &Language, flags: &Flags) -> Result<()> {
         writeln!(out, "{} (Superstep) {}", language.wrapper, env!("CARGO_PKG_VERSION"))?;
         command.arg("--version");
     } else {
-        command.args(language.wrapper.starts_with("smpi").then_some("-DSUPERSTEP_SMPI"));
+        if language.wrapper.starts_with("smpi") {
+            // Renamed here, so that files which do not include `mpi.h` read the simulated clock too.
+            let clocks =
+                ["gettimeofday", "clock_gettime"].map(|it| format!("-D{it}=superstep_{it}"));
+            command.arg("-DSUPERSTEP_SMPI").args(clocks);
+        }
         add_arguments(&mut command, language, flags)?;
     }
     if flags.show {

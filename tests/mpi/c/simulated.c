@@ -69,3 +69,9 @@ CASE(fatal, never_ends) {
     begin();
     if (rank == 2) for (;;) pause();
 }
+
+CASE(fatal, aborts_among_sleepers) {
+    if (rank == 1) sleep(1), MPI_Abort(WORLD, 3);
+    sleep(100);
+    puts("awake");
+}

@@ -8,6 +8,7 @@ use crate::common::error::shown_superstep;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
 use crate::diagnose::status::{Status, Wait};
+use crate::protocol::calls::{FINISH, called};
 use crate::protocol::credit::Credit;
 use crate::{Error, Report};
 
@@ -61,7 +62,9 @@ fn mismatch(statuses: &[Status]) -> Option<String> {
                 };
                 let (theirs, ours) = (&theirs.text, &call.text);
                 return Some(format!(
-                    "rank {first} called {theirs}, but rank {rank} called {ours}{hint}"
+                    "{}, but {}{hint}",
+                    called(first, theirs),
+                    called(rank, ours)
                 ));
             }
         }
@@ -92,6 +95,9 @@ impl PendingCall<'_> {
     }
 
     fn describe(&self) -> String {
+        if (self.operation, self.site) == (FINISH, None) {
+            return "after the program returned".to_owned();
+        }
         let site = self.site.map(|site| format!(" at {site}")).unwrap_or_default();
         format!("in {}{site}", self.operation)
     }
@@ -131,7 +137,11 @@ pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
             if has_finished { "finished" } else { "no call is pending" }
         )
     });
-    lines(calls.iter().map(describe).chain(idle))
+    let unreceived = statuses.iter().enumerate().filter_map(|(rank, status)| {
+        Some(format!("rank {rank} has not received {}", status.unreceived.as_ref()?))
+    });
+    let unreceived = at_most(ITEMS, unreceived).into_iter();
+    lines(calls.iter().map(describe).chain(idle)) + &lines(unreceived)
 }
 
 /// Whom one rank waits for in one call.
@@ -151,8 +161,15 @@ fn awaited(waits: &[&Wait]) -> String {
     // A collective's tags mean nothing to the program's author.
     let tags: BTreeSet<u32> =
         waits.iter().filter(|wait| wait.call.is_none()).filter_map(|wait| wait.tag).collect();
+    let crowd = waits.iter().find_map(|wait| wait.crowd);
     if !tags.is_empty() {
-        let _ = write!(text, " (tag {})", list(tags.iter().map(u32::to_string), ", "));
+        let mut shown = Vec::from_iter(tags.iter().take(ITEMS).map(u32::to_string));
+        let more = crowd.map_or(0, |crowd| crowd.tags).max(tags.len()) - shown.len();
+        shown.extend((more > 0).then(|| format!("and {more} more")));
+        let _ = write!(text, " (tag {})", shown.join(", "));
+    }
+    if let Some(crowd) = crowd.filter(|crowd| crowd.waits > waits.len()) {
+        let _ = write!(text, ", in {} pending calls", crowd.waits);
     }
     text
 }

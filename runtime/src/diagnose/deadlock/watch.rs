@@ -84,13 +84,13 @@ impl Watch {
         if statuses.iter().any(|status| status.detail < Detail::Calls && !status.has_finished) {
             return Some(Finding::Suspicion);
         }
-        if is_proved {
+        if is_proved || roster.aborts_deadlocks() == Ok(true) {
             return Some(Finding::Deadlock(diagnose(roster, statuses)));
         }
         standstill.has_warned = true;
         Some(Finding::Warning(format!(
             "every rank waits and nothing is in flight, but a timer, a task or a thread may yet \
-             wake {unsure}, so the job goes on{}",
+             wake {unsure}, so the job goes on (`--deadlock abort` would end it){}",
             describe_waits(roster, statuses)
         )))
     }

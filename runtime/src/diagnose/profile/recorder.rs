@@ -54,7 +54,11 @@ pub(super) struct Recorder {
     lanes: Vec<u64>,
     computed: u64,
     sent: BTreeMap<usize, u64>,
+    /// The bytes out and in of messages outside any call, until a wait is written with them.
+    loose_bytes: (u64, u64),
     label: Option<Arc<str>>,
+    /// Whether a call or a wait has begun under `label`.
+    is_label_used: bool,
     written_label: Option<Arc<str>>,
     piece: Vec<u8>,
     piece_began: u64,
@@ -75,7 +79,9 @@ impl Recorder {
             lanes: vec![0],
             computed: 0,
             sent: BTreeMap::new(),
+            loose_bytes: (0, 0),
             label: None,
+            is_label_used: false,
             written_label: None,
             piece: Vec::new(),
             piece_began: 0,
@@ -96,13 +102,33 @@ impl Recorder {
     }
 
     pub(super) fn set_label(&mut self, label: &str) {
-        if self.label.as_deref().unwrap_or("") != label {
-            self.label = (!label.is_empty()).then(|| label.into());
+        if !self.is_stopped && self.label.as_deref().unwrap_or("") != label {
+            // Otherwise its computation would go to the next label, and it would leave no trace.
+            if self.label.is_some() && !self.is_label_used {
+                let (start, end) = (self.lanes[0], self.now());
+                self.write_label(self.label.clone());
+                self.write(&Record::Compute { start, end });
+                (self.lanes[0], self.computed) = (end, self.computed + (end - start));
+            }
+            self.close_loose_bytes();
+            (self.label, self.is_label_used) = ((!label.is_empty()).then(|| label.into()), false);
+        }
+    }
+
+    /// Gives the bytes of messages that the program has not waited for a wait of their own.
+    fn close_loose_bytes(&mut self) {
+        if self.loose_bytes != (0, 0) && !is_in_task() {
+            let number = self.open_wait("messages");
+            self.close(Key::Wait(number));
         }
     }
 
     pub(super) fn open(&mut self, key: Key, what: Opening) {
+        if what.kind != SliceKind::Wait {
+            self.close_loose_bytes();
+        }
         if !self.is_stopped {
+            self.is_label_used = true;
             let (label, start) = (self.label.clone(), self.now());
             self.open.insert(key, Open { what, label, start, bytes_out: 0, bytes_in: 0 });
         }
@@ -150,6 +176,8 @@ impl Recorder {
         if let Some(open) = call.and_then(|call| self.open.get_mut(&call)) {
             open.bytes_out += sent;
             open.bytes_in += received;
+        } else if call.is_none() {
+            self.loose_bytes = (self.loose_bytes.0 + sent, self.loose_bytes.1 + received);
         }
         if sent > 0 {
             *self.sent.entry(peer).or_default() += sent;
@@ -157,7 +185,10 @@ impl Recorder {
     }
 
     pub(super) fn close(&mut self, key: Key) {
-        let Some(open) = self.open.remove(&key) else { return };
+        let Some(mut open) = self.open.remove(&key) else { return };
+        if open.what.kind == SliceKind::Wait {
+            (open.bytes_out, open.bytes_in) = std::mem::take(&mut self.loose_bytes);
+        }
         let now = self.now();
         self.write_slice(key, open, now, is_in_task(), true);
         if self.piece.len() >= self.piece_limit || now - self.piece_began >= PIECE_AGE {

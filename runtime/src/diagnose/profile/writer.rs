@@ -201,10 +201,10 @@ impl Json {
         self.raw(r#","dur":"#).time(slice.duration).raw(r#","name":"#);
         self.text(slice.name);
         self.raw(r#","args":{"wait_us":"#).time(if slice.lane == 0 { slice.duration } else { 0 });
+        self.raw(r#","bytes_out":"#).number(slice.bytes_out);
+        self.raw(r#","bytes_in":"#).number(slice.bytes_in);
         if slice.kind != SliceKind::Wait {
             self.raw(r#","compute_us":"#).time(slice.computed);
-            self.raw(r#","bytes_out":"#).number(slice.bytes_out);
-            self.raw(r#","bytes_in":"#).number(slice.bytes_in);
             self.raw(r#","superstep":"#).number(slice.superstep);
             // JavaScript reads integers of 53 bits exactly.
             self.raw(r#","team":"#).number(slice.team >> 11);

@@ -26,6 +26,7 @@ use self::survey::Survey;
 use crate::Error;
 use crate::common::roster::Roster;
 use crate::diagnose::deadlock::Watch;
+use crate::executor::warnings::Warnings;
 use crate::job::protocol::{
     CoordinatorMessage, FromRank, JoinRequest, LinkReport, RankMessage, Recipient, ToRank,
 };
@@ -83,6 +84,8 @@ pub struct Coordinator {
     complaints: BTreeMap<(usize, usize), Complaint>,
     survey: Survey,
     deadlocks: Watch,
+    warnings: Warnings,
+    has_panicked: bool,
     cuts: CutDetector,
     congestion: Congestion,
     /// The round-trip time that the ranks and their agents may be assuming.
@@ -155,6 +158,8 @@ impl Coordinator {
             complaints: BTreeMap::new(),
             survey: Survey::default(),
             deadlocks: Watch::default(),
+            warnings: Warnings::default(),
+            has_panicked: false,
             cuts: CutDetector::default(),
             congestion: Congestion::default(),
             announced_round_trip: Duration::ZERO,
@@ -197,7 +202,12 @@ impl Coordinator {
                 }
                 self.blame(rank, error, status);
             }
-            RankMessage::Panicked(error) => state.exit_clues.panic = Some(error),
+            RankMessage::Panicked(error) => {
+                state.exit_clues.panic = Some(error);
+                if !std::mem::replace(&mut self.has_panicked, true) {
+                    self.send(Recipient::Rank(rank), CoordinatorMessage::FirstPanic);
+                }
+            }
             RankMessage::CrashHint(hint) => state.exit_clues.crash_hint = Some(hint),
             RankMessage::OutOfDescriptors(error) => {
                 state.descriptor_shortage = Some((self.clock, error));
@@ -210,7 +220,10 @@ impl Coordinator {
                 state.emitted.extend_from_slice(&data);
                 if is_last {
                     let data = std::mem::take(&mut state.emitted);
-                    self.actions.push_back(Action::Emit { rank, topic, data });
+                    let warning = self.warnings.accept(&topic, &data);
+                    self.actions.push_back(
+                        warning.map_or(Action::Emit { rank, topic, data }, Action::Warning),
+                    );
                 }
             }
             RankMessage::Finished => self.on_finished(rank),

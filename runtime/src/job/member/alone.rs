@@ -16,6 +16,7 @@ use crate::diagnose::profile::writer::ProfileWriter;
 use crate::diagnose::status::Detail;
 use crate::executor::rank::Rank;
 use crate::executor::supervisor::Supervisor;
+use crate::executor::warnings::Warnings;
 use crate::job::protocol::Preferences;
 use crate::job::{PANIC_STATUS, system};
 use crate::{Error, Result, sys};
@@ -23,6 +24,7 @@ use crate::{Error, Result, sys};
 /// The supervisor of ranks that have no launcher.
 pub(crate) struct Alone {
     profile: Mutex<ProfileWriter>,
+    warnings: Warnings,
     /// A panic in a non-blocking call and its time, until the rank leaves with that error.
     unnoticed_panic: Mutex<Option<(Error, Instant)>>,
 }
@@ -30,7 +32,11 @@ pub(crate) struct Alone {
 impl Alone {
     pub(crate) fn new(settings: &BTreeMap<String, String>) -> Result<Arc<Alone>> {
         let profile = Mutex::new(ProfileWriter::new(settings).map_err(setup)?);
-        Ok(Arc::new(Alone { profile, unnoticed_panic: Mutex::default() }))
+        Ok(Arc::new(Alone {
+            profile,
+            warnings: Warnings::default(),
+            unnoticed_panic: Mutex::default(),
+        }))
     }
 }
 
@@ -45,7 +51,9 @@ impl Supervisor for Alone {
     fn link_lost(&self, _: usize, _: &str) {}
 
     fn emit(&self, topic: &str, data: Vec<u8>) {
-        if let Err(warning) = lock(&self.profile).accept(topic, &data) {
+        if let Some(warning) = self.warnings.accept(topic, &data) {
+            process::print_error(&format_args!("warning: {warning}"));
+        } else if let Err(warning) = lock(&self.profile).accept(topic, &data) {
             process::print_error(&warning);
         }
     }

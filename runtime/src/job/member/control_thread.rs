@@ -209,6 +209,7 @@ impl ControlLoop<'_> {
                             self.answer_survey();
                         }
                         CoordinatorMessage::Signalled => self.is_signalled = true,
+                        CoordinatorMessage::FirstPanic => self.membership.note_first_panic(),
                         CoordinatorMessage::Fail(error) => return Err(error),
                         CoordinatorMessage::Done | CoordinatorMessage::NoJob => return Ok(()),
                     }

@@ -30,7 +30,8 @@ impl Sampler {
         self.sample(rank)?;
         // The count of passes is read last, so that it covers all that may have changed the activity.
         let activity = rank.activity(process::idle_threads());
-        let status = rank.status(&*rank.engine_unless_busy()?);
+        let read = if detail < Detail::Calls { Rank::status } else { Rank::full_status };
+        let status = read(rank, &*rank.engine_unless_busy()?);
         Some(Status { activity, quiet: self.last_change.elapsed(), ..status }.reduce(detail))
     }
 

@@ -46,6 +46,7 @@ pub(crate) struct Membership {
 struct JobEnd {
     outcome: Option<Result<()>>,
     waiters: Vec<Waker>,
+    is_first_to_panic: bool,
 }
 
 impl Membership {
@@ -141,6 +142,20 @@ impl Membership {
         let end = self.ended.wait_while(lock(&self.end), |end| end.outcome.is_none());
         self.is_released.store(true, Relaxed);
         end.unwrap_or_else(PoisonError::into_inner).outcome.clone().unwrap_or(Ok(()))
+    }
+
+    pub(crate) fn note_first_panic(&self) {
+        lock(&self.end).is_first_to_panic = true;
+        self.ended.notify_all();
+    }
+
+    /// After a report of a panic, waits for at most `limit` to learn whether another rank's panic
+    /// has ended the job.
+    pub(crate) fn is_panic_overtaken(&self, limit: Duration) -> bool {
+        let is_open = |end: &mut JobEnd| end.outcome.is_none() && !end.is_first_to_panic;
+        let waited = self.ended.wait_timeout_while(lock(&self.end), limit, is_open);
+        let (end, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        !end.is_first_to_panic && matches!(end.outcome, Some(Err(_)))
     }
 
     fn poll_outcome(&self, waker: &Waker) -> Poll<Result<()>> {

@@ -18,6 +18,8 @@ use crate::{Error, Report, sys};
 
 /// How long a program has to notice that its job has failed before its process is ended.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
+/// How long the first rank that panics may take to print its backtrace and exit.
+const BACKTRACE: Duration = Duration::from_secs(3);
 /// How long exit handlers get, which run beside a thread that is still computing.
 const EXIT_HANDLERS: Duration = Duration::from_millis(500);
 /// The stack for exit handlers: what Linux gives a main thread by default.
@@ -75,18 +77,25 @@ pub(crate) fn report_panics_to(membership: &Arc<Membership>) {
     HOOK.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            earlier(panic);
-            report_panic(panic);
+            if report_panic(panic) {
+                earlier(panic);
+            }
         }));
     });
 }
 
-fn report_panic(panic: &PanicHookInfo<'_>) {
-    let Some(membership) = membership() else { return };
+/// Says whether to print the panic. Backtraces of several ranks would mingle, and the first to exit
+/// would cut the others short. So a later panic waits, once, for the first to end the job.
+fn report_panic(panic: &PanicHookInfo<'_>) -> bool {
+    static HAS_WAITED: AtomicBool = AtomicBool::new(false);
+    let Some(membership) = membership() else { return true };
     let message = panic.payload_as_str().map(|message| format!(": {message}")).unwrap_or_default();
     let mut report = Report::new(format_args!("panicked{message}"));
     report.site = panic.location().map(ToString::to_string);
     membership.send(RankMessage::Panicked(Error::Aborted(report)));
+    let has_backtrace = std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0");
+    let waits = has_backtrace && membership.has_launcher() && !HAS_WAITED.swap(true, Relaxed);
+    !(waits && membership.is_panic_overtaken(BACKTRACE))
 }
 
 /// Exits with status 0 if all of the program's threads have ended, as libc would have done but for

@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::common::roster::Roster;
 use crate::common::{BoxFuture, lock};
 use crate::executor::clock::Clock;
+use crate::executor::stacks::note_pending;
 use crate::executor::supervisor::Supervisor;
 use crate::transport::sim::world::{World, nanoseconds};
 use crate::{Error, Result};
@@ -85,7 +86,12 @@ impl Future for Sleep {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Sleep { world, rank, delay, is_work, alarm } = self.get_mut();
-        lock(world).poll_alarm(alarm, *rank, *delay, *is_work, cx.waker())
+        let polled = lock(world).poll_alarm(alarm, *rank, *delay, *is_work, cx.waker());
+        if polled.is_pending() && !note_pending(cx.waker()) {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
     }
 }
 

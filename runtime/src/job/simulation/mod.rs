@@ -7,6 +7,7 @@ pub(crate) mod processes;
 mod ready;
 pub(crate) mod request;
 mod scheduler;
+mod watchdog;
 
 pub(crate) use request::{JOIN_MARKER, RUN_MARKER, requested};
 pub(crate) use scheduler::Simulation;

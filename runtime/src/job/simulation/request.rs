@@ -53,10 +53,15 @@ fn request_file() -> Option<std::ffi::OsString> {
     std::env::var_os(VARIABLE).filter(|_| !crate::job::member::helpers::is_helper())
 }
 
-/// The network that the launcher wants this process to simulate, if any.
+/// The network that the launcher wants this process to simulate, if any. It also merges the
+/// process's output, if that is asked for.
 pub(crate) fn requested() -> Option<Result<Description>> {
     let bytes = std::fs::read(request_file()?).map_err(|error| {
         Error::Setup(Report::new(format_args!("cannot read the network in ${VARIABLE}: {error}")))
     });
-    Some(bytes.and_then(|bytes| Description::decode(&bytes)))
+    Some(bytes.and_then(|bytes| Description::decode(&bytes)).inspect(|description| {
+        if description.merges_output {
+            let _ = rustix::stdio::dup2_stderr(rustix::stdio::stdout());
+        }
+    }))
 }

@@ -4,20 +4,22 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
+use std::task::{Poll, Wake, Waker};
+use std::time::Duration;
 
 use super::environment::SimEnvironment;
 use super::framing::FRAMING;
 use super::ready::{RankWaker, Ready};
-use crate::common::lock;
+use super::watchdog::{Watchdog, timeout};
 use crate::common::roster::{Host, Roster};
+use crate::common::{lock, setup};
 use crate::diagnose::deadlock::diagnose;
 use crate::diagnose::simulated::LatestTurn;
 use crate::diagnose::status::Status;
 use crate::executor::panics;
 use crate::executor::rank::Rank;
+use crate::executor::stacks::{Stacks, Suspendable};
 use crate::executor::supervisor::Supervisor;
 use crate::job::start::execute;
 use crate::transport::links::Links;
@@ -45,8 +47,6 @@ struct SimRank {
     /// Whether it is in the program's closure, and not before or past it.
     in_program: Cell<bool>,
 }
-
-type RankFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
 impl Simulation {
     /// With a `seed`, arrivals are delayed and streams are cut at random.
@@ -76,14 +76,19 @@ impl Simulation {
         Simulation { world, ready, members, turn: Arc::new(LatestTurn::new(roster)) }
     }
 
-    /// Returns the value of each rank, or the job's first error.
+    /// Returns the value of each rank, or the job's first error. `limit` is in real time.
     pub(crate) async fn run<T>(
         &self,
         program: &impl AsyncFn(&mut Bsp) -> Result<T>,
+        limit: Option<Duration>,
     ) -> Result<Vec<T>> {
+        let stacks = Stacks::new();
+        let ranks = self.members.iter().map(|member| member.rank.clone()).collect();
+        let (turn, foreign_waits) = (self.turn.clone(), stacks.foreign_waits.clone());
+        let _watched = Watchdog { ranks, turn, foreign_waits, limit }.start().map_err(setup)?;
         let values: Vec<Cell<Option<T>>> = self.members.iter().map(|_| Cell::new(None)).collect();
         let futures = self.members.iter().zip(&values).map(|(member, value)| {
-            Some(Box::pin(async move {
+            Some(Suspendable::new(&stacks, async move {
                 let watched = async |bsp: &mut Bsp| {
                     member.in_program.set(true);
                     let outcome = program(bsp).await;
@@ -94,13 +99,17 @@ impl Simulation {
                     Ok(own) => value.set(Some(own)),
                     Err(error) => lock(&self.world).fail(error),
                 }
-            }) as RankFuture<'_>)
+            }))
         });
-        self.schedule(futures.collect()).await?;
+        let job = self.schedule(futures.collect());
+        match limit {
+            Some(limit) => tokio::time::timeout(limit, job).await.map_err(|_| timeout(limit))??,
+            None => job.await?,
+        }
         Ok(values.into_iter().filter_map(Cell::into_inner).collect())
     }
 
-    async fn schedule(&self, mut futures: Vec<Option<RankFuture<'_>>>) -> Result<()> {
+    async fn schedule(&self, mut futures: Vec<Option<Suspendable<'_>>>) -> Result<()> {
         let (mut running, mut served) = (futures.len(), 0);
         // The ranks that wait for something real, such as a file. That takes no simulated time.
         let mut outside = Vec::new();
@@ -133,7 +142,15 @@ impl Simulation {
                 lock(&self.world).fail(deadlock);
                 self.check(&mut futures)?;
             }
-            poll_fn(|cx| self.ready.poll_any(cx.waker())).await;
+            let mut has_waited = false;
+            poll_fn(|cx| {
+                // Within another runtime, the wake of a rank that has yielded to tokio is lost.
+                if std::mem::replace(&mut has_waited, true) && self.ready.is_empty() {
+                    outside.iter().for_each(|&rank| self.members[rank].waker.wake_by_ref());
+                }
+                self.ready.poll_any(cx.waker())
+            })
+            .await;
         }
     }
 
@@ -142,7 +159,7 @@ impl Simulation {
     }
 
     /// After a failure, lets every rank see it, so that each unwinds as it would in a real job.
-    fn check(&self, futures: &mut [Option<RankFuture<'_>>]) -> Result<()> {
+    fn check(&self, futures: &mut [Option<Suspendable<'_>>]) -> Result<()> {
         let Some(failure) = lock(&self.world).failure.clone() else { return Ok(()) };
         for (member, slot) in self.members.iter().zip(futures) {
             member.rank.fail(failure.clone());
@@ -163,7 +180,7 @@ impl Simulation {
     fn deadlock(&self) -> Error {
         let status = |member: &SimRank| Status {
             has_finished: !member.in_program.get(),
-            ..member.rank.status(&member.rank.engine())
+            ..member.rank.full_status(&member.rank.engine())
         };
         diagnose(&self.members[0].rank.roster, &Vec::from_iter(self.members.iter().map(status)))
     }
@@ -171,14 +188,18 @@ impl Simulation {
 
 impl SimRank {
     /// Lets the rank do all that it can at this instant. Ready once its future has ended.
-    fn serve(&self, slot: &mut Option<RankFuture<'_>>) -> Poll<()> {
+    fn serve(&self, slot: &mut Option<Suspendable<'_>>) -> Poll<()> {
         let Some(future) = slot else { return Poll::Ready(()) };
         let waker = Waker::from(self.waker.clone());
         let served = catch_unwind(AssertUnwindSafe(|| {
             loop {
-                let woken = self.waker.take();
-                if woken && future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
-                    return Poll::Ready(());
+                match self.waker.take().then(|| future.poll(&waker)) {
+                    Some(Ok(Poll::Ready(()))) => return Poll::Ready(()),
+                    Some(Err(error)) => {
+                        let cause = format_args!("cannot make a stack for it: {error}");
+                        self.rank.raise(Error::Setup(self.rank.report(cause)));
+                    }
+                    Some(Ok(Poll::Pending)) | None => {}
                 }
                 // A rank that has woken itself is queued again, behind the others.
                 if !self.rank.turn() {

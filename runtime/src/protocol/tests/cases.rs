@@ -55,7 +55,10 @@ fn a_message_that_came_early_does_not_overtake_for_a_wider_receive() {
     assert_eq!(ranks.on(1, |engine| engine.probe(pattern(None, Some(8)))), None);
     ranks.run();
     let envelope = ranks.on(1, |engine| engine.probe(pattern(None, Some(8))));
-    assert_eq!(envelope, Some(Envelope { source: 0, tag: 8, length: 1 }));
+    assert_eq!(
+        envelope,
+        Some(Envelope { source: 0, tag: 8, length: 1, element: Default::default() })
+    );
     assert!(!ranks.on(1, |engine| engine.abandon(dropped, 1)));
     let order: Vec<u8> = (0..9).flat_map(|_| ranks.take(1, None, None).unwrap()).collect();
     assert_eq!(order, [0, 1, 2, 3, 4, 5, 6, 7, 8]);

@@ -48,7 +48,13 @@ impl Ranks {
         };
         let (to, bytes) = (address(1, 7), &*bytes.to_vec().leak());
         self.on(0, |engine| {
-            let message = Outbound { to, call: Some(&call), bytes, is_rendezvous: false };
+            let message = Outbound {
+                to,
+                call: Some(&call),
+                bytes,
+                is_rendezvous: false,
+                element: Default::default(),
+            };
             let request = engine.start_send(message, || purpose(to.into()))?;
             // SAFETY: the bytes live for ever, and nothing writes to them.
             unsafe { engine.attach(request, bytes.into()) };

@@ -101,7 +101,10 @@ fn start_send(
     bytes: &[u8],
     is_rendezvous: bool,
 ) -> Option<RequestId> {
-    engine.start_send(Outbound { to, call: None, bytes, is_rendezvous }, || purpose(to.into()))
+    engine.start_send(
+        Outbound { to, call: None, bytes, is_rendezvous, element: Default::default() },
+        || purpose(to.into()),
+    )
 }
 
 fn address(peer: usize, tag: u32) -> Address {

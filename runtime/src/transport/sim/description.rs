@@ -21,6 +21,8 @@ pub struct Description {
     pub network: Network,
     /// Whether each rank is charged the processor time that it uses.
     pub measures_compute: bool,
+    /// The launcher's stdout and stderr are one file. Only a single pipe keeps their order.
+    pub merges_output: bool,
 }
 
 /// A host that has ranks.
@@ -52,6 +54,7 @@ impl Description {
             network: Network::switch(hosts.len(), link),
             hosts,
             measures_compute: false,
+            merges_output: false,
         }
     }
 

@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use super::secret::Secret;
 
 /// Raised with every change to the frames between ranks or to the control protocol.
-const PROTOCOL: u32 = 5;
+const PROTOCOL: u32 = 6;
 const MAGIC: &[u8; 8] = b"SUPERSTP";
 const HELLO: usize = 40;
 const PROOF: usize = blake3::OUT_LEN;

@@ -85,9 +85,11 @@ impl Summary {
         let (start, end) = (event.ts, event.ts + event.dur);
         ensure!(0.0 <= start && start <= end && end < LATEST, "an event from {start} to {end} µs");
         self.end = self.end.max(end);
-        let is_step = matches!(event.cat, Category::Superstep | Category::Collective);
-        if is_step && !event.args.unfinished {
-            self.steps.add(&event);
+        match event.cat {
+            Category::Compute => self.steps.add_computation(&event),
+            Category::Wait => self.steps.add_wait(&event),
+            _ if event.args.unfinished => {}
+            _ => self.steps.add(&event),
         }
         if event.tid != 0 {
             return Ok(());
@@ -112,7 +114,7 @@ impl Summary {
     /// Ends the reading, and gives all rows the same bins.
     pub fn close(&mut self) -> Result<()> {
         ensure!(self.ranks > 0, "it is empty: no rank joined the job");
-        self.steps.close();
+        self.steps.close(self.ranks);
         for row in &mut self.rows {
             row.computing.reach(self.end);
             row.waiting.reach(self.end);

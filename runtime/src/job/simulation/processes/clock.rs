@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Weak;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -142,7 +143,16 @@ impl Process {
                 drop(state);
                 block_on(&rank, self.alarm(duration, is_work));
             }
-            None => state.pass(nanoseconds(duration), is_work),
+            None => {
+                state.pass(nanoseconds(duration), is_work);
+                drop(state);
+            }
+        }
+        // The job has failed before the time was up. Exit handlers may sleep too.
+        static IS_EXITING: AtomicBool = AtomicBool::new(false);
+        let has_failed = matches!(self.state().outcome, Some(Err(_)));
+        if has_failed && !duration.is_zero() && !IS_EXITING.swap(true, Relaxed) {
+            std::process::exit(1);
         }
         true
     }

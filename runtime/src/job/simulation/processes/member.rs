@@ -46,6 +46,7 @@ pub(super) struct State {
     pub(super) actions: Vec<Action>,
     pub(super) time: LocalTime,
     pub(super) mailbox: Mailbox,
+    host_name: Option<String>,
     is_surveyed: bool,
     is_leaving: bool,
     /// Since when only other threads have kept the turn from ending.
@@ -118,7 +119,7 @@ impl Process {
             Arena::map(std::os::fd::AsFd::as_fd(&file)).map_err(setup)
         };
         state.mailbox.arena = self.arena.map(map).transpose()?;
-        state.has_turn = true;
+        (state.has_turn, state.host_name) = (true, Some(roster.host(number).name.clone()));
         state.time.begin(measures_compute);
         drop(state);
         let links = Links::over(Endpoint(self.clone()), number, roster.size());
@@ -158,6 +159,10 @@ impl Process {
         self.rank.get().and_then(Weak::upgrade).inspect(|rank| rank.progress_in_background());
     }
 
+    pub(crate) fn host_name(&self) -> Option<String> {
+        self.state().host_name.clone()
+    }
+
     pub(crate) fn set_crash_hint(&self, hint: &str) {
         self.send(&self.state(), &ToSimulator::CrashHint(hint.to_owned()));
     }
@@ -186,7 +191,7 @@ impl Turns for Process {
         } else if state.is_surveyed {
             let has_finished = state.is_leaving;
             drop(state);
-            let status = Box::new(Status { has_finished, ..rank.status(&rank.engine()) });
+            let status = Box::new(Status { has_finished, ..rank.full_status(&rank.engine()) });
             let mut state = self.state();
             if std::mem::take(&mut state.is_surveyed) {
                 self.send(&state, &ToSimulator::Status(status));

@@ -160,6 +160,9 @@ impl Simulator<'_> {
             let (since, has_warned) = stalled.get_or_insert_with(|| (Instant::now(), false));
             if since.elapsed() > PATIENCE && !std::mem::replace(has_warned, true) {
                 let deadlock = self.deadlock()?;
+                if self.roster.aborts_deadlocks() == Ok(true) {
+                    return Err((deadlock, 1));
+                }
                 print_error(&format_args!(
                     "bsprun: warning: unless another thread acts, {deadlock}"
                 ));
@@ -328,13 +331,23 @@ impl Simulator<'_> {
         (error, status)
     }
 
-    /// Tells all ranks of the failure, so that they close their files, and kills those that stay.
+    /// Tells the ranks of the failure, so that they close their files, and kills those that stay. They
+    /// exit in turn, until one is too slow.
     fn abandon(mut self, error: Error) {
-        let (end, start) = (ToRank::End(Err(error)), Instant::now());
-        self.members.iter().for_each(|member| member.child.send(&end));
-        while start.elapsed() < GRACE && !self.members.iter_mut().all(|it| it.child.has_exited()) {
-            std::thread::sleep(RECHECK);
-        }
+        let (end, mut rest) = (ToRank::End(Err(error)), &mut self.members[..]);
+        let ends_in_time = |members: &mut [Member]| {
+            members.iter().for_each(|member| member.child.send(&end));
+            let start = Instant::now();
+            while start.elapsed() < GRACE {
+                if members.iter_mut().all(|member| member.child.has_exited()) {
+                    return true;
+                }
+                std::thread::sleep(RECHECK);
+            }
+            false
+        };
+        while rest.split_off_mut(..1).is_some_and(ends_in_time) {}
+        ends_in_time(rest);
     }
 }
 

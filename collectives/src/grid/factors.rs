@@ -1,27 +1,19 @@
-//! `MPI_Dims_create`.
+//! Choosing the shape of a grid.
 
-use std::ffi::c_int;
-
-use crate::abi;
-use crate::arguments::{Array, natural};
-use crate::failure::{Result, ensure};
-
-/// An `int` has fewer prime factors, so any further dimensions have the length 1.
+/// A number of ranks has fewer prime factors, so any further dimensions have the length 1.
 const MOST_FACTORS: usize = 32;
 
-pub fn dims_create(nodes: c_int, ndims: c_int, dims: Array<c_int>) -> Result {
-    let nodes = natural(nodes, "nnodes", abi::ERR_ARG)?;
-    let given = dims.naturals(natural(ndims, "ndims", abi::ERR_DIMS)?, abi::ERR_DIMS)?;
-    let fixed = given
-        .iter()
-        .filter(|&&length| length > 0)
-        .fold(1, |product: usize, &length| product.saturating_mul(length));
+/// `given` with its zeros replaced so that the product is `ranks`, if that can be.
+pub fn complete_shape(ranks: usize, given: &[usize]) -> Option<Vec<usize>> {
+    let fixed =
+        given.iter().fold(1, |product: usize, &length| product.saturating_mul(length.max(1)));
     let free = given.iter().filter(|&&length| length == 0).count();
-    let fits = nodes > 0 && nodes.is_multiple_of(fixed) && (free > 0 || nodes == fixed);
-    ensure!(fits, ERR_DIMS, "no grid of {nodes} processes has the dimensions {given:?}");
-    let mut chosen = balanced_factors(nodes / fixed, free.min(MOST_FACTORS)).into_iter();
-    let fill = |length| if length > 0 { length } else { chosen.next().unwrap_or(1) };
-    dims.write(given.into_iter().map(fill).map(|length| length as c_int))
+    if ranks == 0 || !ranks.is_multiple_of(fixed) || (free == 0 && ranks != fixed) {
+        return None;
+    }
+    let mut chosen = balanced_factors(ranks / fixed, free.min(MOST_FACTORS)).into_iter();
+    let fill = |&length| if length > 0 { length } else { chosen.next().unwrap_or(1) };
+    Some(given.iter().map(fill).collect())
 }
 
 /// `count` factors of `number`, largest first, whose largest and smallest differ least. Of several
