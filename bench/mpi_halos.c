@@ -1,4 +1,4 @@
-/* The exchange of bench/halos.rs in MPI, with subarray types and packed by hand.
+/* The exchange of bench/calls.rs in MPI, with subarray types and packed by hand.
  *
  *   mpi_halos DIMENSIONS SIDE      prints the microseconds of each */
 #include <mpi.h>

@@ -20,6 +20,7 @@ const FACE: Face = Face {
     locate: |_| CALL_SITE.get(),
     has_one_caller: || !has_many_callers(),
     warns_of_unreceived: false,
+    profiles_sites: false,
 };
 
 thread_local! {

@@ -49,6 +49,8 @@ pub(crate) struct Supervisor<'a, 'b> {
     wrote_stderr: HashSet<usize>,
     /// Ranks whose first write to stderr was an error of the dynamic loader.
     loader_errors: HashSet<usize>,
+    /// Ranks that have written that Python lacks a module.
+    import_errors: HashSet<usize>,
 }
 
 impl<'a, 'b> Supervisor<'a, 'b> {
@@ -83,6 +85,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
             stopped: false,
             wrote_stderr: HashSet::new(),
             loader_errors: HashSet::new(),
+            import_errors: HashSet::new(),
         }
     }
 
@@ -167,7 +170,7 @@ impl<'a, 'b> Supervisor<'a, 'b> {
                 if outputs.iter().all(|output| is_here(output.rank)) =>
             {
                 for output in &outputs {
-                    self.detect_loader_error(output);
+                    self.detect_missing_parts(output);
                 }
                 self.launcher.console.show(host, outputs);
             }
@@ -196,12 +199,15 @@ impl<'a, 'b> Supervisor<'a, 'b> {
         }
     }
 
-    fn detect_loader_error(&mut self, output: &Output) {
+    fn detect_missing_parts(&mut self, output: &Output) {
         if output.stream == Stream::Err
             && self.wrote_stderr.insert(output.rank)
             && advice::is_loader_error(&String::from_utf8_lossy(&output.bytes))
         {
             self.loader_errors.insert(output.rank);
+        }
+        if output.stream == Stream::Err && advice::is_import_error(&output.bytes) {
+            self.import_errors.insert(output.rank);
         }
     }
 
@@ -293,6 +299,11 @@ impl<'a, 'b> Supervisor<'a, 'b> {
                 advice::REBUILD_PROGRAM
             );
             return Some(self.pool.start_failure(host, &cause));
+        }
+        let lacks_module = self.import_errors.contains(&rank)
+            || advice::is_import_error(reason.message.as_bytes());
+        if lacks_module && agent.method != LoginMethod::Direct {
+            reason.message += &advice::supply_python(&agent.host.name);
         }
         if !agent.absent.is_empty() {
             reason.message += &advice::stage_absent(&agent.host.name, &agent.absent);

@@ -118,3 +118,14 @@ fn the_tutorial_is_true() {
         }
     }
 }
+
+#[test]
+fn a_foreign_block_on_works_with_a_process_for_each_rank() {
+    use superstep::prelude::*;
+    let program = crate::support::program(async |bsp| {
+        println!("sum {}", futures_executor::block_on(bsp.allreduce_value(1, Sum))?);
+        Ok(())
+    });
+    let ended = bsprun().args(["-platform", "ring:3,1Gbps,1us", "env"]).args(program).finish();
+    assert_eq!(ended.success().matches("sum 3\n").count(), 3);
+}

@@ -63,6 +63,20 @@ impl<const PACKS: bool> Packer<PACKS> {
         self.0 = packed.wrapping_add(length);
     }
 
+    /// Copies the runs of an array. `loops` has a count and a stride for each dimension, outermost first.
+    #[inline]
+    pub fn nested_runs(&mut self, start: *mut u8, length: usize, loops: &[(usize, isize)]) {
+        match *loops {
+            [] => self.run(start, length),
+            [(count, stride)] => self.runs(start, length, count, stride),
+            [(count, stride), ref inner @ ..] => {
+                for index in 0..count as isize {
+                    self.nested_runs(start.wrapping_offset(index * stride), length, inner);
+                }
+            }
+        }
+    }
+
     /// Copies `count` runs whose starts are `stride` apart.
     #[inline]
     pub fn runs(&mut self, start: *mut u8, length: usize, count: usize, stride: isize) {

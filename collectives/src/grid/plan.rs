@@ -94,8 +94,8 @@ impl Layout<'_> {
 pub(super) struct Region {
     offset: usize,
     run: usize,
-    /// A count and a stride for each loop round the run, innermost first.
-    loops: Vec<(usize, usize)>,
+    /// A count and a stride for each loop round the run, outermost first.
+    loops: Vec<(usize, isize)>,
 }
 
 impl Region {
@@ -106,11 +106,11 @@ impl Region {
         for (&whole, &(start, length)) in shape.iter().zip(cells).rev() {
             assert!(start + length <= whole, "a region lies within its array");
             region.offset += start * stride;
-            match region.loops.last_mut() {
+            match region.loops.first_mut() {
                 _ if length == 1 => {}
                 None if region.run == stride => region.run *= length,
-                Some((count, inner)) if *count * *inner == stride => *count *= length,
-                _ => region.loops.push((length, stride)),
+                Some((count, inner)) if *count * *inner as usize == stride => *count *= length,
+                _ => region.loops.insert(0, (length, stride as isize)),
             }
             stride *= whole;
         }
@@ -124,23 +124,6 @@ impl Region {
     /// Shows `packer` its runs in the array at `array`.
     #[inline]
     pub(super) fn visit<const PACKS: bool>(&self, array: *mut u8, packer: &mut Packer<PACKS>) {
-        self.visit_loops(array.wrapping_add(self.offset), &self.loops, packer);
-    }
-
-    fn visit_loops<const PACKS: bool>(
-        &self,
-        start: *mut u8,
-        loops: &[(usize, usize)],
-        packer: &mut Packer<PACKS>,
-    ) {
-        match *loops {
-            [] => packer.run(start, self.run),
-            [(count, stride)] => packer.runs(start, self.run, count, stride as isize),
-            [ref inner @ .., (count, stride)] => {
-                for index in 0..count {
-                    self.visit_loops(start.wrapping_add(index * stride), inner, packer);
-                }
-            }
-        }
+        packer.nested_runs(array.wrapping_add(self.offset), self.run, &self.loops);
     }
 }

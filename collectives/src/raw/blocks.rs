@@ -40,6 +40,12 @@ impl<'a> InputBlocks<'a> {
 }
 
 impl<'a> OutputBlocks<'a> {
+    /// Blocks that lie anywhere.
+    pub fn separate(blocks: Vec<&'a mut [u8]>) -> Self {
+        let starts = starts(blocks.iter().map(|block| block.len()));
+        OutputBlocks { starts, memory: Ok(OutputMemory::Separate(blocks)) }
+    }
+
     /// Blocks of `counts` bytes that follow one another and fill `buffer`.
     pub fn packed(buffer: &'a mut [u8], counts: impl IntoIterator<Item = usize>) -> Self {
         OutputBlocks { starts: starts(counts), memory: Ok(OutputMemory::Packed(buffer)) }

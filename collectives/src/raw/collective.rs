@@ -37,7 +37,13 @@ impl<'a> Collective<'a> {
     /// errors count elements.
     #[inline(always)]
     pub(crate) fn of_type<T>(team: &'a (impl Team + ?Sized), signature: Signature) -> Self {
-        Collective { type_size: Some(size_of::<T>()), ..Collective::new(team, signature) }
+        Collective::of_size(team, signature, size_of::<T>())
+    }
+
+    /// The same for elements of `size` bytes.
+    #[inline(always)]
+    pub fn of_size(team: &'a (impl Team + ?Sized), signature: Signature, size: usize) -> Self {
+        Collective { type_size: Some(size), ..Collective::new(team, signature) }
     }
 
     /// Tells the tuner that the call will be spawned. All ranks must say so, or none.

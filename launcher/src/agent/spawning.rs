@@ -55,6 +55,16 @@ pub(super) fn explain(program: &Runnable, is_debugged: bool, error: &io::Error) 
         }
         Some(Errno::ACCESS) => executable::diagnose(&program.path)
             .or(Some("It lacks execute permission, or its file system is mounted noexec.".into())),
+        Some(Errno::NOENT) if program.path.is_symlink() && !program.path.exists() => {
+            let target = std::iter::successors(Some(program.path.clone()), |link| {
+                Some(link.parent()?.join(link.read_link().ok()?))
+            });
+            let target = target.take(40).last().unwrap_or_default();
+            Some(format!(
+                "It is a link to {}, which that host lacks: install it there, or --stage its folder.",
+                target.display()
+            ))
+        }
         _ => executable::diagnose(&program.path),
     };
     let (path, remedy) = (program.path.display(), remedy.unwrap_or_default());

@@ -131,6 +131,19 @@ pub(crate) fn stage_absent(host: &str, paths: &[OsString]) -> String {
     format!("\n{host} lacks files that the command names. To copy them there, add{flags}")
 }
 
+/// Python says the same of its own library, when the host has only a copy of the interpreter.
+pub(crate) fn is_import_error(stderr: &[u8]) -> bool {
+    memchr::memmem::find(stderr, b"No module named ").is_some()
+}
+
+pub(crate) fn supply_python(host: &str) -> String {
+    format!(
+        "\nPython on {host} lacks a module. Install the same Python and packages there, at the same \
+         path; or copy them with --stage FOLDER, for your virtual environment, your own modules, and \
+         a Python that the host lacks"
+    )
+}
+
 /// A cause, then another program's stderr, indented, then a remedy.
 pub(super) fn with_stderr(cause: &str, stderr: &str, remedy: &str) -> String {
     let quoted = stderr.lines().map(str::trim_end).filter(|line| !line.is_empty());

@@ -16,9 +16,15 @@ pub struct Face {
     pub has_one_caller: fn() -> bool,
     /// Whether a message that nobody has received by the end is worth a warning.
     pub warns_of_unreceived: bool,
+    /// Whether a profile gives the site of each call.
+    pub profiles_sites: bool,
 }
 
 impl Face {
-    pub(crate) const RUST: Face =
-        Face { locate: |line| Some(line), has_one_caller: || false, warns_of_unreceived: true };
+    pub(crate) const RUST: Face = Face {
+        locate: |line| Some(line),
+        has_one_caller: || false,
+        warns_of_unreceived: true,
+        profiles_sites: false,
+    };
 }

@@ -112,7 +112,10 @@ fn serve(rank: &Weak<Rank>) -> Option<()> {
         let held = rank.upgrade()?;
         let reactor = held.reactor.as_ref()?;
         let progress = &reactor.progress;
-        while reactor.foreground_passes.load(Relaxed) == seen && has_work(&held) {
+        // Simulated time must not pass while the program runs.
+        let may_serve =
+            || held.turns.is_none() || !(reactor.has_sleepers() || sys::does_another_thread_run());
+        while reactor.foreground_passes.load(Relaxed) == seen && has_work(&held) && may_serve() {
             idle_watches = 0;
             if held.turn() {
                 continue;

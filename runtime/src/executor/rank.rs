@@ -16,7 +16,7 @@ use super::face::Face;
 use super::observer::Observer;
 use super::reactor::{Reactor, WaitMode};
 use super::supervisor::Supervisor;
-use super::tasks::{ResultSlot, Tasks};
+use super::tasks::{ResultSlot, Tasks, is_in_task};
 use super::turns::Turns;
 use super::warnings::{Warning, Warnings};
 use crate::common::error::shown_superstep;
@@ -261,10 +261,17 @@ impl Rank {
     /// serve the links.
     #[inline]
     pub(crate) fn ensure_driver(self: &Arc<Rank>, waker: &Waker) {
-        if self.reactor.is_none() {
+        let Some(reactor) = &self.reactor else {
             super::stacks::note_pending(waker);
-        } else if !is_driver(waker) {
+            return;
+        };
+        if !is_driver(waker) {
             self.progress_in_background();
+            // Another executor may be about to block the thread.
+            if self.turns.is_some() && !is_in_task() {
+                self.engine.lock().may_lack_driver = true;
+                reactor.progress.request(self);
+            }
         }
     }
 

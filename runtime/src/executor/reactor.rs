@@ -134,6 +134,10 @@ impl Reactor {
         self.has_watcher.load(SeqCst)
     }
 
+    pub(super) fn has_sleepers(&self) -> bool {
+        self.sleeper_count.load(SeqCst) > 0
+    }
+
     /// Wakes whoever sleeps on the transports, since a task has become ready.
     pub(super) fn wake_for_tasks(&self) {
         self.progress.wake();

@@ -6,20 +6,42 @@ use std::fmt;
 /// A primitive type or an encoded value. Bytes, arrays and structs are [`Element::UNKNOWN`], and go
 /// with anything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Element(pub(super) u8);
+pub struct Element(pub(super) u8);
 
-const NAMES: [&str; 13] = [
-    "bytes", "a value", "i8", "i16", "u16", "i32", "u32", "i64", "u64", "i128", "u128", "f32",
+const NAMES: [&str; 16] = [
+    "bytes",
+    "a value",
+    "i8",
+    "i16",
+    "u16",
+    "i32",
+    "u32",
+    "i64",
+    "u64",
+    "i128",
+    "u128",
+    "f32",
     "f64",
+    "f16",
+    "complex f32",
+    "complex f64",
 ];
 
 impl Element {
-    pub(crate) const UNKNOWN: Element = Element(0);
-    pub(crate) const VALUE: Element = Element(1);
+    /// It goes with anything.
+    pub const UNKNOWN: Element = Element(0);
+    /// An encoded value.
+    pub const VALUE: Element = Element(1);
+    /// A half float.
+    pub const F16: Element = Element(13);
+    /// Two `f32`.
+    pub const COMPLEX_F32: Element = Element(14);
+    /// Two `f64`.
+    pub const COMPLEX_F64: Element = Element(15);
 
     /// The compiler works it out.
     #[inline(always)]
-    pub(crate) fn of<T: 'static>() -> Element {
+    pub fn of<T: 'static>() -> Element {
         macro_rules! find {
             ($($type:ty => $code:expr),*) => {$(
                 if TypeId::of::<T>() == TypeId::of::<$type>() {
@@ -34,8 +56,9 @@ impl Element {
         Element::UNKNOWN
     }
 
+    /// Whether both are known, and differ.
     #[inline(always)]
-    pub(crate) fn contradicts(self, other: Element) -> bool {
+    pub fn contradicts(self, other: Element) -> bool {
         self != other && self != Element::UNKNOWN && other != Element::UNKNOWN
     }
 }

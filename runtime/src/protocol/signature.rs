@@ -60,6 +60,15 @@ impl Signature {
         Signature { length, element: unit, ..self }
     }
 
+    /// Adds a type that is known only at run time, and the number of elements unless that may differ.
+    #[doc(hidden)]
+    #[must_use]
+    #[inline]
+    pub fn of_dtype(self, length: Option<usize>, element: &'static str) -> Signature {
+        let names = names(self.operation, element);
+        Signature { length: length.unwrap_or(NONE), element, names, ..self }
+    }
+
     /// Adds any other value on which the ranks must agree. It may be called more than once.
     #[must_use]
     #[inline]

@@ -43,18 +43,20 @@ mod requests;
 pub mod simulation;
 mod supersteps;
 mod tickets;
+mod transfers;
 
 pub use self::probes::{ClaimedMessage, claim, probe, wait_and_claim, wait_for_message};
 pub use self::rank::{
-    CommInternals, block_on, block_until, check_spawned, fail_rank, has_failed, join, poll_links,
-    profile_wait, progress_in_background, supersteps_ended, team_of,
+    CommInternals, abandon_job, block_on, block_until, check_spawned, fail_rank, has_failed, join,
+    poll_links, profile_wait, progress_in_background, supersteps_ended, supersteps_of, team_of,
 };
 pub use self::requests::{
     Completion, RawRequest, SendMode, post_receive, post_scattered_receive, post_scattered_send,
-    post_send, receive, receive_at, receive_at_most, wait_for_any,
+    post_send, wait_for_any,
 };
 pub use self::supersteps::*;
 pub use self::tickets::{Ticket, begin_receive, begin_send};
+pub use self::transfers::{element_of, receive, receive_at, receive_at_most, receive_owned, send};
 pub use crate::common::Site;
 pub use crate::common::copy::{Copier, copy};
 pub use crate::common::roster::{Host, Roster};
@@ -65,6 +67,7 @@ pub use crate::executor::face::Face;
 pub use crate::job::protocol::Preferences;
 pub use crate::job::start::{StartHook, start};
 pub use crate::protocol::credit::{credit_window, widened_credit_window};
+pub use crate::protocol::element::Element;
 pub use crate::protocol::publishing::LONGEST_PUBLICATION;
 pub use crate::protocol::scattered::Scattered;
 pub use crate::team::call::allow_lasting_loans;

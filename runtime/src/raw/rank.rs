@@ -76,6 +76,18 @@ pub fn fail_rank(comm: &Comm, error: crate::Error) {
     comm.team.rank.fail(error);
 }
 
+/// Fails the job, unless it has failed already, and lets the process go on without it.
+pub fn abandon_job(comm: &Comm, error: crate::Error) {
+    let rank = &comm.team.rank;
+    let error = rank.raise(error);
+    let _ = blocking::block_on(rank, rank.leave(Err(error)));
+}
+
+/// The supersteps of a team that a typed call has made.
+pub fn supersteps_of(team: crate::Bsp) -> Supersteps {
+    team.into_supersteps()
+}
+
 /// Whether `comm`'s rank knows that its job has failed.
 pub fn has_failed(comm: &Comm) -> bool {
     comm.team.rank.has_failed()

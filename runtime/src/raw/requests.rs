@@ -4,7 +4,6 @@
 
 use std::future::poll_fn;
 use std::ops::ControlFlow;
-use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -99,43 +98,6 @@ pub fn post_scattered_receive(
         request
     })?;
     Ok(RawRequest::pending(team.clone(), origin, request, room))
-}
-
-/// Receives a message of any length into `buffer`, which gets as much of it as fits. For a caller
-/// that waits at once, this is quicker than a [`post_receive`].
-#[track_caller]
-#[inline]
-pub fn receive<'a>(
-    team: &'a Comm,
-    name: &'static str,
-    from: Option<usize>,
-    tag: Option<u32>,
-    buffer: &'a mut [u8],
-) -> impl Future<Output = Result<Envelope>> + Send + use<'a> {
-    team.receive(Origin::here(name), from, tag, Some(buffer))
-}
-
-/// A [`receive`] for a caller that has kept the program's `site`.
-#[inline]
-pub fn receive_at<'a>(
-    team: &'a Comm,
-    (name, site): (&'static str, &'static Location<'static>),
-    from: usize,
-    tag: u32,
-    buffer: &'a mut [u8],
-) -> impl Future<Output = Result<Envelope>> + Send + use<'a> {
-    team.receive(Origin { name, site }, Some(from), Some(tag), Some(buffer))
-}
-
-/// As [`Comm::recv_into`], but the message may be shorter than `buffer`. It gives the length.
-#[track_caller]
-pub fn receive_at_most<'a>(
-    team: &'a Comm,
-    from: usize,
-    tag: u32,
-    buffer: &'a mut [u8],
-) -> impl Future<Output = Result<usize>> + Send + use<'a> {
-    team.receive(Origin::here("recv_into"), Some(from), Some(tag), Some(buffer))
 }
 
 /// Starts to receive a message into `span`. `None` for `from` or `tag` means any, and the message

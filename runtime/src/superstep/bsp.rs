@@ -86,6 +86,11 @@ impl Bsp {
         self.engine.finish_as(Signature::new(FINISH))
     }
 
+    pub(crate) fn into_supersteps(mut self) -> Supersteps {
+        self.engine.message_volume = <[u8]>::len;
+        self.engine
+    }
+
     pub(crate) fn finish_on_return(self) -> impl Future<Output = Result<()>> {
         self.engine.finish_on_return()
     }
@@ -112,7 +117,7 @@ impl Bsp {
     /// Frees `area` at the end of the next sync. All ranks remove the same areas in a superstep.
     #[track_caller]
     pub fn deregister<T>(&mut self, area: Area<T>) {
-        self.engine.deregister_at_sync(Origin::here("deregister"), area.slot);
+        self.engine.deregister("deregister", area.slot);
     }
 
     /// Borrows several areas at once: `let (x, y) = bsp.areas_mut((x, y));`.
@@ -251,7 +256,7 @@ impl Bsp {
 
     /// Makes a queue of serde values, which arrive as JSON would deliver them. All ranks make their queues in the same order and supersteps.
     pub fn queue<T: Serialize + DeserializeOwned>(&mut self) -> Queue<T> {
-        self.engine.new_queues += 1;
+        self.engine.note_new_queue();
         self.engine.new_types = self.engine.new_types.text(type_name::<Queue<T>>());
         self.queues_made = self.queues_made.wrapping_add(1);
         Queue { team: self.channel().team, number: self.queues_made, element: PhantomData }

@@ -115,9 +115,16 @@ impl Supersteps {
         self.areas.remove(slot);
     }
 
-    pub(super) fn deregister_at_sync(&mut self, origin: Origin, slot: Slot) {
+    /// Counts a queue, of which all ranks must make as many in a superstep.
+    pub fn note_new_queue(&mut self) {
+        self.new_queues += 1;
+    }
+
+    /// Removes an area at the end of the next sync.
+    #[track_caller]
+    pub fn deregister(&mut self, operation: &'static str, slot: Slot) {
         if !self.areas.mark_for_removal(slot) {
-            self.refuse(origin, UNKNOWN_AREA);
+            self.refuse(Origin::here(operation), UNKNOWN_AREA);
         }
     }
 

@@ -63,7 +63,7 @@ impl Supersteps {
     }
 
     /// The same for a program that has returned.
-    pub fn finish_on_return(self) -> impl Future<Output = Result<()>> + Send + use<> {
+    pub(super) fn finish_on_return(self) -> impl Future<Output = Result<()>> + Send + use<> {
         let call = self.begin_at(Signature::new(FINISH), None);
         self.leave(Origin::here(FINISH), call)
     }

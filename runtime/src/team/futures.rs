@@ -73,6 +73,16 @@ impl Receipt for Envelope {
     }
 }
 
+impl Receipt for (Envelope, Vec<u8>) {
+    fn fits(_: usize, _: usize) -> bool {
+        true
+    }
+
+    fn new(envelope: Envelope, bytes: Vec<u8>) -> Self {
+        (envelope, bytes)
+    }
+}
+
 /// The length of a message that need not fill its buffer.
 impl Receipt for usize {
     fn fits(length: usize, room: usize) -> bool {
@@ -123,7 +133,7 @@ impl Comm {
 
 impl Sending<'_> {
     #[inline(always)]
-    pub(super) fn of(mut self, element: Element) -> Self {
+    pub(crate) fn of(mut self, element: Element) -> Self {
         self.element = element;
         self
     }

@@ -16,6 +16,8 @@ pub(super) enum Record<'a> {
     Machine(Calibration),
     /// Of the records that follow.
     Label(&'a str),
+    /// Of the next slice.
+    Site(&'a str),
     Compute {
         #[serde(with = "fixint::le")]
         start: u64,

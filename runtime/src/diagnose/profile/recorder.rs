@@ -4,13 +4,16 @@
 //! it or a task ran it beside the program.
 
 use std::collections::BTreeMap;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::TOPIC;
 use super::open_calls::OpenCalls;
 use super::record::{Calibration, Record, Slice, SliceKind};
+use crate::common::Site;
 use crate::executor::clock::Clock;
+use crate::executor::face::Face;
 use crate::executor::supervisor::Supervisor;
 use crate::executor::tasks::is_in_task;
 use crate::{Comm, Error};
@@ -38,6 +41,7 @@ pub(super) struct Opening {
 struct Open {
     what: Opening,
     label: Option<Arc<str>>,
+    site: Option<Site>,
     start: u64,
     bytes_out: u64,
     bytes_in: u64,
@@ -47,6 +51,7 @@ pub(super) struct Recorder {
     rank: usize,
     clock: Arc<dyn Clock>,
     supervisor: Arc<dyn Supervisor>,
+    face: Face,
     origin: Duration,
     open: OpenCalls<Key, Open>,
     waits: u64,
@@ -73,6 +78,7 @@ impl Recorder {
             rank: rank.number,
             clock: rank.clock.clone(),
             supervisor: rank.supervisor.clone(),
+            face: *rank.face(),
             origin: rank.clock.now(),
             open: OpenCalls::new(),
             waits: 0,
@@ -130,7 +136,9 @@ impl Recorder {
         if !self.is_stopped {
             self.is_label_used = true;
             let (label, start) = (self.label.clone(), self.now());
-            self.open.insert(key, Open { what, label, start, bytes_out: 0, bytes_in: 0 });
+            let site =
+                self.face.profiles_sites.then(|| (self.face.locate)(Location::caller())).flatten();
+            self.open.insert(key, Open { what, label, site, start, bytes_out: 0, bytes_in: 0 });
         }
     }
 
@@ -243,6 +251,9 @@ impl Recorder {
         }
         let (team, number) =
             if let Key::Call(team, number) = key { (team, number) } else { (0, 0) };
+        if let Some(site) = open.site {
+            self.write(&Record::Site(&site.to_string()));
+        }
         self.write(&Record::Slice(Slice {
             kind,
             name,

@@ -26,6 +26,8 @@ pub struct ProfileWriter {
     json: Json,
     /// Each rank's label, as a JSON string.
     labels: HashMap<usize, Vec<u8>>,
+    /// That of the next slice, which comes in the same piece.
+    site: Option<String>,
     has_failure: bool,
 }
 
@@ -39,6 +41,7 @@ impl ProfileWriter {
             is_broken: false,
             json: Json::default(),
             labels: HashMap::new(),
+            site: None,
             has_failure: false,
         };
         if path.is_some() {
@@ -114,7 +117,8 @@ impl ProfileWriter {
                 json.0.extend_from_slice(if label.is_empty() { br#""compute""# } else { label });
                 json.raw("}");
             }
-            Record::Slice(slice) => json.slice(rank, label, &slice),
+            Record::Site(site) => self.site = Some(site.to_owned()),
+            Record::Slice(slice) => json.slice(rank, label, self.site.take(), &slice),
             Record::Traffic { time, sent } => {
                 let sent: Vec<_> =
                     sent.iter().map(|(to, bytes)| format!(r#""{to}":{bytes}"#)).collect();
@@ -191,7 +195,7 @@ impl Json {
         self.raw(r#","tid":"#).number(lane as u64).raw(r#","ts":"#).time(time);
     }
 
-    fn slice(&mut self, rank: usize, label: &[u8], slice: &Slice) {
+    fn slice(&mut self, rank: usize, label: &[u8], site: Option<String>, slice: &Slice) {
         let phase = match slice.kind {
             SliceKind::Superstep => r#""X","cat":"superstep""#,
             SliceKind::Collective => r#""X","cat":"collective""#,
@@ -210,6 +214,9 @@ impl Json {
             self.raw(r#","team":"#).number(slice.team >> 11);
             self.raw(r#","team_size":"#).number(slice.team_size as u64);
             self.raw(r#","number":"#).number(slice.number.into());
+        }
+        if let Some(site) = site {
+            self.raw(r#","site":"#).text(&site);
         }
         if !label.is_empty() {
             self.raw(r#","label":"#).0.extend_from_slice(label);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
+use super::environment::{ControlAddress, Launch};
 use super::heartbeat::HEARTBEAT;
 use super::membership::Membership;
 use crate::common::lock;
@@ -55,6 +56,17 @@ pub fn report_fatal(error: &Error, status: u8) {
     if !membership.has_launcher() || first.is_none() {
         print_error(first.as_ref().unwrap_or(error));
     }
+}
+
+/// Whether [`report_fatal`] would leave the printing to a launcher.
+pub fn has_launcher() -> bool {
+    if simulated::process().is_some() {
+        return true;
+    } else if lock(&MEMBERSHIP).ptr_eq(&Weak::new()) {
+        let launch = Launch::read().ok().flatten();
+        return launch.is_some_and(|launch| matches!(launch.control, ControlAddress::Agent(_)));
+    }
+    membership().is_some_and(|it| it.has_launcher() && it.outcome() != Some(Ok(())))
 }
 
 /// Says that one more thread of this process will never call the runtime.

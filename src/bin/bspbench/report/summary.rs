@@ -81,7 +81,10 @@ impl Summary {
         Ok(())
     }
 
-    fn add_slice(&mut self, event: TraceEvent) -> Result<()> {
+    fn add_slice(&mut self, mut event: TraceEvent) -> Result<()> {
+        if !event.args.site.is_empty() {
+            event.name = format!("{} at {}", event.name, event.args.site);
+        }
         let (start, end) = (event.ts, event.ts + event.dur);
         ensure!(0.0 <= start && start <= end && end < LATEST, "an event from {start} to {end} µs");
         self.end = self.end.max(end);

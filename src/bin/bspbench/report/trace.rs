@@ -50,6 +50,7 @@ pub struct EventArgs {
     pub team_size: usize,
     pub number: u64,
     pub label: String,
+    pub site: String,
     pub compute_us: f64,
     pub bytes_out: f64,
     pub bytes_in: f64,

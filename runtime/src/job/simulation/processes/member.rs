@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::getpid;
+use rustix::thread::gettid;
 
 use super::arena::Arena;
 use super::clock::LocalTime;
@@ -203,7 +205,9 @@ impl Turns for Process {
         if !state.has_turn || !is_waiting {
             return true;
         }
-        let has_threads = !(rank.face().has_one_caller)() && sys::thread_count() != Some(1);
+        let is_alone =
+            || gettid() == getpid() && sys::thread_count() == Some(1 + sys::own_threads());
+        let has_threads = !((rank.face().has_one_caller)() || is_alone());
         if has_threads
             && state.held_since.get_or_insert_with(Instant::now).elapsed() < THREAD_PATIENCE
             && sys::does_another_thread_run()

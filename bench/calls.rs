@@ -1,7 +1,8 @@
-//! Times calls beside what they replace. `bench/halos` runs it.
+//! Times calls beside what they replace. `bench/halos` and `bench/python` run it.
 //!
-//!     measure_halos halos DIMENSIONS SIDE    `Halo`, and the same exchange packed by hand
-//!     measure_halos calls                    `block_on` and `send_value`, on two ranks
+//!     measure_calls halos DIMENSIONS SIDE    `Halo`, and the same exchange packed by hand
+//!     measure_calls calls                    `block_on` and `send_value`, on two ranks
+//!     measure_calls arrays BYTES             the calls that `python_calls.py` makes on arrays
 
 use std::array::from_fn;
 use std::hint::black_box;
@@ -18,7 +19,8 @@ fn main() -> anyhow::Result<()> {
             ["halos", "2", side] => halos::<2>(bsp, side.parse()?).await?,
             ["halos", "3", side] => halos::<3>(bsp, side.parse()?).await?,
             ["calls"] => calls(bsp).await?,
-            _ => anyhow::bail!("give `halos DIMENSIONS SIDE` or `calls`"),
+            ["arrays", bytes] => arrays(bsp, bytes.parse()?).await?,
+            _ => anyhow::bail!("give `halos DIMENSIONS SIDE`, `calls` or `arrays BYTES`"),
         };
         for (name, seconds) in rows.into_iter().filter(|_| bsp.rank() == 0) {
             println!("{name} {:.3}", seconds * 1e6);
@@ -161,5 +163,17 @@ async fn calls(team: &Comm) -> Result<Rows> {
             "struct",
             one_way(team, async || team.send_value(peer, 0, black_box(&task)).await, whole).await?,
         ),
+    ])
+}
+
+async fn arrays(team: &Comm, bytes: usize) -> Result<Rows> {
+    let (mut data, block) = (vec![-0.0; bytes / 8], vec![1.0; (bytes / 8 / team.size()).max(1)]);
+    let [mut blocks, mut more] = from_fn(|_| block.repeat(team.size()));
+    Ok(vec![
+        ("bcast", time(team, async || team.bcast(0, &mut data).await).await?),
+        ("allreduce", time(team, async || team.allreduce(&mut data, Sum).await).await?),
+        ("gather", time(team, async || team.gather(0, &block, &mut blocks).await).await?),
+        ("allgather", time(team, async || team.allgather(&block, &mut blocks).await).await?),
+        ("alltoall", time(team, async || team.alltoall(&blocks, &mut more).await).await?),
     ])
 }
