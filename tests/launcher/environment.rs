@@ -173,7 +173,10 @@ fn python_has_its_environment_and_its_modules_with_no_shared_disk() {
     let run = |line: &str| hosts.bsprun("ash").env("PATH", &path).args(line.split(' ')).finish();
     let scripts = "--stage job.py --stage beside.py python job.py";
     assert_eq!(run(&format!("--stage tools {scripts}")).ok().stdout, "42\n");
-    run(scripts).expect(1, &["without its environment: add --stage", "tools"]);
+    run(scripts).expect(
+        1,
+        &["without its environment: add --stage", "tools", "Python on ash lacks a module"],
+    );
 }
 
 #[test]
