@@ -5,12 +5,14 @@
 
 use std::array::from_fn;
 
-use ndarray::{Array3, s};
+use ndarray::{Array3, Slice};
 use superstep::prelude::*;
 use superstep::{Distribution, Grid, Stencil};
 
 /// Below 1/6, so that the scheme is stable.
 const RATE: f64 = 0.125;
+/// An axis without its halo.
+const INSIDE: Slice = Slice { start: 1, end: Some(-1), step: 1 };
 
 /// A hot spot off the centre.
 fn initial(n: usize, cell: [usize; 3]) -> f64 {
@@ -35,7 +37,7 @@ fn update(old: &Array3<f64>, new: &mut Array3<f64>, is_due: impl Fn([usize; 3]) 
 fn block(n: usize, count: [usize; 3], global: impl Fn([usize; 3]) -> [usize; 3]) -> Array3<f64> {
     let mut heat = Array3::zeros(count.map(|cells| cells + 2));
     let own = Array3::from_shape_fn(count, |cell| initial(n, global(cell.into())));
-    heat.slice_mut(s![1..-1, 1..-1, 1..-1]).assign(&own);
+    heat.slice_each_axis_mut(|_| INSIDE).assign(&own);
     heat
 }
 
@@ -69,7 +71,7 @@ fn main() -> anyhow::Result<()> {
             std::mem::swap(&mut heat, &mut next);
         }
 
-        let (expected, own) = (sequential(n, steps), heat.slice(s![1..-1, 1..-1, 1..-1]));
+        let (expected, own) = (sequential(n, steps), heat.slice_each_axis(|_| INSIDE));
         for (cell, &value) in own.indexed_iter() {
             let cell = global(cell.into());
             anyhow::ensure!(value == expected[cell.map(|at| at + 1)], "the cell {cell:?} is wrong");

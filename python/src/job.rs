@@ -24,6 +24,8 @@ const FACE: Face = Face {
 /// It keeps the rank from being dropped, which in a forked child would hang up for the parent too.
 static WORLD: OnceLock<Comm> = OnceLock::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+/// Another rank has failed before this one could join, and the launcher has said so.
+static IS_REPORTED: AtomicBool = AtomicBool::new(false);
 
 /// Called in the child of a fork.
 #[pyfunction]
@@ -54,6 +56,7 @@ pub fn join(py: Python<'_>) -> PyResult<Bsp> {
 
 /// The other ranks may take minutes to come, and meanwhile signals must be seen.
 fn join_on_a_thread(py: Python<'_>) -> PyResult<Supersteps> {
+    let has_launcher = control::has_launcher();
     let join = || raw::join(FACE, Preferences::default());
     let joined = if raw::simulation::now().is_some() {
         // The simulated clock belongs to the thread that joins.
@@ -70,6 +73,12 @@ fn join_on_a_thread(py: Python<'_>) -> PyResult<Supersteps> {
             }
         }
     };
+    let is_elsewhere = |error: &Error| {
+        let own = control::launched().ok().map(|(rank, _)| rank);
+        error.report().rank.is_some_and(|rank| Some(rank) != own)
+    };
+    let is_reported = has_launcher && joined.as_ref().is_err_and(is_elsewhere);
+    IS_REPORTED.store(is_reported, Relaxed);
     Ok(joined.map_err(exception)?.expect("only a rank that follows rank 0 finds no job"))
 }
 
@@ -80,6 +89,8 @@ pub fn fail(py: Python<'_>, cause: &str, status: u8) -> bool {
     py.detach(|| {
         if IS_FORKED.load(Relaxed) {
             return false;
+        } else if IS_REPORTED.load(Relaxed) {
+            return true;
         }
         let has_launcher = control::has_launcher();
         if has_launcher {

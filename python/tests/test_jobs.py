@@ -44,6 +44,8 @@ def test_other_ends_of_a_program(jobs):
     start = "import sys, numpy, superstep\n"
     before = jobs.run(FOUR, start + "import missing", status=1).stderr
     assert before.count("No module named") == 1, before
+    source = "import os, superstep\nos.environ['BSP_RANK'] == '3' and 1 / 0\nsuperstep.join()"
+    assert jobs.run(FOUR, source, status=1).stderr.count("Traceback") == 1
     alone = jobs.run("python job.py", start + "with superstep.join(): 1 / 0", status=1).stderr
     assert alone.startswith("Traceback") and alone.count("ZeroDivisionError") == 1, alone
     jobs.run(FOUR, start + "with superstep.join(): sys.exit()")

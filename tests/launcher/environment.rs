@@ -172,7 +172,11 @@ fn python_has_its_environment_and_its_modules_with_no_shared_disk() {
     let path = format!("{}:/usr/bin:/bin", hosts.work_file("tools/bin").display());
     let run = |line: &str| hosts.bsprun("ash").env("PATH", &path).args(line.split(' ')).finish();
     let scripts = "--stage job.py --stage beside.py python job.py";
-    assert_eq!(run(&format!("--stage tools {scripts}")).ok().stdout, "42\n");
+    // The host's compiled files from the first run must not clash with this machine's.
+    sh(&hosts, "tools/bin/python -m compileall -q tools");
+    for _ in 0..2 {
+        assert_eq!(run(&format!("--stage tools {scripts}")).ok().stdout, "42\n");
+    }
     run(scripts).expect(
         1,
         &["without its environment: add --stage", "tools", "Python on ash lacks a module"],

@@ -15,6 +15,8 @@ use super::topology::Cartesian;
 use crate::Collectives;
 
 const NAME: &str = "halo exchange";
+/// Beyond this, it pays that the peer takes one message while the next is packed.
+const LONGEST_JOINED: usize = 4 * SHORTEST_LOAN;
 
 /// Which cells of a halo a computation reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,14 +75,17 @@ struct Transfer {
     packed: Vec<u8>,
 }
 
-/// Joins `regions` into few messages, but not so that they grow too long to be copied at once.
+/// Joins `regions` into few messages, but not so that short ones grow too long to be copied at once.
 fn transfers(team: &Comm, peer: usize, regions: Vec<Region>) -> Vec<Transfer> {
     let is_remote = peer != team.rank();
     let is_crowded = team.roster().ranks_per_core(team.job_rank(team.rank())) > 1.0;
     let mut all: Vec<Transfer> = Vec::new();
     for region in regions {
-        let is_full =
-            |last: &Transfer| is_remote && last.packed.len() + region.bytes() >= SHORTEST_LOAN;
+        let is_full = |last: &Transfer| {
+            let (before, after) = (last.packed.len(), last.packed.len() + region.bytes());
+            is_remote
+                && after >= if before < SHORTEST_LOAN { SHORTEST_LOAN } else { LONGEST_JOINED }
+        };
         if all.last().is_none_or(is_full) {
             let (tag, regions, packed) = (all.len() as u32, Vec::new(), Vec::new());
             all.push(Transfer {

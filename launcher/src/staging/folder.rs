@@ -39,7 +39,8 @@ impl Walk<'_> {
     fn descend(&mut self, relative: &Path, depth: usize) -> io::Result<()> {
         let folder = self.root.join(relative);
         let names = self.enter(&folder).map_err(at_path(&folder))?;
-        for name in names {
+        // Python rewrites these on the host, where they would then clash with the next job's.
+        for name in names.into_iter().filter(|name| name != Path::new("__pycache__")) {
             let path = folder.join(&name);
             let (kind, is_followed) = kind_of(&path, depth).map_err(at_path(&path))?;
             let (relative, is_folder) = (relative.join(name), kind == Kind::Folder);
