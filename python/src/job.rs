@@ -63,7 +63,7 @@ fn join_on_a_thread(py: Python<'_>) -> PyResult<Supersteps> {
         py.detach(join)
     } else {
         let (sender, mut receiver) = channel();
-        std::thread::spawn(move || sender.send(join()));
+        std::thread::spawn(move || drop(sender.send(join())));
         loop {
             let receiver = &mut receiver;
             match py.detach(move || receiver.recv_timeout(Duration::from_millis(50))) {

@@ -145,8 +145,7 @@ pub fn for_arrays(team: &Comm, operator: &Bound<'_, PyAny>, array: &Array) -> Py
                 Err(error) => {
                     let frames =
                         error.traceback(py).and_then(|it| it.format().ok()).unwrap_or_default();
-                    _ = own
-                        .abort(&format!("its operator has raised an exception\n{frames}{error}"));
+                    _ = own.abort(format!("its operator has raised an exception\n{frames}{error}"));
                 }
             }
         });
