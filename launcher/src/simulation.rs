@@ -87,6 +87,11 @@ impl SimulatedJob {
             program.part.command.splice(..0, ["bsprun".into(), SIMULATOR_FLAG.into(), path.into()]);
         }
         let request = SimulationRequest::new(&self.description).map_err(failed)?;
+        // The order of Python's sets would differ from run to run.
+        const SEED: &str = "PYTHONHASHSEED";
+        if std::env::var_os(SEED).is_none() {
+            program.variables.insert(0, (SEED.into(), "0".into()));
+        }
         program.variables.push((request.variable.0.into(), request.variable.1.clone().into()));
         Ok(request)
     }

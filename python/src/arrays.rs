@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use superstep_collectives::raw::{Packer, lend, lend_mut};
 
 use crate::block::Memory;
+use crate::buffer::Buffer;
 use crate::dtype::Dtype;
-use crate::errors::{invalid, wrong_type};
+use crate::errors::invalid;
 
 /// Contiguous memory that has no buffer protocol, such as a tensor's. It keeps its owner alive.
 #[pyclass(frozen, name = "_Lent", module = "superstep._native")]
@@ -32,7 +32,7 @@ impl Lent {
 /// While it lives, the array is neither freed nor resized. Dropping it takes the GIL.
 pub struct Array {
     /// `None` for a [`Lent`].
-    buffer: Option<PyUntypedBuffer>,
+    buffer: Option<Buffer>,
     pub object: Py<PyAny>,
     address: usize,
     /// In bytes.
@@ -58,17 +58,14 @@ impl Array {
                 copy: None,
             });
         }
-        let buffer = export(object)?;
-        let (length, item_size) = (buffer.len_bytes(), buffer.item_size().max(1));
-        let dtype = Dtype::of_format(buffer.format().to_bytes(), item_size).ok_or_else(|| {
+        let buffer = Buffer::of(object)?;
+        let (length, item_size) = (buffer.length(), buffer.item_size());
+        let dtype = Dtype::of_format(buffer.format(), item_size).ok_or_else(|| {
             PyTypeError::new_err(
                 "an array of Python objects can go only by the calls that end in _object",
             )
         })?;
-        if buffer.suboffsets().is_some() {
-            return Err(wrong_type("its rows must not be reached through pointers", object));
-        }
-        let (address, is_packed) = (buffer.buf_ptr().expose_provenance(), buffer.is_c_contiguous());
+        let (address, is_packed) = (buffer.start().expose_provenance(), buffer.run().1 == 0);
         let (buffer, object) = (Some(buffer), object.clone().unbind());
         let mut array = Array { buffer, object, address, length, item_size, dtype, copy: None };
         if !is_packed {
@@ -80,19 +77,15 @@ impl Array {
 
     pub fn to_write(object: &Bound<'_, PyAny>) -> PyResult<Array> {
         let array = Array::to_read(object)?;
-        if array.buffer.as_ref().is_some_and(PyUntypedBuffer::readonly) {
-            return Err(invalid("the array is read-only, but the call writes to it"));
+        if array.buffer.as_ref().is_some_and(Buffer::is_read_only) {
+            return Err(invalid("the array is read-only or a scalar, but the call writes to it"));
         }
         Ok(array)
     }
 
     /// For the root of a broadcast, which some algorithms write its own bytes to.
     pub fn make_writable(&mut self) -> PyResult<()> {
-        if self.buffer.as_ref().is_some_and(PyUntypedBuffer::readonly) {
-            self.detach()
-        } else {
-            Ok(())
-        }
+        if self.buffer.as_ref().is_some_and(Buffer::is_read_only) { self.detach() } else { Ok(()) }
     }
 
     pub fn has_copy(&self) -> bool {
@@ -100,21 +93,27 @@ impl Array {
     }
 
     pub fn shape(&self) -> &[usize] {
-        self.buffer.as_ref().map_or(&[], PyUntypedBuffer::shape)
+        self.buffer.as_ref().map_or(&[], Buffer::shape)
+    }
+
+    /// The format of a dtype that has no name here.
+    pub fn other_format(&self) -> &[u8] {
+        self.buffer.as_ref().filter(|_| self.dtype == Dtype::Other).map_or(&[], Buffer::format)
     }
 
     pub fn require_dtype(&self, other: &Array, what: &str) -> PyResult<()> {
-        if (self.dtype, self.item_size) == (other.dtype, other.item_size) {
+        let is_alike = (self.dtype, self.item_size) == (other.dtype, other.item_size);
+        if is_alike && self.other_format() == other.other_format() {
             return Ok(());
         }
         let (own, theirs) = (self.describe_dtype(), other.describe_dtype());
         Err(PyTypeError::new_err(format!("the array has the dtype {own}, but {what} has {theirs}")))
     }
 
-    fn describe_dtype(&self) -> String {
-        match self.dtype {
-            Dtype::Other => format!("of {} bytes", self.item_size),
-            known => known.name().to_owned(),
+    pub fn describe_dtype(&self) -> String {
+        match self.other_format() {
+            [] => self.dtype.name().to_owned(),
+            format => format!("'{}'", String::from_utf8_lossy(format)),
         }
     }
 
@@ -166,28 +165,39 @@ impl Array {
 
     fn copy_runs<const PACKS: bool>(&self) {
         let (Some(copy), Some(buffer)) = (&self.copy, &self.buffer) else { return };
-        let mut loops =
-            Vec::from_iter(buffer.shape().iter().copied().zip(buffer.strides().iter().copied()));
-        let mut run = self.item_size;
-        while let Some((count, _)) =
-            loops.pop_if(|&mut (count, stride)| count == 1 || stride == run as isize)
-        {
-            run *= count;
-        }
+        let (run, outer) = buffer.run();
+        let loops = buffer.shape().iter().copied().zip(buffer.strides().iter().copied());
         // SAFETY: the runs are the exporter's elements, and the copy has as many bytes.
         let mut packer = unsafe { Packer::<PACKS>::new(copy.pointer()) };
-        packer.nested_runs(buffer.buf_ptr().cast(), run, &loops);
+        packer.nested_runs(buffer.start(), run, &Vec::from_iter(loops.take(outer)));
     }
-}
 
-fn export(object: &Bound<'_, PyAny>) -> PyResult<PyUntypedBuffer> {
-    PyUntypedBuffer::get(object).or_else(|error| {
-        if error.is_instance_of::<PyTypeError>(object.py()) {
-            let wanted = "this call takes an array or another buffer; those that end in _object take any value";
-            return Err(wrong_type(wanted, object));
+    /// The elements as they are now, for a later [`merge_back`](Array::merge_back).
+    pub fn snapshot(&self) -> Vec<u8> {
+        self.refresh();
+        // SAFETY: the slice is used only here.
+        unsafe { self.bytes() }.to_vec()
+    }
+
+    /// A [`write_back`](Array::write_back) for an array that may also have been written by other ways
+    /// since the snapshot `before`. Where both have changed an element, the copy wins if it `prevails`.
+    pub fn merge_back(&self, before: &[u8], prevails: bool) {
+        // SAFETY: the slices are of the copy, and neither lives while it is refreshed.
+        let own = unsafe { self.bytes() }.to_vec();
+        if own == before {
+            return;
         }
-        // An array of no dimensions has no shape to export.
-        let flat = object.call_method1("reshape", (1,));
-        flat.and_then(|flat| PyUntypedBuffer::get(&flat)).map_err(|_| error)
-    })
+        self.refresh();
+        let size = self.item_size;
+        // SAFETY: as above.
+        let elements = unsafe { self.bytes_mut() }.chunks_exact_mut(size);
+        for ((now, own), before) in
+            elements.zip(own.chunks_exact(size)).zip(before.chunks_exact(size))
+        {
+            if own != before && (prevails || now == before) {
+                now.copy_from_slice(own);
+            }
+        }
+        self.write_back();
+    }
 }

@@ -12,6 +12,7 @@ use crate::errors::invalid;
 use crate::job::enter;
 use crate::operators::{self, Combiner};
 use crate::requests::{Arrays, Operation, Request};
+use crate::signatures::with_array;
 use crate::team::Bsp;
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
@@ -22,7 +23,7 @@ type Counts = Vec<usize>;
 struct Draft<'a> {
     team: &'a Comm,
     name: &'static str,
-    is_blocking: bool,
+    is_in_place: bool,
     arrays: Arrays,
 }
 
@@ -108,10 +109,15 @@ impl<'a> Draft<'a> {
         let (mut signature, mut size) = (Signature::new(self.name), 1);
         if let Some(array) = self.first() {
             size = array.item_size.max(1);
-            signature = signature.of_dtype(bytes.map(|bytes| bytes / size), array.dtype.name());
+            signature = with_array(signature, array, bytes, self.is_in_place);
         }
-        let call = Collective::of_size(self.team, signature, size);
-        if self.is_blocking { call } else { call.non_blocking() }
+        Collective::of_size(self.team, signature, size)
+    }
+
+    /// A call on one array, whose shape is the same on all ranks.
+    fn call_in_place(&mut self, bytes: usize) -> Collective<'a> {
+        self.is_in_place = true;
+        self.call(Some(bytes))
     }
 
     fn ready(
@@ -122,7 +128,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Each body gives the call's future.
+/// Each body gives the call's future. Both methods make the same call, since PyTorch lets ranks mix them.
 macro_rules! collectives {
     ($draft:ident; $(#[doc = $doc:literal] $name:ident / $start:ident ($($argument:ident: $type:ty),*) $body:block)*) => {
         impl Draft<'_> {$(
@@ -138,13 +144,13 @@ macro_rules! collectives {
         impl Bsp {$(
             #[doc = $doc]
             fn $name(&self, py: Python<'_>, $($argument: $type),*) -> PyResult<()> {
-                let draft = self.draft(py, stringify!($name), true)?;
+                let draft = self.draft(py, stringify!($name))?;
                 draft.$name($($argument),*)?.run(py, &self.team).map(drop)
             }
 
             /// Starts the call of the same name without `start_`, and gives its `Request`.
             fn $start(&self, py: Python<'_>, $($argument: $type),*) -> PyResult<Request> {
-                let draft = self.draft(py, stringify!($start), false)?;
+                let draft = self.draft(py, stringify!($name))?;
                 Ok(draft.$name($($argument),*)?.start(py, &self.team))
             }
         )*}
@@ -152,8 +158,13 @@ macro_rules! collectives {
 }
 
 impl Bsp {
-    fn draft(&self, py: Python<'_>, name: &'static str, is_blocking: bool) -> PyResult<Draft<'_>> {
-        enter(py).map(|()| Draft { team: &self.team, name, is_blocking, arrays: Arrays::default() })
+    fn draft(&self, py: Python<'_>, name: &'static str) -> PyResult<Draft<'_>> {
+        enter(py).map(|()| Draft {
+            team: &self.team,
+            name,
+            is_in_place: false,
+            arrays: Arrays::default(),
+        })
     }
 }
 
@@ -166,14 +177,14 @@ collectives! { it;
     /// Copies the root's `data` to all ranks.
     bcast / start_bcast (root: usize, data: Object) {
         let data = if it.team.rank() == root { it.source(data)? } else { it.output(data)? };
-        it.call(Some(data.len())).bcast(root, data)
+        it.call_in_place(data.len()).bcast(root, data)
     }
 
     /// Combines all ranks' `data` in the root's. The others' stays as it is.
     reduce / start_reduce (root: usize, data: Object, operator: Object) {
         let output = it.root_output(root, data)?;
         let input = if it.team.rank() == root { None } else { Some(it.input(data)?) };
-        let call = it.call(Some(input.unwrap_or(output).len())).tuned_in_place();
+        let call = it.call_in_place(input.unwrap_or(output).len()).tuned_in_place();
         call.reduce(root, input, output, it.operator(operator)?)
     }
 
@@ -186,7 +197,7 @@ collectives! { it;
     /// Replaces `data` by the combination of all ranks'.
     allreduce / start_allreduce (data: Object, operator: Object) {
         let data = it.output(data)?;
-        it.call(Some(data.len())).tuned_in_place().allreduce(None, data, it.operator(operator)?)
+        it.call_in_place(data.len()).tuned_in_place().allreduce(None, data, it.operator(operator)?)
     }
 
     /// Combines all ranks' `input` in every rank's `output`.
@@ -198,7 +209,7 @@ collectives! { it;
     /// Replaces `data` by the combination of that of all ranks up to and including this one.
     scan / start_scan (data: Object, operator: Object) {
         let data = it.output(data)?;
-        it.call(Some(data.len())).tuned_in_place().scan(None, data, it.operator(operator)?)
+        it.call_in_place(data.len()).tuned_in_place().scan(None, data, it.operator(operator)?)
     }
 
     /// Combines the `input` of all ranks up to and including this one in `output`.
@@ -210,7 +221,7 @@ collectives! { it;
     /// Replaces `data` by the combination of that of all lower ranks. Rank 0's stays as it is.
     exscan / start_exscan (data: Object, operator: Object) {
         let data = it.output(data)?;
-        it.call(Some(data.len())).tuned_in_place().exscan(None, data, it.operator(operator)?)
+        it.call_in_place(data.len()).tuned_in_place().exscan(None, data, it.operator(operator)?)
     }
 
     /// Combines the `input` of all lower ranks in `output`. Rank 0's stays as it is.

@@ -42,7 +42,7 @@ const TABLE: [(Dtype, &str, u8, usize); 16] = [
     (Float64, "float64", b'f', 8),
     (Complex64, "complex64", b'c', 8),
     (Complex128, "complex128", b'c', 16),
-    (Other, "records", 0, 0),
+    (Other, "another dtype", 0, 0),
 ];
 
 impl Dtype {
@@ -91,13 +91,16 @@ impl Dtype {
             Float64 => Element::of::<f64>(),
             Complex64 => Element::COMPLEX_F32,
             Complex128 => Element::COMPLEX_F64,
-            Bool | Uint8 | Bfloat16 | Other => Element::UNKNOWN,
+            Uint8 => Element::UNKNOWN,
+            // NumPy has no integers of 128 bits, so their codes are free.
+            Bool => Element::of::<i128>(),
+            Bfloat16 | Other => Element::of::<u128>(),
         }
     }
 
     /// What a message of `element` holds, in Python's words.
     pub fn describe(element: Element) -> String {
-        match TABLE.iter().find(|row| row.0.element() == element) {
+        match TABLE.iter().rfind(|row| row.0.element() == element) {
             Some(row) => format!("an array of {}", row.1),
             None if element == Element::VALUE => "an object".to_owned(),
             None => element.to_string(),

@@ -58,7 +58,7 @@ pub fn join(py: Python<'_>) -> PyResult<Bsp> {
 fn join_on_a_thread(py: Python<'_>) -> PyResult<Supersteps> {
     let has_launcher = control::has_launcher();
     let join = || raw::join(FACE, Preferences::default());
-    let joined = if raw::simulation::now().is_some() {
+    let joined = if raw::simulation::is_on() {
         // The simulated clock belongs to the thread that joins.
         py.detach(join)
     } else {
@@ -85,18 +85,19 @@ fn join_on_a_thread(py: Python<'_>) -> PyResult<Supersteps> {
 /// Fails the job, unless it has failed already. Says whether a launcher shows the job's error.
 #[pyfunction]
 pub fn fail(py: Python<'_>, cause: &str, status: u8) -> bool {
-    let error = Error::Aborted(Report::new(cause));
-    py.detach(|| {
-        if IS_FORKED.load(Relaxed) {
-            return false;
-        } else if IS_REPORTED.load(Relaxed) {
-            return true;
-        }
-        let has_launcher = control::has_launcher();
-        if has_launcher {
-            control::report_fatal(&error, status);
-        }
-        WORLD.get().inspect(|world| raw::abandon_job(world, error));
-        has_launcher
-    })
+    py.detach(|| abandon(Error::Aborted(Report::new(cause)), status))
+}
+
+pub fn abandon(error: Error, status: u8) -> bool {
+    if IS_FORKED.load(Relaxed) {
+        return false;
+    } else if IS_REPORTED.load(Relaxed) {
+        return true;
+    }
+    let has_launcher = control::has_launcher();
+    if has_launcher {
+        control::report_fatal(&error, status);
+    }
+    WORLD.get().inspect(|world| raw::abandon_job(world, error));
+    has_launcher
 }

@@ -3,15 +3,18 @@
 
 mod arrays;
 mod block;
+mod buffer;
 mod collectives;
 mod dtype;
 mod errors;
+mod exit;
 mod job;
 mod messages;
 mod object_collectives;
 mod operators;
 mod parcel;
 mod requests;
+mod signatures;
 mod sites;
 mod supersteps;
 mod team;

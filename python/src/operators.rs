@@ -127,7 +127,10 @@ pub fn for_arrays(team: &Comm, operator: &Bound<'_, PyAny>, array: &Array) -> Py
     if let Ok(built_in) = operator.cast_exact::<Operator>() {
         let (name, dtype) = (built_in.get().name(), array.dtype);
         let unfit = || {
-            PyTypeError::new_err(format!("{name} is not defined for an array of {}", dtype.name()))
+            PyTypeError::new_err(format!(
+                "{name} is not defined for an array of {}",
+                array.describe_dtype()
+            ))
         };
         return built_in.get().for_dtype(dtype).map(Combiner::BuiltIn).ok_or_else(unfit);
     } else if !operator.is_callable() {
@@ -137,7 +140,7 @@ pub fn for_arrays(team: &Comm, operator: &Bound<'_, PyAny>, array: &Array) -> Py
     let function = helpers.call_method1("on_bytes", (operator, &array.object))?.unbind();
     let own = team.clone();
     let apply = move |left: &[u8], right: &mut [u8]| {
-        Python::try_attach(|py| {
+        let applied = Python::try_attach(|py| {
             let result = function.bind(py).call1((PyBytes::new(py, left), PyBytes::new(py, right)));
             match result.and_then(|result| Ok(result.cast_into::<PyBytes>()?)) {
                 Ok(result) => right.copy_from_slice(result.as_bytes()),
@@ -149,6 +152,9 @@ pub fn for_arrays(team: &Comm, operator: &Bound<'_, PyAny>, array: &Array) -> Py
                 }
             }
         });
+        if applied.is_none() {
+            _ = own.abort("the program has ended before a request that needs its operator");
+        }
     };
     Ok(Combiner::Function(Arc::new(InPlaceOperator::new(team, array.item_size, false, apply))))
 }

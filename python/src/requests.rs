@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use superstep_runtime::{Comm, Result, raw};
@@ -12,7 +12,7 @@ use crate::errors::{exception, invalid};
 use crate::job::enter;
 use crate::lock;
 use crate::messages::Envelope;
-use crate::waiting::wait_until;
+use crate::waiting::{wait_for, wait_until};
 
 /// A receive has an envelope.
 pub type Outcome = Result<Option<Envelope>>;
@@ -92,13 +92,11 @@ impl Request {
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Option<Envelope>> {
         enter(py)?;
         let limit = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         let state = std::mem::replace(&mut *lock(&self.state), State::Taken);
         let outcome = match state {
             State::Taken => return Err(invalid("another thread is waiting for this request")),
             State::Ended(outcome) => outcome,
-            State::Pending(mut pending) => match wait_until(py, &self.team, deadline, &mut pending)
-            {
+            State::Pending(mut pending) => match wait_for(py, &self.team, limit, &mut pending) {
                 Ok((outcome, _)) => outcome,
                 Err(interruption) => {
                     let ended = raw::check_spawned(&mut pending, None);

@@ -12,7 +12,7 @@ use superstep_runtime::raw::Site;
 /// Sites are kept for good, and a program may compile code without end.
 const MOST_SITES: usize = 1 << 16;
 /// Calls from these packages are made for the program, whose own line is further out.
-const LIBRARIES: [&str; 3] = ["superstep.", "torch.distributed.", "torch.nn.parallel."];
+const LIBRARIES: [&str; 2] = ["superstep.", "torch."];
 
 thread_local! {
     pub static CURRENT: Cell<Option<Site>> = const { Cell::new(None) };

@@ -97,8 +97,11 @@ impl State {
         self.check()
     }
 
-    fn strided(&self) -> impl Iterator<Item = &Array> {
-        self.strided.iter().filter_map(|slot| self.areas.get(slot))
+    /// The arrays that a sync reaches through packed copies, and whether each is an area.
+    fn copies(&self) -> impl Iterator<Item = (&Array, bool)> {
+        let areas = self.strided.iter().filter_map(|slot| self.areas.get(slot));
+        let destinations = self.destinations.iter().filter(|array| array.has_copy());
+        areas.map(|array| (array, true)).chain(destinations.map(|array| (array, false)))
     }
 }
 
@@ -271,9 +274,12 @@ impl Bsp {
     fn sync(&self, py: Python<'_>) -> PyResult<()> {
         self.with_state(py, |state| {
             state.delivered = None;
-            state.strided().for_each(Array::refresh);
+            let snapshots = Vec::from_iter(state.copies().map(|(array, _)| array.snapshot()));
             wait(py, &self.team, state.steps.sync_as(Signature::new("sync"), &[]))?;
-            state.strided().chain(&state.destinations).for_each(Array::write_back);
+            for ((array, is_area), before) in state.copies().zip(snapshots) {
+                // Puts write after gets.
+                array.merge_back(&before, is_area);
+            }
             state.sources.clear();
             state.destinations.clear();
             if !state.removed.is_empty() {
@@ -287,7 +293,14 @@ impl Bsp {
     /// Waits for all ranks, and ends the team's supersteps. On the team that `join` gave, it leaves the job.
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
         let Some(state) = self.lock_state(py, |state| Ok(state.take()))? else { return Ok(()) };
-        // At exit there is no line, and reports say that the program has returned.
         wait(py, &self.team, state.steps.finish_as(Signature::new("finish")))
+    }
+
+    /// Has the rank leave its job once the process knows its exit status.
+    fn _finish_at_exit(&self, py: Python<'_>) -> PyResult<()> {
+        if let Some(state) = self.lock_state(py, |state| Ok(state.take()))? {
+            crate::exit::finish_at_exit(state.steps);
+        }
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures_util::future::{Either, select};
 use pyo3::exceptions::PyTimeoutError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -22,7 +23,13 @@ static PYTHON_THREADS: AtomicUsize = AtomicUsize::new(1);
 
 /// Whether no thread is left that could make a call. NumPy's own threads never do.
 pub fn do_all_threads_wait() -> bool {
-    WAITING_THREADS.load(Relaxed) >= PYTHON_THREADS.load(Relaxed)
+    let threads = PYTHON_THREADS.load(Relaxed);
+    // A simulator believes this at once, so a thread that has just been woken must not count.
+    WAITING_THREADS.load(Relaxed) >= threads && (threads <= 1 || !raw::simulation::is_on())
+}
+
+pub fn note_end_of_python() {
+    PYTHON_THREADS.store(0, Relaxed);
 }
 
 fn count_threads(py: Python<'_>) -> PyResult<()> {
@@ -39,6 +46,30 @@ pub fn wait<T: Send>(
     future: impl Future<Output = Result<T>> + Send,
 ) -> PyResult<T> {
     wait_until(py, team, None, future)?.map_err(exception)
+}
+
+/// A [`wait_until`] for at most `limit`, on a simulated clock too.
+pub fn wait_for<T: Send>(
+    py: Python<'_>,
+    team: &Comm,
+    limit: Option<Duration>,
+    future: impl Future<Output = T> + Send + Unpin,
+) -> PyResult<T> {
+    match limit {
+        Some(limit) if raw::simulation::is_on() => {
+            match wait_until(py, team, None, select(future, pin!(team.compute(limit))))? {
+                Either::Left((output, _)) => Ok(output),
+                Either::Right(_) => Err(timeout()),
+            }
+        }
+        _ => {
+            wait_until(py, team, limit.and_then(|limit| Instant::now().checked_add(limit)), future)
+        }
+    }
+}
+
+fn timeout() -> PyErr {
+    PyTimeoutError::new_err("the request is still under way")
 }
 
 pub fn wait_until<T: Send>(
@@ -76,9 +107,5 @@ pub fn wait_until<T: Send>(
         })
     });
     WAITING_THREADS.fetch_sub(1, Relaxed);
-    output.ok_or_else(|| {
-        raised
-            .into_inner()
-            .unwrap_or_else(|| PyTimeoutError::new_err("the request is still under way"))
-    })
+    output.ok_or_else(|| raised.into_inner().unwrap_or_else(timeout))
 }

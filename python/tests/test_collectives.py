@@ -1,6 +1,7 @@
 """Every collective, against what NumPy makes of all ranks' data."""
 
 import array
+import ctypes
 import functools
 
 import numpy as np
@@ -123,6 +124,11 @@ def test_any_layout_and_any_buffer(bsp):
     bsp.allreduce(scalar, SUM)
     assert (numbers[0], scalar, text) == (3, 6, b"hi" if bsp.rank else b"\0\0")
 
+    pair, day = (ctypes.c_int * 2)(1, 2), np.array([bsp.rank], "datetime64[D]")
+    bsp.start_allreduce(pair, SUM).wait() if bsp.rank else bsp.allreduce(pair, SUM)
+    bsp.bcast(1, day)
+    assert (list(pair), str(day[0])) == ([2, 4], "1970-01-02")
+
     blocks = [np.zeros(1), np.zeros(4)[::2]]
     bsp.allgather(np.ones(bsp.rank + 1), blocks)
     assert [block.tolist() for block in blocks] == [[1], [1, 1]]
@@ -174,6 +180,14 @@ def test_bad_arguments_are_named(bsp):
         (TypeError, "got str, but an operator", "allreduce", four, "sum"),
         (TypeError, "int64, but the output has float64", "allgather", np.arange(4), four),
         (ValueError, "read-only", "allreduce", frozen, SUM),
+        (ValueError, "scalar", "allreduce", four.sum(), SUM),
+        (
+            TypeError,
+            "'>d', but the output has '8s'",
+            "allgather",
+            four.astype(">d"),
+            four.astype("S8"),
+        ),
         (ValueError, "read-only", "recv_into", 0, 0, b"text"),
         (ValueError, r"\[1, 4\], but.*\[2, 2\]", "scan_into", four[None], np.eye(2), SUM),
         (ValueError, "output has 4", "allgather", four[:3].copy(), four),

@@ -50,6 +50,9 @@ def test_other_ends_of_a_program(jobs):
     assert alone.startswith("Traceback") and alone.count("ZeroDivisionError") == 1, alone
     jobs.run(FOUR, start + "with superstep.join(): sys.exit()")
     jobs.run(FOUR, start + "with superstep.join() as b: b.sync() if b.rank else sys.exit(3)", 3)
+    jobs.run(FOUR, start + "b = superstep.join()\nb.recv() if b.rank else sys.exit(3)", status=3)
+    source = start + "b = superstep.join()\nb.bcast(0, numpy.ones((3, 2) if b.rank else (2, 3)))"
+    assert "float64 in the shape [3, 2]" in jobs.run(FOUR, source, status=1).stderr
     early = jobs.run(FOUR, start + "b = superstep.join()\nif b.rank: b.sync()", status=1).stderr
     assert "rank 0's program returned" in early and "Traceback" not in early, early
     source = start + "superstep.join().allreduce(numpy.ones(1), lambda left, right: 1 / 0)"
@@ -139,7 +142,11 @@ def test_a_profile_has_the_python_line(jobs):
 def test_time_on_a_simulated_network(bsp):
     bsp.compute(100)
     bsp.send(1, 0, bytes(3_000_000)) if bsp.rank == 0 else bsp.recv()
-    assert bsp.time() == pytest.approx(103, abs=0.01)
+    request = bsp.start_recv_into(bsp.next, 1, bytearray(1))
+    with pytest.raises(TimeoutError):
+        request.wait(50)
+    assert bsp.time() == pytest.approx(153, abs=0.01)
+    bsp.send(bsp.next, 1, b"!")
 
 
 def test_mpi4pys_wheel_runs_on_our_library(jobs):
@@ -160,9 +167,16 @@ def test_a_test_on_several_ranks_gets_fixtures_and_explains_a_failure(jobs):
             def test_below(self, bsp, limit, tmp_path):
                 assert len(set(bsp.allgather_object(tmp_path))) == 1
                 assert bsp.rank < limit
+        @processes(2)
+        def test_skipped(bsp):
+            pytest.importorskip("missing")
     """
     stdout = jobs.run("python -m pytest -q job.py", source, status=1).stdout
-    assert "1 failed, 1 passed" in stdout and "rank 2 on" in stdout and "assert 2 < 2" in stdout
+    assert (
+        "1 failed, 1 passed, 1 skipped" in stdout
+        and "rank 2 on" in stdout
+        and "assert 2 < 2" in stdout
+    )
 
 
 def test_the_stubs_are_true(jobs):

@@ -47,6 +47,8 @@ def test_a_message_of_another_kind_is_named(bsp):
     for send, sent, text in [
         (bsp.send, np.zeros(2, np.int64), "an array of int64, but the array has the dtype float64"),
         (bsp.send, np.zeros(3), "3 elements, but the array has 2"),
+        (bsp.send, np.zeros(2, ">f8"), "an array of another dtype"),
+        (bsp.send, np.zeros(16, bool), "an array of bool"),
         (bsp.send_object, 1, "an object"),
     ]:
         send(0, 0, sent)
@@ -121,3 +123,17 @@ def test_puts_gets_and_queues_take_effect_at_the_sync(bsp):
     bsp.sync()
     text.array.extend(b"free")
     assert (bsp.messages(notes), bsp.superstep) == ([], 2)
+
+
+@processes(1)
+def test_strided_areas_that_share_memory_lose_no_write(bsp):
+    grid = np.zeros((3, 3))
+    row, column, band = (bsp.register(part) for part in (grid[0], grid[:, 0], grid[:, :2]))
+    fives = bsp.register(np.full(3, 5.0))
+    bsp.put(0, row, 0, np.ones(2))
+    bsp.put(0, column, 2, np.full(1, 2.0))
+    bsp.put(0, band, 3, np.full(1, 3.0))
+    bsp.get_into(0, fives, 0, grid[:, 1])
+    bsp.get_into(0, fives, 0, grid[1, :1])
+    bsp.sync()
+    assert grid.tolist() == [[1, 1, 0], [5, 3, 0], [2, 5, 0]]

@@ -84,4 +84,14 @@ def test_the_calls_of_torch_distributed(bsp):
     for batch in torch.utils.data.DataLoader(torch.randn(8, 2), 4, num_workers=1):
         parallel(batch).square().sum().backward()
     assert len(set(bsp.allgather_object(model[1].weight.grad.sum().item()))) == 1
+    with parallel.join():
+        for _ in range(1 + rank):
+            parallel(torch.randn(4, 2)).sum().backward()
+
+    if rank > 0:
+        dist.recv(received, 0)
+    future = dist.all_reduce(torch.ones(1), async_op=True).get_future()
+    for other in [1, 2] if rank == 0 else []:
+        dist.send(received, other)
+    assert future.wait()[0] == 3
     dist.destroy_process_group()

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use rayon::prelude::*;
 use superstep::prelude::*;
@@ -95,7 +96,7 @@ fn a_foreign_block_on_works_unless_it_holds_up_a_simulation() {
     for outcome in [
         simulated(2, program).map(drop),
         simulated(2, async |bsp| block_on(bsp.start_bcast(1, vec![0u8]))).map(drop),
-        simulated(1, async |bsp| Ok(block_on(bsp.compute(Duration::from_secs(1))))).map(drop),
+        simulated(1, async |bsp| block_on(bsp.compute(Duration::from_secs(1)).map(Ok))).map(drop),
     ] {
         assert!(outcome.unwrap_err().to_string().contains("use `Comm::block_on`"));
     }

@@ -8,7 +8,6 @@ import traceback
 from types import TracebackType
 
 from . import _native
-from ._errors import Error
 from ._native import Bsp
 
 _world: Bsp | None = None
@@ -89,16 +88,8 @@ def _on_exception(
 
 
 def _finish_at_exit(world: Bsp) -> None:
-    if _has_failed or os.getpid() != _process:
-        return
-    try:
-        world.finish()
-    except (Error, KeyboardInterrupt) as error:
-        _fail(error)
-        if not _launcher_reports:
-            print(f"superstep: {error}", file=sys.stderr, flush=True)
-        # An exit handler has no other way to set the status.
-        os._exit(1)
+    if not _has_failed and os.getpid() == _process:
+        world._finish_at_exit()
 
 
 os.register_at_fork(after_in_child=_native.leave_to_parent)

@@ -35,6 +35,9 @@ def processes(
             raise TypeError(f"{test.__qualname__} needs an argument named bsp")
         if "<locals>" in test.__qualname__:
             raise TypeError(f"{test.__qualname__} is within a function, where no rank can find it")
+        kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+        if any(is_kind(test) for is_kind in kinds):
+            raise TypeError(f"{test.__qualname__} must be a plain function, or it would not run")
         others = [it for it in signature.parameters.values() if it.name != "bsp"]
         outer = signature.replace(parameters=others)
 
@@ -44,6 +47,8 @@ def processes(
             flags = ["-n", str(ranks), "--timeout", f"{timeout}s"]
             flags += ["-platform", platform] if platform else ["--loopback"]
             failure = _launch(flags, test, dict(outer.bind(*arguments, **named).arguments))
+            if failure is not None and ": raised Skipped\n" in failure:
+                sys.modules["pytest"].skip(failure.rpartition("Skipped: ")[2].strip())
             if failure is not None:
                 raise AssertionError(failure)
 

@@ -7,6 +7,11 @@ pub use crate::job::simulation::processes::simulator::serve;
 pub use crate::job::simulation::request::{SimulationRequest, can_run_all_ranks};
 pub use crate::transport::sim::{Description, SimHost};
 
+/// Whether this process is a simulated rank.
+pub fn is_on() -> bool {
+    process().is_some()
+}
+
 /// The simulated time, if this process is a simulated rank. A loop that only reads it ends.
 #[inline]
 pub fn now() -> Option<Duration> {

@@ -1,5 +1,6 @@
 """A process group on a team."""
 
+import contextlib
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -29,6 +30,8 @@ _DTYPES = {it: str(it)[len("torch.") :] for it in vars(torch).values() if type(i
 # Earlier versions wait for whatever a call returns.
 _NEEDS_WORK = torch.torch_version.TorchVersion(torch.__version__) < (2, 8)
 
+_PATIENCE = timedelta(milliseconds=20)
+
 Step = Callable[[], object]
 
 
@@ -45,7 +48,7 @@ def lend(tensor: Tensor, afterwards: list[Step] | None = None) -> Any:
 
 
 def run_steps(steps: list[Step]) -> None:
-    with torch.no_grad():
+    with torch.inference_mode():
         while steps:
             steps.pop(0)()
 
@@ -107,12 +110,14 @@ class Work(dist.Work):
             else:
                 future.set_result(self.outputs)
 
-        # Within a host the cores do the moving, so there is nothing to overlap with.
+        # Within a host the cores do the moving, so there is nothing to overlap with. But the other
+        # ranks may not make this call before this one has gone on.
         if self.team.local_size == self.team.size:
-            self.wait()
-            future.set_result(self.outputs)
-        else:
-            threading.Thread(target=complete, name="superstep-future", daemon=True).start()
+            with contextlib.suppress(TimeoutError):
+                self.wait(_PATIENCE)
+                future.set_result(self.outputs)
+                return future
+        threading.Thread(target=complete, name="superstep-future", daemon=True).start()
         return future
 
 
