@@ -14,6 +14,7 @@ mod model;
 mod pacing;
 mod raw;
 mod shared_memory;
+mod sleeping;
 mod start_up;
 mod supersteps;
 #[path = "../support/mod.rs"]
