@@ -99,6 +99,8 @@ def test_ctrl_c_interrupts_a_wait(jobs, command):
         except KeyboardInterrupt:
             print("interrupted")
     """
+    # A shell ignores the signal for what it runs in the background, and the job would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = jobs.start(command, source)
     ranks = 2 if "bsprun" in command else 1
     assert [process.stdout.readline() for _ in range(ranks)] == ["waiting\n"] * ranks

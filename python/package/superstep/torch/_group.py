@@ -1,7 +1,9 @@
 """A process group on a team."""
 
+import atexit
 import contextlib
 import threading
+import weakref
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -106,8 +108,10 @@ class Work(dist.Work):
             try:
                 self.wait()
             except Exception as error:
+                _completing.add(threading.current_thread())
                 future.set_exception(error)
             else:
+                _completing.add(threading.current_thread())
                 future.set_result(self.outputs)
 
         # Within a host the cores do the moving, so there is nothing to overlap with. But the other
@@ -119,6 +123,17 @@ class Work(dist.Work):
                 return future
         threading.Thread(target=complete, name="superstep-future", daemon=True).start()
         return future
+
+
+_completing: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+@atexit.register
+def _join_completing() -> None:
+    """A daemon thread that the interpreter's exit ends inside PyTorch aborts the process."""
+    for thread in threading.enumerate():
+        if thread in _completing:
+            thread.join()
 
 
 class Group(dist.ProcessGroup):
