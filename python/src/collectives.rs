@@ -7,6 +7,7 @@ use pyo3::types::PyList;
 use superstep_collectives::raw::{Collective, InputBlocks, OutputBlocks};
 use superstep_runtime::{Comm, Result, Signature};
 
+use crate::Object;
 use crate::arrays::Array;
 use crate::errors::invalid;
 use crate::job::enter;
@@ -15,7 +16,6 @@ use crate::requests::{Arrays, Operation, Request};
 use crate::signatures::with_array;
 use crate::team::Bsp;
 
-type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 type Counts = Vec<usize>;
 
 /// One call while its arguments are taken. The slices that it gives are valid for as long as its

@@ -22,6 +22,8 @@ mod waiting;
 
 use pyo3::prelude::*;
 
+type Object<'a, 'py> = &'a Bound<'py, PyAny>;
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<arrays::Lent>()?;

@@ -7,6 +7,7 @@ use pyo3::types::PyTuple;
 use superstep_runtime::raw::{self, CommInternals, Element, SendMode};
 use superstep_runtime::{Comm, Error, Report, Result};
 
+use crate::Object;
 use crate::arrays::Array;
 use crate::block::Memory;
 use crate::dtype::Dtype;
@@ -16,8 +17,6 @@ use crate::parcel::{self, Head, Parcel};
 use crate::requests::{Arrays, Operation, Request};
 use crate::team::Bsp;
 use crate::waiting::wait;
-
-type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
 /// Where a message is from, with its tag and its length in bytes.
 #[pyclass(frozen, get_all, eq, module = "superstep")]

@@ -7,14 +7,13 @@ use rustc_hash::FxHashMap;
 use superstep_runtime::Signature;
 use superstep_runtime::raw::{CommInternals, Cursor, Slot, Supersteps};
 
+use crate::Object;
 use crate::arrays::Array;
 use crate::errors::{exception, invalid, wrong_type};
 use crate::job::enter;
 use crate::parcel::{self, Parcel};
 use crate::team::Bsp;
 use crate::waiting::wait;
-
-type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
 /// An array that other ranks can put into and get from.
 #[pyclass(frozen, module = "superstep")]
