@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use super::driver::{Driver, Pause, Wakeup};
+use super::own_runtime::repoll_if_nested;
 use super::rank::Rank;
 use crate::transport::waiter::TokioWaiter;
 
@@ -39,19 +40,11 @@ async fn sleep(driver: &Driver<'_>, waiter: &TokioWaiter) -> io::Result<()> {
     let Driver { rank, reactor, signal, .. } = driver;
     let _asleep = reactor.fall_asleep(signal, true);
     let Some(_links) = rank.quiet_links() else { return Ok(()) };
-    let mut has_slept = false;
+    repoll_if_nested(|| driver.has_foreign_wakers().then(|| driver.waker.clone()));
     let woken = poll_fn(|cx| {
         let may_sleep =
             signal.prepare_sleep(Wakeup::Task(cx.waker().clone())) && !rank.tasks.any_ready();
-        let polled = if may_sleep { waiter.poll(cx) } else { Poll::Ready(Ok(())) };
-        // Within another runtime, the wake of a future that has yielded to tokio is lost.
-        if std::mem::replace(&mut has_slept, true) && driver.has_foreign_wakers() {
-            // While asleep, the wake would reach this task too, and so end every later sleep.
-            signal.set_awake();
-            driver.waker.wake_by_ref();
-            return if polled.is_ready() { polled } else { Poll::Ready(Ok(())) };
-        }
-        polled
+        if may_sleep { waiter.poll(cx) } else { Poll::Ready(Ok(())) }
     });
     woken.await
 }

@@ -43,10 +43,6 @@ impl Ready {
         Some(rank)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.0).ranks.is_empty()
-    }
-
     pub(crate) fn poll_any(&self, waker: &Waker) -> Poll<()> {
         let mut queue = lock(&self.0);
         queue.sleeper = queue.ranks.is_empty().then(|| waker.clone());

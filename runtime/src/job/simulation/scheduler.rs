@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
-use std::task::{Poll, Wake, Waker};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::environment::SimEnvironment;
@@ -17,6 +17,7 @@ use crate::common::{lock, setup};
 use crate::diagnose::deadlock::diagnose;
 use crate::diagnose::simulated::LatestTurn;
 use crate::diagnose::status::Status;
+use crate::executor::own_runtime::repoll_if_nested;
 use crate::executor::panics;
 use crate::executor::rank::Rank;
 use crate::executor::stacks::{Stacks, Suspendable};
@@ -142,15 +143,9 @@ impl Simulation {
                 lock(&self.world).fail(deadlock);
                 self.check(&mut futures)?;
             }
-            let mut has_waited = false;
-            poll_fn(|cx| {
-                // Within another runtime, the wake of a rank that has yielded to tokio is lost.
-                if std::mem::replace(&mut has_waited, true) && self.ready.is_empty() {
-                    outside.iter().for_each(|&rank| self.members[rank].waker.wake_by_ref());
-                }
-                self.ready.poll_any(cx.waker())
-            })
-            .await;
+            let waker = |&rank: &usize| Waker::from(self.members[rank].waker.clone());
+            repoll_if_nested(|| outside.iter().map(waker));
+            poll_fn(|cx| self.ready.poll_any(cx.waker())).await;
         }
     }
 
