@@ -6,10 +6,6 @@ use crate::algorithms::prelude::*;
 
 pub(super) const ENTRY: TableEntry = entry!("direct", blockwise).with_degree();
 
-/// About the least that a switch queues for a port. A send ends when the kernel has its bytes, so several
-/// senders' blocks meet at one port, and longer ones may be lost there. A tie then goes to the ring.
-const QUEUED: f64 = 256.0 * 1024.0;
-
 async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
     let mut blocks = data.output.into_blocks(cx.blocks);
     let (own, destination) = take_own_block(&data.input, &mut blocks[cx.comm.rank()]);
@@ -21,8 +17,9 @@ async fn run(cx: &Context<'_>, data: BlockBuffers<'_>) -> Result<()> {
 fn cost(model: &Model<'_>) -> Cost {
     let p = model.layout.ranks();
     let longest = model.longest(1.0, model.block(p));
-    let may_overflow = model.layout.hosts() > 2 && longest > QUEUED;
-    let handicap = if may_overflow { 1.02 } else { 1.0 };
-    model.all_pairs_exchange(p, model.all_pairs_link(), longest).times(handicap)
-        + Cost::path(model.combine_time(model.block(p)))
+    // A send ends when the kernel has the block, so flows meet at a port even with one peer at a
+    // time. The formula counts that only for several.
+    let link = model.all_pairs_link();
+    let link = if model.degree == 2 { model.contended(link, longest) } else { link };
+    model.all_pairs_exchange(p, link, longest) + Cost::path(model.combine_time(model.block(p)))
 }
