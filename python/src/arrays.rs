@@ -103,7 +103,8 @@ impl Array {
 
     pub fn require_dtype(&self, other: &Array, what: &str) -> PyResult<()> {
         let is_alike = (self.dtype, self.item_size) == (other.dtype, other.item_size);
-        if is_alike && self.other_format() == other.other_format() {
+        // `memcmp` takes a slow path at the dangling address of an empty slice.
+        if is_alike && self.other_format().iter().eq(other.other_format()) {
             return Ok(());
         }
         let (own, theirs) = (self.describe_dtype(), other.describe_dtype());

@@ -33,7 +33,8 @@ impl Buffer {
     }
 
     fn export(object: &Bound<'_, PyAny>) -> PyResult<Buffer> {
-        let mut view = Box::new(ffi::Py_buffer::new());
+        // Otherwise this becomes a `calloc`, which does not use glibc's cache of freed blocks.
+        let mut view = Box::write(std::hint::black_box(Box::new_uninit()), ffi::Py_buffer::new());
         // SAFETY: this thread is attached, and the view stays where it is.
         match unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &mut *view, ffi::PyBUF_RECORDS_RO) }
         {
