@@ -1,6 +1,7 @@
 //! Blocking collectives on slices of plain data.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use superstep_runtime::raw::sorting;
 use superstep_runtime::{Bsp, Result, Signature};
 
 use super::using::{Team, Using};
@@ -309,7 +310,7 @@ pub trait Collectives: Team {
                 call.allgather(&[[colour, key]], &mut requests).await?;
                 let mut members: Vec<_> =
                     (0..call.size()).filter(|&rank| requests[rank][0] == colour).collect();
-                members.sort_by_key(|&rank| requests[rank][1]);
+                sorting::sort_by_key(&mut members, |&rank| requests[rank][1]);
                 let team = Bsp::new(&call.among(&members));
                 inherited.pass_to(team.comm()).await?;
                 tune_sync(team.comm()).await.map(|()| team)

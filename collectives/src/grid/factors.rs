@@ -1,5 +1,7 @@
 //! Choosing the shape of a grid.
 
+use superstep_runtime::raw::sorting;
+
 /// A number of ranks has fewer prime factors, so any further dimensions have the length 1.
 const MOST_FACTORS: usize = 32;
 
@@ -21,7 +23,7 @@ pub fn complete_shape(ranks: usize, given: &[usize]) -> Option<Vec<usize>> {
 fn balanced_factors(number: usize, count: usize) -> Vec<usize> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
     let mut divisors = Vec::from_iter(small.flat_map(|divisor| [divisor, number / divisor]));
-    divisors.sort_unstable();
+    sorting::sort_by(&mut divisors, Ord::cmp);
     divisors.dedup();
     let mut search =
         Search { divisors: &divisors, chosen: Vec::new(), best: Vec::new(), spread: usize::MAX };

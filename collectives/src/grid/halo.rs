@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use superstep_runtime::raw::sorting;
 use superstep_runtime::raw::{self, CommInternals, RawRequest, SHORTEST_LOAN, SendMode, Span};
 use superstep_runtime::{Call, Comm, Result, Signature};
 
@@ -146,7 +147,7 @@ impl<T: Pod> Halo<T> {
                     by_peer.flat_map(|(peer, regions)| transfers(&team, peer, regions)),
                 );
                 // Others can begin while this rank copies to itself.
-                all.sort_by_key(|transfer| (transfer.peer == rank) == is_sent);
+                sorting::sort_by_key(&mut all, |transfer| (transfer.peer == rank) == is_sent);
                 all
             });
             let cells = shape.iter().product();

@@ -4,6 +4,8 @@
 //! is long enough to time. That one empties the token bucket and is discarded, so those that
 //! follow it at once run at the sustained rate.
 
+use superstep_runtime::raw::sorting;
+
 const SMALLEST: usize = 16 << 10;
 pub(super) const LARGEST: usize = 4 << 20;
 
@@ -53,7 +55,7 @@ impl BandwidthProbe {
     /// Seconds a byte. Disturbances mostly add time, so the second fastest is nearer the truth
     /// than the median. The fastest may have found the bucket refilled by a stall.
     pub fn beta(mut self) -> f64 {
-        self.samples.sort_by(f64::total_cmp);
+        sorting::sort_by(&mut self.samples, f64::total_cmp);
         self.samples[1]
     }
 }

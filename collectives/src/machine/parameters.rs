@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
 use superstep_runtime::raw::CommInternals;
+use superstep_runtime::raw::sorting;
 use superstep_runtime::{Area, Bsp, Comm, Result};
 
 use super::probe::observe;
@@ -152,7 +153,7 @@ impl<'a> HRelation<'a> {
         while times.len() < 3 || (times.len() < 51 && times.iter().sum::<f64>() < 0.1) {
             times.push(self.seconds(words, put_words).await?);
         }
-        times.sort_by(f64::total_cmp);
+        sorting::sort_by(&mut times, f64::total_cmp);
         Ok(times[times.len() / 2])
     }
 }

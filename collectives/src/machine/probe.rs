@@ -2,6 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use superstep_runtime::raw::CommInternals;
+use superstep_runtime::raw::sorting;
 use superstep_runtime::{Comm, Result};
 
 use super::bandwidth::{BandwidthProbe, LARGEST};
@@ -47,7 +48,7 @@ pub async fn observe(comm: &Comm) -> Result<Observation> {
     if layout.hosts() > 1 && layout.most_per_host() > 1 && !comm.roster().simulated {
         let hosts = layout.by_host();
         let mut fullest = Vec::from_iter((0..hosts.count()).map(|host| hosts.members(host)));
-        fullest.sort_by_key(|ranks| std::cmp::Reverse(ranks.len()));
+        sorting::sort_by_key(&mut fullest, |ranks| std::cmp::Reverse(ranks.len()));
         [seen.local_overhead, seen.local_copy] = local_link(comm, fullest[0]).await?;
         // A stream that keeps its cores half busy may have measured them, and not the link.
         if copy >= beta && fullest[1].len() > 1 {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use superstep_runtime::Comm;
+use superstep_runtime::raw::sorting;
 use superstep_runtime::raw::{CommInternals, Roster};
 
 /// Where a team's ranks run. It is the same on all of them.
@@ -116,7 +117,7 @@ pub(crate) struct Groups {
 impl Groups {
     fn new(group_of: Vec<usize>) -> Groups {
         let mut ranks: Vec<_> = (0..group_of.len()).collect();
-        ranks.sort_by_key(|&rank| group_of[rank]);
+        sorting::sort_by_key(&mut ranks, |&rank| group_of[rank]);
         let (mut starts, mut largest) = (vec![0], 0);
         for group in ranks.chunk_by(|&a, &b| group_of[a] == group_of[b]) {
             starts.push(starts[starts.len() - 1] + group.len());

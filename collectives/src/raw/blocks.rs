@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use crate::call::total;
 use crate::toolkit::{InputMemory, OutputMemory, split_ranges};
+use superstep_runtime::raw::sorting;
 
 /// A block of bytes to send to each rank. They may overlap, since they are only read.
 pub struct InputBlocks<'a> {
@@ -143,7 +144,7 @@ pub(super) fn packed_range(ranges: &[Range<usize>]) -> Option<Range<usize>> {
 /// The blocks that are not empty, by address, unless two of them overlap.
 pub(super) fn disjoint_order(ranges: &[Range<usize>]) -> Result<Vec<usize>, String> {
     let mut order: Vec<_> = (0..ranges.len()).filter(|&block| !ranges[block].is_empty()).collect();
-    order.sort_by_key(|&block| ranges[block].start);
+    sorting::sort_by_key(&mut order, |&block| ranges[block].start);
     match order.windows(2).find(|pair| ranges[pair[0]].end > ranges[pair[1]].start) {
         Some(pair) => Err(format!("blocks {} and {} overlap", pair[0], pair[1])),
         None => Ok(order),

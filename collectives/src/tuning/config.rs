@@ -1,6 +1,6 @@
 //! A team's fixed tuning configuration, and the cost model's parameters that follow from it.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use superstep_runtime::raw::CommInternals;
@@ -22,7 +22,7 @@ pub(super) struct TeamConfig {
 }
 
 #[derive(Default)]
-struct Explained(BTreeSet<String>);
+struct Explained(HashSet<String>);
 
 impl TeamConfig {
     pub fn new(comm: &Comm) -> Result<TeamConfig> {

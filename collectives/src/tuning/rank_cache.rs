@@ -3,7 +3,7 @@
 //! Ranks remember different things. So only a team's rank 0 consults this for a choice, and tells
 //! the others what it found.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use superstep_runtime::Comm;
@@ -22,9 +22,9 @@ pub(super) struct RankCache {
     pub job_file: Option<Arc<Contents>>,
     /// What this rank searched and measured as a team's rank 0.
     pub found: Contents,
-    pub results: BTreeMap<TuningKey, SearchResult>,
+    pub results: HashMap<TuningKey, SearchResult>,
     /// By the hosts of the team that observed, and whether it had a link within a host to observe.
-    pub observations: BTreeMap<(BTreeSet<usize>, bool), Observation>,
+    pub observations: HashMap<(Vec<usize>, bool), Observation>,
 }
 
 impl RankCache {

@@ -1,6 +1,7 @@
 //! Times an operation's algorithms, degrees and chunks on scratch buffers.
 
 use serde::{Deserialize, Serialize};
+use superstep_runtime::raw::sorting;
 use superstep_runtime::{Comm, Result};
 
 use super::agree;
@@ -181,7 +182,7 @@ pub(super) async fn search(
         return Ok(None);
     }
     let mut all = candidates(case, layout, parameters);
-    all.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
+    sorting::sort_by(&mut all, |one, other| cost(one).total_cmp(&cost(other)));
     let mut initial = vec![model_choice];
     for choice in
         all.iter().take_while(|choice| cost(choice) <= MOST_PREDICTED_RATIO * cost(&model_choice))
@@ -209,7 +210,7 @@ fn neighbours(all: &[Choice], at: Choice) -> Vec<Choice> {
         let mut line: Vec<Choice> = (all.iter().copied())
             .filter(|choice| choice.algorithm == at.algorithm && axis(choice).0 == axis(&at).0)
             .collect();
-        line.sort_by_key(axis);
+        sorting::sort_by_key(&mut line, axis);
         let index = line.partition_point(|choice| axis(choice) < axis(&at));
         found.extend(line.into_iter().take(index + 3).skip(index.saturating_sub(2)));
     }

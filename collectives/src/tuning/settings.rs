@@ -1,6 +1,6 @@
 //! The job's tuning settings. They come from the roster, so a rank's own environment never counts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use superstep_runtime::Pacing;
 
@@ -37,7 +37,7 @@ pub struct Settings {
     pub(crate) explain: bool,
     pub(crate) machine: Option<String>,
     /// By the operation's name.
-    pub(crate) forced: BTreeMap<&'static str, Algorithm>,
+    pub(crate) forced: HashMap<&'static str, Algorithm>,
     /// Bytes a second.
     pub(crate) paced_rate: Option<f64>,
     /// Seconds.

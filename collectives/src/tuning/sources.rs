@@ -1,10 +1,10 @@
 //! How a team gets its tuning file and its measurement of the network.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use superstep_runtime::raw::CommInternals;
+use superstep_runtime::raw::sorting;
 use superstep_runtime::{Comm, Result};
 
 use super::agree;
@@ -123,7 +123,7 @@ pub(super) fn observe_once(
             return Ok(None);
         }
         let host_of = |rank| comm.roster().host_of[comm.job_rank(rank)];
-        let hosts = BTreeSet::from_iter((0..comm.size()).map(host_of));
+        let hosts = sorting::distinct((0..comm.size()).map(host_of));
         let key = (hosts, config.layout.most_per_host() > 1);
         let cached = || RankCache::with(&comm, |cache| cache.observations.get(&key).copied());
         let link = match agree::share(&comm, cached).await? {

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use super::file::{Contents, Measured, Rule, Tuned, TuningKey};
 use crate::machine::Target;
+use superstep_runtime::raw::sorting;
 
 /// An entry is close if its size, its hosts and its ranks a host are each within this many
 /// doublings.
@@ -34,7 +35,7 @@ impl TeamEntries {
         let mut measured: Vec<&Measured> = (contents.parameters.iter().rev())
             .filter(|entry| here(&entry.machine) && entry.hosts.is_none_or(alike))
             .collect();
-        measured.sort_by(|one, other| distance(one).total_cmp(&distance(other)));
+        sorting::sort_by(&mut measured, |one, other| distance(one).total_cmp(&distance(other)));
         let (any, same_shape) = (measured.iter(), measured.iter().filter(|e| distance(e) == 0.0));
         let parameters = Measured {
             alpha: any.clone().find_map(|entry| entry.alpha),
@@ -86,7 +87,7 @@ impl TeamEntries {
             .filter(|entry| entry.operation == key.operation)
             .filter_map(|entry| Some((distance(&entry.key(), key)?, entry)))
             .collect();
-        close.sort_by(|one, other| one.0.total_cmp(&other.0));
+        sorting::sort_by(&mut close, |one, other| one.0.total_cmp(&other.0));
         close.into_iter().map(|(_, entry)| entry)
     }
 }

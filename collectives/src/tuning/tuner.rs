@@ -5,7 +5,7 @@
 //! or a search is started. A call depends on exactly what had been started by then, and waits for
 //! it if need be. Whether something has finished decides how soon a choice is known, never which.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use superstep_runtime::{Comm, Result};
@@ -41,7 +41,7 @@ pub(super) struct Tuner {
     traffic: usize,
     /// The calls so far whose sizes no rank knew in full.
     private_calls: usize,
-    searches: BTreeMap<TuningKey, SharedTask<Option<SearchResult>>>,
+    searches: HashMap<TuningKey, SharedTask<Option<SearchResult>>>,
     /// The next search waits for this one, or they would time each other.
     pub last_search: Option<SharedTask<Option<SearchResult>>>,
     cache: ChoiceCache,

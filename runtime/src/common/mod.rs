@@ -1,4 +1,4 @@
-//! Plain values that every layer uses: errors, the roster, pacing, hashes and copies.
+//! Plain values that every layer uses: errors, the roster, pacing, hashes, sorts and copies.
 
 pub(crate) mod adaptive;
 pub(crate) mod copy;
@@ -8,6 +8,7 @@ pub(crate) mod pacing;
 pub(crate) mod quick_map;
 pub(crate) mod rank_list;
 pub(crate) mod roster;
+pub mod sorting;
 pub(crate) mod span;
 pub(crate) mod typed_slots;
 

@@ -1,10 +1,11 @@
 //! A hash map for small keys that the job itself chooses. The default hasher would take longer than
 //! all the rest of a short message, and its random seed would make simulated runs differ.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 
 pub(crate) type QuickMap<K, V> = HashMap<K, V, BuildHasherDefault<QuickHasher>>;
+pub(crate) type QuickSet<K> = HashSet<K, BuildHasherDefault<QuickHasher>>;
 
 /// One multiplication for each word.
 #[derive(Default)]

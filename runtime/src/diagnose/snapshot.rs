@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::simulated::LatestTurn;
 use super::status::{CallStatus, Counters, Status, Wait, WaitCrowd};
 use crate::common::Site;
+use crate::common::sorting;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::engine::Engine;
@@ -55,7 +56,7 @@ impl Rank {
             for (wait, request) in status.waits.iter_mut().zip(first_waits(engine)) {
                 wait.crowd = tags.remove(&key(request)).map(|mut tags| {
                     let waits = tags.len();
-                    tags.sort_unstable();
+                    sorting::sort_by(&mut tags, Ord::cmp);
                     tags.dedup();
                     WaitCrowd { waits, tags: tags.into_iter().flatten().count() }
                 });

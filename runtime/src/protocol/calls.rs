@@ -1,6 +1,5 @@
 //! The collectives that this rank has called, against which other ranks' frames are checked.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Acquire, fence};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,6 +8,7 @@ use super::matching::Channel;
 use super::signature::Signature;
 use crate::common::copy::prepare_write_all;
 use crate::common::digest::Digest;
+use crate::common::quick_map::QuickMap;
 use crate::common::{Site, lock};
 
 /// How many calls are remembered. A stray frame for an older one is found when the job finishes.
@@ -79,7 +79,7 @@ pub(crate) fn called(rank: usize, call: &str) -> String {
 /// Counts the teams made from a team or a call. Each set of members has a count of its own, since
 /// only those members know that a team was made.
 #[derive(Default)]
-pub(crate) struct ChildTeams(OnceLock<Box<Mutex<BTreeMap<u64, u64>>>>);
+pub(crate) struct ChildTeams(OnceLock<Box<Mutex<QuickMap<u64, u64>>>>);
 
 impl ChildTeams {
     /// The number of the next team whose members have this digest.

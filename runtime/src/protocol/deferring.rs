@@ -6,7 +6,7 @@
 //! Each start of deferring makes the receiver ask about all its receives. So the sender goes on
 //! deferring, with the queries standing, until half its window has come back.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use super::credit::RECORD;
 use super::engine::Engine;
@@ -15,6 +15,7 @@ use super::matching::{Address, Pattern};
 use super::request::RequestId;
 use super::sending::{Outgoing, SendStage};
 use crate::common::quick_map::QuickMap;
+use crate::common::quick_map::QuickSet;
 
 /// The deferred messages to one peer.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub(super) struct Deferred {
     /// How many have not.
     count: usize,
     /// The peer's queries that no message has fitted yet.
-    standing: BTreeSet<Pattern>,
+    standing: QuickSet<Pattern>,
 }
 
 /// The bytes of the messages to one peer whose sends have returned although they were deferred.

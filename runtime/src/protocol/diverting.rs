@@ -1,16 +1,16 @@
 //! Publications that go as messages. The engine owns their bytes, so a call can go on to read the
 //! other ranks' while its own still wait for credit.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::task::{Poll, Waker, ready};
 
 use super::engine::Engine;
 use super::matching::Channel;
 use super::request::RequestId;
+use crate::common::quick_map::QuickMap;
 
 /// By the channel of their call.
-pub(super) type Diversions = BTreeMap<Channel, Diversion>;
+pub(super) type Diversions = QuickMap<Channel, Diversion>;
 
 #[derive(Default)]
 pub(super) struct Diversion {

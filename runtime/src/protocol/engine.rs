@@ -135,7 +135,7 @@ impl Engine {
             deferring_peers: Vec::new(),
             calls: CallHistory::default(),
             publications: Publications::default(),
-            diversions: Diversions::new(),
+            diversions: Diversions::default(),
             last_awaited: None,
             is_crowded: false,
             fast_receives_left: 0,

@@ -10,7 +10,7 @@ use super::queues::Queues;
 const SCAN: usize = 8;
 
 /// A tag space: a team's point-to-point messages (`call` 0), or one of its collectives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Channel {
     pub(crate) team: u64,
     pub(crate) call: u32,

@@ -12,6 +12,8 @@ use super::engine::Engine;
 use super::frame::{Header, Kind, Malformed, Scope};
 use super::inbound::Owner;
 use super::matching::{Address, Pattern};
+use crate::common::quick_map::QuickMap;
+use crate::common::sorting;
 
 /// How many answers are kept beyond twice the number that can still be of use.
 const SPARE_ANSWERS: usize = 64;
@@ -26,7 +28,7 @@ pub(super) struct Queries {
     early: BTreeMap<Sequence, usize>,
     /// The early messages that have no owner, under their own tag and under any tag.
     unmatched: BTreeMap<(Pattern, Sequence), usize>,
-    answers: BTreeMap<Pattern, Answer>,
+    answers: QuickMap<Pattern, Answer>,
     /// Patterns whose message an older receive may want. That receive's answer is on its way.
     stalled: Vec<Pattern>,
 }
@@ -80,7 +82,7 @@ impl Engine {
             in_order: (first, 0),
             early: BTreeMap::new(),
             unmatched: BTreeMap::new(),
-            answers: BTreeMap::new(),
+            answers: QuickMap::default(),
             stalled: Vec::new(),
         }));
         self.deferring_peers.push(peer);
@@ -237,7 +239,7 @@ impl Engine {
 
     fn retry_stalled(&mut self, peer: usize) {
         let mut stalled = std::mem::take(&mut self.queries(peer).stalled);
-        stalled.sort_unstable();
+        sorting::sort_by(&mut stalled, Ord::cmp);
         stalled.dedup();
         for pattern in stalled {
             self.serve_receives(peer, pattern);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::Engine;
 use super::inbound::Owner;
+use crate::common::sorting;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unreceived {
@@ -20,7 +21,7 @@ impl Engine {
         let messages = self.messages.iter().map(|(_, message)| message);
         let mut waiting =
             Vec::from_iter(messages.filter(|it| it.owner == Owner::Nobody && it.call.is_none()));
-        waiting.sort_unstable_by_key(|message| message.stamp);
+        sorting::sort_by_key(&mut waiting, |message| message.stamp);
         let oldest =
             waiting.iter().take(limit).map(|it| (it.address.peer, it.address.tag, it.total));
         (!waiting.is_empty()).then(|| Unreceived { oldest: oldest.collect(), count: waiting.len() })

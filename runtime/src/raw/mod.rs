@@ -60,6 +60,7 @@ pub use self::transfers::{element_of, receive, receive_at, receive_at_most, rece
 pub use crate::common::Site;
 pub use crate::common::copy::{Copier, copy};
 pub use crate::common::roster::{Host, Roster};
+pub use crate::common::sorting;
 pub use crate::common::span::Span;
 pub use crate::diagnose::profile::writer::{PROFILE_VERSION, ProfileWriter};
 pub use crate::diagnose::profile::{DEFAULT_PROFILE, PROFILE_SETTING};

@@ -15,6 +15,7 @@ use super::send_buffers::UncheckedAccess;
 use super::shared::meet_if_all_empty;
 use super::{remote_memory, volume};
 use crate::common::digest::Digest;
+use crate::common::sorting;
 use crate::protocol::calls::FINISH;
 use crate::team::transfer::Origin;
 use crate::{Call, Comm, Error, Result, Signature};
@@ -178,7 +179,7 @@ impl Supersteps {
     /// Fills `self.agreed` with the face's values, then the engine's.
     fn list_agreed_values(&mut self, of_face: &[(&'static str, u64)]) {
         let (registered, to_remove) = (&self.areas.registered, &mut self.areas.to_remove);
-        to_remove.sort_unstable();
+        sorting::sort_by(to_remove, Ord::cmp);
         let removed =
             to_remove.iter().fold(Digest::default(), |digest, slot| digest.number(slot.serial));
         let types = self.new_types.value();

@@ -1,10 +1,10 @@
 //! What the handles of one team share.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::common::digest::Digest;
+use crate::common::quick_map::QuickMap;
 use crate::common::typed_slots::TypedSlots;
 use crate::executor::rank::Rank;
 use crate::protocol::calls::{CallRecord, ChildTeams};
@@ -68,7 +68,7 @@ impl TeamState {
 pub(crate) struct Members {
     pub(crate) job_ranks: Box<[usize]>,
     pub(crate) digest: u64,
-    by_job_rank: OnceLock<BTreeMap<usize, usize>>,
+    by_job_rank: OnceLock<QuickMap<usize, usize>>,
     /// Their places in this rank's segment, if all are there.
     pub(crate) places: OnceLock<Option<Box<[u16]>>>,
     /// What is kept about them as a part of a team, which must not be taken for the whole.

@@ -1,12 +1,14 @@
 //! Statuses in words, with similar ranks on one line.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::Duration;
 
 use crate::common::error::shown_superstep;
 use crate::common::rank_list::RankList;
 use crate::common::roster::Roster;
+use crate::common::sorting;
 use crate::diagnose::status::{Status, Wait};
 use crate::protocol::calls::{FINISH, called};
 use crate::protocol::credit::Credit;
@@ -105,26 +107,27 @@ impl PendingCall<'_> {
 
 /// One line, after a line break, for each call that ranks wait in. The smallest groups come first.
 pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
-    let mut calls: BTreeMap<PendingCall<'_>, BTreeMap<usize, Vec<&Wait>>> = BTreeMap::new();
+    let mut waits: Vec<(PendingCall<'_>, usize, &Wait)> = Vec::new();
     for (rank, status) in statuses.iter().enumerate() {
-        for wait in &status.waits {
-            calls.entry(PendingCall::of(wait)).or_default().entry(rank).or_default().push(wait);
-        }
+        waits.extend(status.waits.iter().map(|wait| (PendingCall::of(wait), rank, wait)));
     }
-    let mut calls: Vec<_> = calls.into_iter().collect();
-    calls.sort_by_key(|(_, ranks)| ranks.len());
-    let describe = |(call, ranks): &(PendingCall<'_>, BTreeMap<usize, Vec<&Wait>>)| {
-        let mut by_awaited: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (&rank, waits) in ranks {
-            by_awaited.entry(awaited(waits)).or_default().push(rank);
-        }
-        let mut by_awaited: Vec<_> = by_awaited.into_iter().collect();
-        by_awaited.sort_by_key(|(_, ranks)| ranks[0]);
-        let clauses = by_awaited.into_iter().map(|(awaited, ranks)| {
+    let mut calls = Vec::new();
+    for waits in groups(&mut waits, |a, b| a.0.cmp(&b.0)) {
+        let of_rank = |waits: &[(_, usize, &Wait)]| {
+            (waits[0].1, awaited(&Vec::from_iter(waits.iter().map(|&(.., wait)| wait))))
+        };
+        calls.push((waits[0].0, Vec::from_iter(waits.chunk_by(|a, b| a.1 == b.1).map(of_rank))));
+    }
+    sorting::sort_by_key(&mut calls, |(_, ranks)| ranks.len());
+    let describe = |(call, mut ranks): (PendingCall<'_>, Vec<(usize, String)>)| {
+        let numbers = |ranks: &[(usize, String)]| ranks.iter().map(|&(rank, _)| rank).collect();
+        let who = who(roster, numbers(&ranks));
+        let mut by_awaited = groups(&mut ranks, |a, b| a.1.cmp(&b.1));
+        sorting::sort_by_key(&mut by_awaited, |ranks| ranks[0].0);
+        let clauses = by_awaited.into_iter().map(|ranks| {
             let verb = if ranks.len() == 1 { "waits" } else { "wait" };
-            format!("{} {verb} {awaited}", RankList(ranks))
+            format!("{} {verb} {}", RankList(numbers(ranks)), ranks[0].1)
         });
-        let who = who(roster, ranks.keys().copied().collect());
         format!("{who}{}, {}: {}", call.when(), call.describe(), list(clauses, "; "))
     };
     let idle: Vec<usize> =
@@ -141,26 +144,26 @@ pub(super) fn describe_waits(roster: &Roster, statuses: &[Status]) -> String {
         Some(format!("rank {rank} has not received {}", status.unreceived.as_ref()?))
     });
     let unreceived = at_most(ITEMS, unreceived).into_iter();
-    lines(calls.iter().map(describe).chain(idle)) + &lines(unreceived)
+    lines(calls.into_iter().map(describe).chain(idle)) + &lines(unreceived)
 }
 
 /// Whom one rank waits for in one call.
 fn awaited(waits: &[&Wait]) -> String {
     let peers = |is_send: bool| {
         let peers = waits.iter().filter(|wait| wait.is_send == is_send).map(|wait| wait.peer);
-        let peers = peers.collect::<Option<BTreeSet<usize>>>();
+        let peers = peers.collect::<Option<Vec<usize>>>();
         match peers {
             None => Some("any rank".to_owned()),
             Some(peers) if peers.is_empty() => None,
-            Some(peers) => Some(RankList(peers.into_iter().collect()).to_string()),
+            Some(peers) => Some(RankList(sorting::distinct(peers)).to_string()),
         }
     };
     let senders = peers(false).map(|peers| format!("for {peers}"));
     let receivers = peers(true).map(|peers| format!("for {peers} to receive"));
     let mut text = senders.into_iter().chain(receivers).collect::<Vec<_>>().join(" and ");
     // A collective's tags mean nothing to the program's author.
-    let tags: BTreeSet<u32> =
-        waits.iter().filter(|wait| wait.call.is_none()).filter_map(|wait| wait.tag).collect();
+    let tags = waits.iter().filter(|wait| wait.call.is_none()).filter_map(|wait| wait.tag);
+    let tags = sorting::distinct(tags);
     let crowd = waits.iter().find_map(|wait| wait.crowd);
     if !tags.is_empty() {
         let mut shown = Vec::from_iter(tags.iter().take(ITEMS).map(u32::to_string));
@@ -188,7 +191,7 @@ pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> S
     if let [Ok(Status { simulation: Some(simulation), .. })] = statuses {
         return format!("status: {simulation}");
     }
-    let mut groups: BTreeMap<RankGroup<'_>, Vec<(usize, Duration)>> = BTreeMap::new();
+    let mut ranks = Vec::new();
     for (rank, status) in statuses.iter().enumerate() {
         let (group, time) = match status {
             Err(reason) => (RankGroup::Unknown(reason), Duration::ZERO),
@@ -198,16 +201,16 @@ pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> S
                 None => (RankGroup::Computing { superstep: status.superstep }, status.quiet),
             },
         };
-        groups.entry(group).or_default().push((rank, time));
+        ranks.push((group, rank, time));
     }
-    let describe = |(group, ranks): (RankGroup<'_>, Vec<(usize, Duration)>)| {
+    let describe = |ranks: &[(RankGroup<'_>, usize, Duration)]| {
         let seconds =
             |time: Option<Duration>| format!("{:.1}", time.unwrap_or_default().as_secs_f64());
-        let times = || ranks.iter().map(|&(_, time)| time);
+        let times = || ranks.iter().map(|&(.., time)| time);
         let (least, most) = (seconds(times().min()), seconds(times().max()));
         let time = if least == most { most } else { format!("{least} to {most}") };
-        let who = who(roster, ranks.iter().map(|&(rank, _)| rank).collect());
-        match group {
+        let who = who(roster, ranks.iter().map(|&(_, rank, _)| rank).collect());
+        match ranks[0].0 {
             RankGroup::Unknown(reason) => format!("{who}: {reason}"),
             RankGroup::Computing { superstep } => {
                 format!("{who}, superstep {superstep}: computing for {time} s")
@@ -218,11 +221,18 @@ pub(crate) fn overview(roster: &Roster, statuses: &[Result<&Status, &str>]) -> S
             RankGroup::Finished => format!("{who}: finished"),
         }
     };
+    let groups = groups(&mut ranks, |a, b| a.0.cmp(&b.0));
     format!("status, stragglers first:{}", lines(groups.into_iter().map(describe)))
 }
 
+/// The runs of equal items, after a stable sort.
+fn groups<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) -> Vec<&[T]> {
+    sorting::sort_by(items, &compare);
+    items.chunk_by(|a, b| compare(a, b).is_eq()).collect()
+}
+
 fn who(roster: &Roster, ranks: Vec<usize>) -> String {
-    let hosts: BTreeSet<usize> = ranks.iter().map(|&rank| roster.host_of[rank]).collect();
+    let hosts = sorting::distinct(ranks.iter().map(|&rank| roster.host_of[rank]));
     let hosts = hosts.into_iter().filter_map(|host| Some(roster.hosts.get(host)?.name.clone()));
     format!("{} on {}", RankList(ranks), list(hosts, ", "))
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::record::Calibration;
+use crate::common::sorting;
 use crate::superstep::engine::Supersteps;
 use crate::superstep::plan::SyncPlan;
 use crate::{Bsp, Comm, Result, Signature};
@@ -52,7 +53,7 @@ async fn median_time(bsp: &mut Bsp, runs: usize, bytes: usize) -> Result<f64> {
         times.push(bsp.time() - start);
     }
     bsp.deregister(inbox);
-    times.sort_by(f64::total_cmp);
+    sorting::sort_by(&mut times, f64::total_cmp);
     Ok(times[runs / 2])
 }
 

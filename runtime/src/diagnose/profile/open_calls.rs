@@ -1,16 +1,19 @@
 //! The calls and waits that a recorder has seen begin, and not yet end.
 
-use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use crate::common::quick_map::QuickMap;
+use crate::common::sorting;
 
 /// A map that has its latest entry at hand, since most programs make one call at a time.
 pub(super) struct OpenCalls<K, V> {
     latest: Option<(K, V)>,
-    earlier: BTreeMap<K, V>,
+    earlier: QuickMap<K, V>,
 }
 
-impl<K: Ord, V> OpenCalls<K, V> {
+impl<K: Ord + Hash, V> OpenCalls<K, V> {
     pub(super) fn new() -> Self {
-        OpenCalls { latest: None, earlier: BTreeMap::new() }
+        OpenCalls { latest: None, earlier: QuickMap::default() }
     }
 
     /// `key` must not be open.
@@ -33,6 +36,9 @@ impl<K: Ord, V> OpenCalls<K, V> {
     }
 
     pub(super) fn take_all(&mut self) -> Vec<(K, V)> {
-        std::mem::take(&mut self.earlier).into_iter().chain(self.latest.take()).collect()
+        let mut all = Vec::from_iter(self.earlier.drain());
+        sorting::sort_by(&mut all, |a, b| a.0.cmp(&b.0));
+        all.extend(self.latest.take());
+        all
     }
 }

@@ -12,6 +12,7 @@ use super::TOPIC;
 use super::open_calls::OpenCalls;
 use super::record::{Calibration, Record, Slice, SliceKind};
 use crate::common::Site;
+use crate::common::sorting;
 use crate::executor::clock::Clock;
 use crate::executor::face::Face;
 use crate::executor::supervisor::Supervisor;
@@ -24,7 +25,7 @@ const PIECE: usize = 64 << 10;
 /// Or at this age in nanoseconds, which bounds what a killed rank loses.
 const PIECE_AGE: u64 = 100_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Key {
     /// A team, and the number of a call in it.
     Call(u64, u32),
@@ -212,7 +213,7 @@ impl Recorder {
         let now = self.now();
         let mut open = self.open.take_all();
         // The program is taken to be in the call that began last.
-        open.sort_by_key(|(_, open)| std::cmp::Reverse(open.start));
+        sorting::sort_by_key(&mut open, |(_, open)| std::cmp::Reverse(open.start));
         if open.is_empty() && failure.is_some() {
             self.write_label(self.label.clone());
             self.write(&Record::Compute { start: self.lanes[0], end: now });

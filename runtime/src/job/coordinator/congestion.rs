@@ -1,6 +1,6 @@
 //! What the ranks' heartbeats show of the load on the network.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::job::protocol::LinkReport;
@@ -18,7 +18,7 @@ const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(120);
 pub(super) struct Congestion {
     hosts: HashMap<usize, HostLoad>,
     /// The slow round trips that were reported lately, each with the time of its last report.
-    round_trips: BTreeMap<Duration, Duration>,
+    round_trips: HashMap<Duration, Duration>,
 }
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Congestion {
 
     /// The round-trip time of the job's slowest link; zero if none is slow.
     pub(super) fn round_trip(&self) -> Duration {
-        self.round_trips.keys().next_back().copied().unwrap_or_default()
+        self.round_trips.keys().max().copied().unwrap_or_default()
     }
 
     /// When either of two hosts was last busy.

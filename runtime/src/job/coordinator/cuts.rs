@@ -7,11 +7,12 @@
 //! Each rank names a few links on which its kernel is stuck, so a survey costs O(p). The counters of
 //! every pair are asked for only if the job's totals show missing bytes that no rank accounts for.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::congestion::Congestion;
 use crate::common::roster::Roster;
+use crate::common::sorting;
 use crate::diagnose::status::{Detail, Status, Totals};
 use crate::job::silence;
 use crate::{Error, Report};
@@ -26,7 +27,7 @@ type Pair = (usize, usize);
 
 #[derive(Default)]
 pub(super) struct CutDetector {
-    stalls: BTreeMap<Pair, Stall>,
+    stalls: HashMap<Pair, Stall>,
     last_totals: Totals,
     needs_pairs: bool,
 }
@@ -78,15 +79,14 @@ impl CutDetector {
         let timeout = host_timeout + SLACK;
         let hosts = |(from, to): Pair| [roster.host_of[from], roster.host_of[to]];
         let stalls = || self.stalls.iter().filter(|((_, to), _)| statuses[*to].has_read_all);
-        let (&(from, to), stall) = stalls().find(|&(&pair, stall)| {
+        let lost = stalls().filter(|&(&pair, stall)| {
             let since_busy = now - congestion.busy_at(hosts(pair));
             silence::is_lost(timeout, now - stall.since, since_busy, congestion.round_trip())
-        })?;
-        let mut cut_hosts = BTreeSet::new();
-        for (&pair, _) in stalls().filter(|(_, stall)| now - stall.since >= timeout / 2) {
-            let [a, b] = hosts(pair);
-            cut_hosts.insert((a.min(b), a.max(b)));
-        }
+        });
+        let (&(from, to), stall) = lost.min_by_key(|&(pair, _)| pair)?;
+        let long = stalls().filter(|(_, stall)| now - stall.since >= timeout / 2);
+        let ends = long.map(|(&pair, _)| hosts(pair)).map(|[a, b]| (a.min(b), a.max(b)));
+        let cut_hosts = sorting::distinct(ends);
         let name = |host: usize| &roster.hosts[host].name;
         let cut_hosts =
             cut_hosts.iter().take(MOST_PAIRS).map(|&(a, b)| format!("{} and {}", name(a), name(b)));

@@ -144,7 +144,8 @@ impl Coordinator {
             }
         }
         let upheld = self.complaints.iter().filter(|(pair, complaint)| self.holds(pair, complaint));
-        if let Some((&(rank, peer), complaint)) = upheld.min_by_key(|(_, first)| first.since) {
+        let first = upheld.min_by_key(|&(pair, complaint)| (complaint.since, pair));
+        if let Some((&(rank, peer), complaint)) = first {
             let (culprit, error) = self.cause_of(rank, peer, complaint);
             self.complaints.clear();
             self.blame(culprit, error, 125);

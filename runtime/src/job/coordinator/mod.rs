@@ -14,7 +14,7 @@ mod memory;
 pub(crate) mod server;
 mod survey;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use self::congestion::Congestion;
@@ -24,6 +24,7 @@ use self::exit::ExitClues;
 use self::losses::Complaint;
 use self::survey::Survey;
 use crate::Error;
+use crate::common::quick_map::QuickMap;
 use crate::common::roster::Roster;
 use crate::diagnose::deadlock::Watch;
 use crate::executor::warnings::Warnings;
@@ -81,7 +82,7 @@ pub struct Coordinator {
     ended: usize,
     failure: Option<Error>,
     /// By the rank that complains and the peer that it cannot reach.
-    complaints: BTreeMap<(usize, usize), Complaint>,
+    complaints: QuickMap<(usize, usize), Complaint>,
     survey: Survey,
     deadlocks: Watch,
     warnings: Warnings,
@@ -155,7 +156,7 @@ impl Coordinator {
             exited_unjoined: None,
             ended: 0,
             failure: None,
-            complaints: BTreeMap::new(),
+            complaints: QuickMap::default(),
             survey: Survey::default(),
             deadlocks: Watch::default(),
             warnings: Warnings::default(),

@@ -70,13 +70,10 @@ pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
         // That file is being written by the job that has started this one.
         inherited.remove(PROFILE_SETTING);
     }
-    let settings = preferences.defaults.into_iter().chain(inherited);
-    let roster = Roster {
-        host_of: vec![0],
-        hosts: vec![system::this_host()],
-        settings: settings.collect(),
-        simulated: false,
-    };
+    let mut settings = BTreeMap::new();
+    settings.extend(preferences.defaults.into_iter().chain(inherited));
+    let roster =
+        Roster { host_of: vec![0], hosts: vec![system::this_host()], settings, simulated: false };
     let alone = Alone::new(&roster.settings)?;
     let (rank, _) = connect_rank(0, Arc::new(roster), None, Box::new(|_| {}), alone.clone())?;
     let (watched, builder) =

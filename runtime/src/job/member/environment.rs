@@ -27,11 +27,13 @@ const MOST_RANKS: usize = 1_000_000;
 
 /// This process's `BSP_*` variables, but for those that place one rank in one job.
 pub fn settings() -> BTreeMap<String, String> {
-    std::env::vars_os()
+    let own = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(name, _)| name.starts_with("BSP_"))
-        .filter(|(name, _)| !PLACING.contains(&name.as_str()))
-        .collect()
+        .filter(|(name, _)| !PLACING.contains(&name.as_str()));
+    let mut settings = BTreeMap::new();
+    settings.extend(own);
+    settings
 }
 
 /// This process's rank and the size of its job, without joining it.

@@ -22,6 +22,7 @@ use super::network::{Network, Subnet};
 use super::running_clock::{RunningClock, within};
 use super::secret::Secret;
 use crate::Result;
+use crate::common::sorting;
 use crate::common::{lock, setup};
 
 const ACCEPTED: u8 = 1;
@@ -169,7 +170,7 @@ impl ConnectorState {
     fn dialer(&self, peer: usize, addresses: &[SocketAddr], is_same_host: bool) -> Dialer {
         let known_good = lock(&self.known_good);
         let mut addresses = addresses.to_vec();
-        addresses.sort_by_key(|address| {
+        sorting::sort_by_key(&mut addresses, |address| {
             let address = address.ip();
             // An address that two hosts both have, such as docker0's, leads back here.
             let leads_back = !is_same_host && self.subnets.iter().any(|own| own.address == address);

@@ -9,6 +9,7 @@ use if_addrs::IfAddr;
 use serde::{Deserialize, Serialize};
 
 use super::listener::Listener;
+use crate::common::sorting;
 use crate::sys;
 
 /// The most addresses that a rank listens on.
@@ -100,7 +101,7 @@ impl Network {
         let _reservation = sys::StdioReservation::new();
         let all = interfaces().map_err(|error| format!("cannot list the interfaces: {error}"))?;
         let mut subnets = self.choose(&all)?;
-        subnets.sort_by_key(|subnet| subnet.address.is_ipv6());
+        sorting::sort_by_key(&mut subnets, |subnet| subnet.address.is_ipv6());
         subnets.truncate(MOST_ADDRESSES);
         Ok(subnets)
     }

@@ -1,7 +1,6 @@
 //! A rank's own clock. It may run ahead of the simulator's within a turn, which then holds the rank's
 //! later actions back by as much.
 
-use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,6 +12,7 @@ use rustix::thread::{Pid, gettid};
 use super::member::{Process, State, process};
 use super::messages::Action;
 use crate::common::BoxFuture;
+use crate::common::quick_map::QuickMap;
 use crate::executor::blocking::block_on;
 use crate::executor::clock::Clock;
 use crate::sys;
@@ -25,7 +25,7 @@ pub(super) struct LocalTime {
     busy_at: u64,
     readings: Readings,
     /// Those that have not rung.
-    alarms: BTreeMap<usize, Waker>,
+    alarms: QuickMap<usize, Waker>,
     alarms_set: usize,
     /// The processor time that has been charged or let off, if it is measured.
     accounted: Option<Duration>,

@@ -9,6 +9,7 @@ use super::arena::Arena;
 use super::member::Process;
 use super::messages::{Action, ToRank, ToSimulator};
 use crate::Pacing;
+use crate::common::quick_map::QuickMap;
 use crate::job::simulation::framing::{is_goodbye, split};
 use crate::sys::HugePages;
 use crate::transport::sim::flow::{Piece, read_pieces};
@@ -23,7 +24,7 @@ pub(super) struct Mailbox {
     pub(super) arena: Option<Arena>,
     /// By sender, with how much of the first piece has been read. None is empty.
     unread: BTreeMap<usize, (VecDeque<Piece>, usize)>,
-    outgoing: BTreeMap<usize, Outgoing>,
+    outgoing: QuickMap<usize, Outgoing>,
     writable: Vec<usize>,
     /// The offsets and lengths of blocks to free, which needs the turn.
     read_blocks: Vec<(usize, usize)>,
