@@ -22,9 +22,7 @@ pub fn complete_shape(ranks: usize, given: &[usize]) -> Option<Vec<usize>> {
 /// such, those with the greatest smallest one, then the greatest next one, and so on.
 fn balanced_factors(number: usize, count: usize) -> Vec<usize> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
-    let mut divisors = Vec::from_iter(small.flat_map(|divisor| [divisor, number / divisor]));
-    sorting::sort_by(&mut divisors, Ord::cmp);
-    divisors.dedup();
+    let divisors = sorting::distinct(small.flat_map(|divisor| [divisor, number / divisor]));
     let mut search =
         Search { divisors: &divisors, chosen: Vec::new(), best: Vec::new(), spread: usize::MAX };
     search.extend(number, count);

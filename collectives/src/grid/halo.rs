@@ -6,8 +6,9 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use superstep_runtime::raw::sorting;
-use superstep_runtime::raw::{self, CommInternals, RawRequest, SHORTEST_LOAN, SendMode, Span};
+use superstep_runtime::raw::{
+    self, CommInternals, RawRequest, SHORTEST_LOAN, SendMode, Span, sorting,
+};
 use superstep_runtime::{Call, Comm, Result, Signature};
 
 use super::packing::Packer;

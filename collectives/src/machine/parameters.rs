@@ -3,8 +3,7 @@
 use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
-use superstep_runtime::raw::CommInternals;
-use superstep_runtime::raw::sorting;
+use superstep_runtime::raw::{CommInternals, sorting};
 use superstep_runtime::{Area, Bsp, Comm, Result};
 
 use super::probe::observe;

@@ -1,8 +1,7 @@
 //! Measures the link and the processors of pairs of ranks, while the others wait.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use superstep_runtime::raw::CommInternals;
-use superstep_runtime::raw::sorting;
+use superstep_runtime::raw::{CommInternals, sorting};
 use superstep_runtime::{Comm, Result};
 
 use super::bandwidth::{BandwidthProbe, LARGEST};

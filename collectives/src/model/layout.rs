@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use superstep_runtime::Comm;
-use superstep_runtime::raw::sorting;
-use superstep_runtime::raw::{CommInternals, Roster};
+use superstep_runtime::raw::{CommInternals, Roster, sorting};
 
 /// Where a team's ranks run. It is the same on all of them.
 #[derive(Debug)]

@@ -4,9 +4,10 @@
 
 use std::ops::Range;
 
+use superstep_runtime::raw::sorting;
+
 use crate::call::total;
 use crate::toolkit::{InputMemory, OutputMemory, split_ranges};
-use superstep_runtime::raw::sorting;
 
 /// A block of bytes to send to each rank. They may overlap, since they are only read.
 pub struct InputBlocks<'a> {

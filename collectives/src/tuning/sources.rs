@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use superstep_runtime::raw::CommInternals;
-use superstep_runtime::raw::sorting;
+use superstep_runtime::raw::{CommInternals, sorting};
 use superstep_runtime::{Comm, Result};
 
 use super::agree;

@@ -2,9 +2,10 @@
 
 use std::num::NonZeroUsize;
 
+use superstep_runtime::raw::sorting;
+
 use super::file::{Contents, Measured, Rule, Tuned, TuningKey};
 use crate::machine::Target;
-use superstep_runtime::raw::sorting;
 
 /// An entry is close if its size, its hosts and its ranks a host are each within this many
 /// doublings.

@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::simulated::LatestTurn;
 use super::status::{CallStatus, Counters, Status, Wait, WaitCrowd};
-use crate::common::Site;
-use crate::common::sorting;
+use crate::common::{Site, sorting};
 use crate::executor::rank::Rank;
 use crate::protocol::calls::CallRecord;
 use crate::protocol::engine::Engine;
@@ -54,10 +53,9 @@ impl Rank {
                 tags.entry(key(request)).or_default().push(request.purpose.pattern.tag);
             }
             for (wait, request) in status.waits.iter_mut().zip(first_waits(engine)) {
-                wait.crowd = tags.remove(&key(request)).map(|mut tags| {
+                wait.crowd = tags.remove(&key(request)).map(|tags| {
                     let waits = tags.len();
-                    sorting::sort_by(&mut tags, Ord::cmp);
-                    tags.dedup();
+                    let tags = sorting::distinct(tags);
                     WaitCrowd { waits, tags: tags.into_iter().flatten().count() }
                 });
             }

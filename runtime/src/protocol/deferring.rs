@@ -14,8 +14,7 @@ use super::frame::{Header, Kind, Scope};
 use super::matching::{Address, Pattern};
 use super::request::RequestId;
 use super::sending::{Outgoing, SendStage};
-use crate::common::quick_map::QuickMap;
-use crate::common::quick_map::QuickSet;
+use crate::common::quick_map::{QuickMap, QuickSet};
 
 /// The deferred messages to one peer.
 #[derive(Default)]

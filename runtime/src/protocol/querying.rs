@@ -238,9 +238,7 @@ impl Engine {
     }
 
     fn retry_stalled(&mut self, peer: usize) {
-        let mut stalled = std::mem::take(&mut self.queries(peer).stalled);
-        sorting::sort_by(&mut stalled, Ord::cmp);
-        stalled.dedup();
+        let stalled = sorting::distinct(std::mem::take(&mut self.queries(peer).stalled));
         for pattern in stalled {
             self.serve_receives(peer, pattern);
         }

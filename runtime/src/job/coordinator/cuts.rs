@@ -79,9 +79,10 @@ impl CutDetector {
         let timeout = host_timeout + SLACK;
         let hosts = |(from, to): Pair| [roster.host_of[from], roster.host_of[to]];
         let stalls = || self.stalls.iter().filter(|((_, to), _)| statuses[*to].has_read_all);
+        let round_trip = congestion.round_trip();
         let lost = stalls().filter(|&(&pair, stall)| {
             let since_busy = now - congestion.busy_at(hosts(pair));
-            silence::is_lost(timeout, now - stall.since, since_busy, congestion.round_trip())
+            silence::is_lost(timeout, now - stall.since, since_busy, round_trip)
         });
         let (&(from, to), stall) = lost.min_by_key(|&(pair, _)| pair)?;
         let long = stalls().filter(|(_, stall)| now - stall.since >= timeout / 2);

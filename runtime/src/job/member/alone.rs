@@ -70,6 +70,7 @@ pub(crate) fn start(preferences: Preferences) -> Result<Arc<Rank>> {
         // That file is being written by the job that has started this one.
         inherited.remove(PROFILE_SETTING);
     }
+    // `collect` would compile a sort of its own.
     let mut settings = BTreeMap::new();
     settings.extend(preferences.defaults.into_iter().chain(inherited));
     let roster =

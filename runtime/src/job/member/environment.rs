@@ -31,6 +31,7 @@ pub fn settings() -> BTreeMap<String, String> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(name, _)| name.starts_with("BSP_"))
         .filter(|(name, _)| !PLACING.contains(&name.as_str()));
+    // `collect` would compile a sort of its own.
     let mut settings = BTreeMap::new();
     settings.extend(own);
     settings

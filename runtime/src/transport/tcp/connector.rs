@@ -22,8 +22,7 @@ use super::network::{Network, Subnet};
 use super::running_clock::{RunningClock, within};
 use super::secret::Secret;
 use crate::Result;
-use crate::common::sorting;
-use crate::common::{lock, setup};
+use crate::common::{lock, setup, sorting};
 
 const ACCEPTED: u8 = 1;
 const DECLINED: u8 = 0;
